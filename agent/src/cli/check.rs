@@ -10,14 +10,14 @@ use serde_json::json;
 use super::context::{Common, Failure, print, print_json};
 use super::diff::Rehearsal;
 use super::folder::Folder;
-use crate::cluster::Resource;
+use crate::api::Resource;
+use crate::cli::text::finding::{Finding, Severity};
+use crate::cli::text::style::{BAD, FAINT, GOOD, counted, paint};
 use crate::desired::Resolver;
-use crate::key::DEFINITION;
-use crate::report::{Problem, Reason};
-use crate::setup::Setup;
+use crate::model::key::DEFINITION;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
 use crate::source::{Head, Revision};
-use crate::view::finding::{Finding, Severity};
-use crate::view::style::{BAD, FAINT, GOOD, counted, paint};
 
 /// The built-in kinds without a namespace, as of Kubernetes 1.34. With a cluster, discovery says so.
 const CLUSTER_SCOPED: [(&str, &[&str]); 12] = [

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use croft_config::Inputs;
 
-use crate::cluster::{Api, Cluster, Installed, StateError, Target};
-use crate::setup::Setup;
-use crate::view::style::{BAD, paint};
+use crate::api::{Api, Cluster, Installed, StateError, Target};
+use crate::cli::text::style::{BAD, paint};
+use crate::model::setup::Setup;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -43,7 +43,7 @@ impl Common {
 
     pub fn setup(&self) -> Result<Arc<Setup>, Failure> {
         let setup = Setup::load(&self.inputs(), &self.target().release_namespace()).map_err(Failure::usage)?;
-        crate::logging::set_format(setup.settings.log_format);
+        crate::report::logging::set_format(setup.settings.log_format);
         Ok(setup)
     }
 

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use jiff::{SignedDuration, Timestamp};
 
 use super::context::{Common, Failure, print};
-use crate::state::{Approval, InstancePause};
-use crate::text::one_line;
-use crate::view::style::{counted, harmless};
+use crate::cli::text::style::{counted, harmless};
+use crate::model::state::{Approval, InstancePause};
+use crate::model::text::one_line;
 
 #[derive(clap::Args)]
 pub struct PauseArgs {

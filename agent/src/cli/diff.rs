@@ -9,16 +9,16 @@ use croft_manifests::{Object, Options};
 
 use super::context::{Common, Failure, print, print_exactly, print_json, tell};
 use super::folder::Folder;
-use crate::cluster::{Cluster, Secrets};
-use crate::engine::{Engine, Outcome, Role, Written};
-use crate::key::{Key, group_of};
-use crate::marks;
-use crate::report::{Problem, Reason};
-use crate::setup::Setup;
+use crate::api::{Cluster, Secrets};
+use crate::cli::text::change::Write;
+use crate::cli::text::preview::{Difference, Preview};
+use crate::cli::text::style::{counted, harmless};
+use crate::model::key::{Key, group_of};
+use crate::model::marks;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
 use crate::source::{Head, Revision, Source};
-use crate::view::change::Write;
-use crate::view::preview::{Difference, Preview};
-use crate::view::style::{counted, harmless};
+use crate::sync::{Engine, Outcome, Role, Written};
 
 #[derive(clap::Args)]
 pub struct Args {

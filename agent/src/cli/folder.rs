@@ -5,9 +5,9 @@ use std::path::Path;
 use croft_manifests::{DiskTree, Entry, EntryKind, Loaded, Loader, Options, Tree};
 
 use super::context::Failure;
-use crate::setup::Setup;
+use crate::cli::text::finding::{Finding, Severity};
+use crate::model::setup::Setup;
 use crate::source::own_age_keys;
-use crate::view::finding::{Finding, Severity};
 
 /// A larger file is not read again just to quote one line of it.
 const MOST_QUOTED_BYTES: u64 = 16 << 20;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::context::{Common, Failure, print};
-use crate::cluster::Secrets;
+use crate::api::Secrets;
 use crate::source::{git_problem, identity};
 
 /// With an ssh URL in the settings, the key is made if there is none, so that it can be added before the agent starts.

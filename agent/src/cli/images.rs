@@ -6,12 +6,12 @@ use croft_images::{Automation, Image, Report, Row, Severity};
 use serde_json::{Value, json};
 
 use super::context::{Common, Failure, Format, print};
-use crate::cluster::Secrets;
-use crate::images::{automated, findings, round};
-use crate::report::Problem;
+use crate::api::Secrets;
+use crate::cli::text::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN, harmless, paint, table};
+use crate::model::problem::Problem;
+use crate::model::text::short_id;
+use crate::serve::images::{automated, findings, round};
 use crate::source::{Head, Source};
-use crate::text::short_id;
-use crate::view::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN, harmless, paint, table};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,6 +11,7 @@ mod images;
 mod render;
 mod status;
 mod sync;
+pub mod text;
 
 use std::process::ExitCode;
 
@@ -99,9 +100,9 @@ impl Cli {
 
 async fn run(common: &Common) -> Result<ExitCode, Failure> {
     // Watched before they are read, so that no change falls in between.
-    let files = crate::reload::ConfigWatch::new(&common.inputs().files);
+    let files = crate::serve::reload::ConfigWatch::new(&common.inputs().files);
     let setup = common.setup_with_git()?;
-    crate::run::run(common.connect(&setup).await?, setup, common.inputs(), files).await.map_err(Failure::failed)?;
+    crate::serve::run(common.connect(&setup).await?, setup, common.inputs(), files).await.map_err(Failure::failed)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -122,7 +123,7 @@ fn parse() -> Cli {
 
 pub fn main() -> ExitCode {
     let cli = parse();
-    crate::logging::init();
+    crate::report::logging::init();
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake and is small")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // One thread is enough to keep the API server busy, and takes the least memory.

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::context::{Common, Failure, print_exactly, tell};
 use super::folder::Folder;
-use crate::view::finding::{Finding, Severity};
-use crate::view::style::{FAINT, counted, paint};
-use crate::view::yaml::to_yaml;
+use crate::cli::text::finding::{Finding, Severity};
+use crate::cli::text::style::{FAINT, counted, paint};
+use crate::cli::text::yaml::to_yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

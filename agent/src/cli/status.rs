@@ -9,10 +9,10 @@ use tokio::time::{Instant, sleep};
 
 use super::context::{Common, Failure, Format, print, print_json, tell};
 use super::controls::duration;
-use crate::cluster::{Cluster, Installed};
-use crate::overview::{Overview, Revision, Verdict};
-use crate::view::overview::text;
-use crate::view::style::{FAINT, harmless, paint};
+use crate::api::{Cluster, Installed};
+use crate::cli::text::overview::text;
+use crate::cli::text::style::{FAINT, harmless, paint};
+use crate::report::overview::{Overview, Revision, Verdict};
 
 /// Polled, not watched: the Lease and the objects' health change while the state does not.
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -7,14 +7,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::context::{Common, Failure, Format, print};
-use crate::cluster::{Cluster, Need, Resource, Secrets};
-use crate::engine::{Engine, Outcome, Progress, Role};
-use crate::forge::Forge;
-use crate::images;
-use crate::report::{Action, Change, Problem, Reason, tally};
+use crate::api::{Cluster, Need, Resource, Secrets};
+use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
+use crate::model::problem::{Action, Change, Problem, Reason, tally};
+use crate::model::text::short_id;
+use crate::report::forge::Forge;
+use crate::serve::images;
 use crate::source::{Head, Source};
-use crate::text::short_id;
-use crate::view::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
+use crate::sync::{Engine, Outcome, Progress, Role};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -87,8 +87,9 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
 async fn other_leader(cluster: &Cluster) -> Option<Problem> {
     let (instance, leases) = (&cluster.instance, Resource::leases());
     let need = Need::new("get", &leases, Some(&instance.namespace)).named(&instance.lease().name);
-    match cluster.checked(need, crate::leader::live_holder(&cluster.api, &instance.namespace, &instance.name)).await {
-        Ok(None) | Err(crate::cluster::AccessError::Denied(_)) => None,
+    match cluster.checked(need, crate::api::lease::live_holder(&cluster.api, &instance.namespace, &instance.name)).await
+    {
+        Ok(None) | Err(crate::api::AccessError::Denied(_)) => None,
         Ok(Some(holder)) => {
             let message = format!(
                 "the agent {holder} holds the Lease and is syncing. Push a commit and see `croft status`, or stop that agent"

@@ -15,11 +15,11 @@ pub use order::{Wave, tier};
 pub use resolve::{Placement, Resolver};
 use serde_json::{Value, json};
 
-use crate::cluster::Resource;
-use crate::key::{Collection, Key, SECRET};
-use crate::marks::{self, Digest, Instance};
-use crate::report::{Problem, Reason};
-use crate::state::{State, Token};
+use crate::api::Resource;
+use crate::model::key::{Collection, Key, SECRET};
+use crate::model::marks::{self, Digest, Instance};
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{State, Token};
 
 /// One object that croft is to keep as git says.
 #[derive(Debug)]
@@ -103,7 +103,7 @@ impl Desired {
     }
 
     pub fn has_health(&self) -> bool {
-        crate::health::has_health(&self.key.collection.group, &self.key.collection.kind)
+        crate::observe::health::has_health(&self.key.collection.group, &self.key.collection.kind)
     }
 
     pub fn problem(&self, reason: Reason, message: impl Into<String>) -> Problem {
@@ -163,6 +163,6 @@ impl Wanted {
 /// What an autoscaler in `namespace` scales.
 pub fn scale_target(autoscaler: &Value, namespace: Option<&str>) -> Option<Key> {
     let text = |name| autoscaler["spec"]["scaleTargetRef"][name].as_str();
-    let group = text("apiVersion").map_or("apps", crate::key::group_of);
+    let group = text("apiVersion").map_or("apps", crate::model::key::group_of);
     Some(Collection::new((group, text("kind")?), namespace).key(text("name")?))
 }

@@ -4,8 +4,8 @@ use croft_config::{DriftMode, Settings};
 use croft_manifests::Object;
 
 use super::Wave;
-use crate::key::JOB;
-use crate::marks;
+use crate::model::key::JOB;
+use crate::model::marks;
 
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::key::Collection;
+use crate::model::key::Collection;
 
 /// A group of objects that is healthy before the next is applied.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,11 +11,11 @@ use croft_manifests::Object;
 use serde_json::Value;
 
 use super::{Desired, Options, Refusal, Wanted, scale_target, tier};
-use crate::cluster::Resource;
-use crate::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
-use crate::marks::{Digest, Instance};
-use crate::report::{Problem, Reason};
-use crate::state::Token;
+use crate::api::Resource;
+use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
+use crate::model::marks::{Digest, Instance};
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::Token;
 
 /// The resource that serves an object's kind, or why there is none.
 pub type Placement = Result<Arc<Resource>, Problem>;

@@ -7,9 +7,9 @@ use croft_git::{Credentials, Reference, Remote};
 use croft_manifests::Options;
 
 use super::{Source, identity};
-use crate::cluster::{self, SecretData};
-use crate::report::{Problem, Reason};
-use crate::setup::{Setup, is_in_pod};
+use crate::api::{self, SecretData};
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::{Setup, is_in_pod};
 
 impl Source {
     pub async fn remote(&self, setup: &Setup) -> Result<Remote, Problem> {
@@ -60,7 +60,7 @@ impl Source {
         let (api, runtime) = (self.cluster.api.clone(), tokio::runtime::Handle::current());
         Ok(Options {
             age_keys: of_secret.or_else(own_age_keys),
-            cluster: Some(Arc::new(move || runtime.block_on(cluster::capabilities(&api)))),
+            cluster: Some(Arc::new(move || runtime.block_on(api::capabilities(&api)))),
             ..setup.load_options()
         })
     }
@@ -84,7 +84,7 @@ fn missing(setting: &str, name: &str) -> Problem {
     )
 }
 
-pub(super) fn unreadable(setting: &str, name: &str, error: &cluster::AccessError) -> Problem {
+pub(super) fn unreadable(setting: &str, name: &str, error: &api::AccessError) -> Problem {
     Problem::new(
         Reason::FetchFailed,
         format!("cannot use the Secret {name} ({setting}): {}", error.problem(true).message),

@@ -6,12 +6,12 @@ use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use super::{Revision, Source, commit_info};
-use crate::backoff::{Backoff, MINUTE, jittered};
-use crate::metrics::Metrics;
-use crate::pulse::Pulse;
-use crate::report::{Problem, Reason};
-use crate::setup::Setup;
-use crate::state::{CommitInfo, Status};
+use crate::model::backoff::{Backoff, MINUTE, jittered};
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::{CommitInfo, Status};
+use crate::report::metrics::Metrics;
+use crate::serve::pulse::Pulse;
 
 /// What is known of the followed branch.
 #[derive(Clone, Default)]

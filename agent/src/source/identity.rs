@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::credentials::unreadable;
 use super::git_problem;
-use crate::cluster::{AccessError, Cluster, Need, Request, Secret, SecretData, Secrets};
-use crate::report::{Problem, Reason};
+use crate::api::{AccessError, Cluster, Need, Request, Secret, SecretData, Secrets};
+use crate::model::problem::{Problem, Reason};
 
 pub fn secret_name(settings: &Settings) -> String {
     settings.git.secret_name.clone().unwrap_or_else(|| format!("{}-git-deploy", settings.name))

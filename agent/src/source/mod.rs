@@ -15,11 +15,11 @@ use croft_manifests::{DiagnosticKind, Loader};
 pub use follow::{Follower, Head};
 pub use revision::{Revision, commit_info, source_id};
 
-use crate::cluster::{Cluster, Secrets};
-use crate::key::Key;
-use crate::report::{Problem, Reason};
-use crate::setup::Setup;
-use crate::state::Status;
+use crate::api::{Cluster, Secrets};
+use crate::model::key::Key;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::Status;
 
 const TRAILER: &str = "Croft-Allow-Deletions";
 
@@ -126,8 +126,11 @@ impl Source {
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
         let load = move |worker: &mut Worker| {
             if let Some(Err(error)) = signers.map(|signers| commit.verify(&signers)) {
-                let message =
-                    format!("commit {} is refused: {error}; {}", crate::text::short_id(&commit.id), error.remedy());
+                let message = format!(
+                    "commit {} is refused: {error}; {}",
+                    crate::model::text::short_id(&commit.id),
+                    error.remedy()
+                );
                 return Err(Problem::new(Reason::BadSignature, message).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;

@@ -4,10 +4,10 @@ use croft_git::Commit;
 use croft_manifests::{Diagnostic, Loaded, Object};
 use jiff::Timestamp;
 
-use crate::report::{Problem, Reason};
-use crate::setup::Setup;
-use crate::state::{CommitInfo, SourceId};
-use crate::text::one_line;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::{CommitInfo, SourceId};
+use crate::model::text::one_line;
 
 pub struct Revision {
     pub commit: CommitInfo,

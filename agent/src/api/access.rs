@@ -1,0 +1,71 @@
+//! Reads that first ask whether they are allowed.
+
+use serde::de::DeserializeOwned;
+
+use super::{AccessError, Api, ApiError, Need, Request, Resource, Rights};
+use crate::model::key::Key;
+use crate::model::live::{Live, Partial};
+use crate::model::marks::Instance;
+
+/// The cluster, as one instance of croft sees it.
+#[derive(Clone)]
+pub struct Cluster {
+    pub api: Api,
+    pub rights: Rights,
+    pub instance: std::sync::Arc<Instance>,
+}
+
+impl Cluster {
+    pub fn new(api: Api, instance: Instance) -> Self {
+        Self { rights: Rights::new(api.clone()), api, instance: instance.into() }
+    }
+
+    /// Runs `request`, unless `need` is denied.
+    pub async fn checked<T>(
+        &self,
+        need: Need,
+        request: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, AccessError> {
+        self.rights.require(need.clone()).await?;
+        let error = match request.await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        // A quota or a policy answers 403 too.
+        if error.status().is_some_and(|status| status.code == 403 && status.message.contains(" cannot ")) {
+            self.rights.notice(&error).await;
+            self.rights.require(need).await?;
+        }
+        Err(error.into())
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, resource: &Resource, key: &Key) -> Result<Option<T>, AccessError> {
+        let need = Need::new("get", resource, key.namespace()).named(&key.name);
+        self.checked(need, self.api.find(&Request::get(&resource.path_of(key)))).await
+    }
+
+    /// Whether a list and a watch from it are allowed, of a collection or of one name in it.
+    pub async fn may_watch(&self, need: &Need) -> Result<bool, ApiError> {
+        Ok(self.rights.allows(&Need { verb: "list", ..need.clone() }).await? && self.rights.allows(need).await?)
+    }
+
+    /// One object's metadata.
+    pub async fn look_up(&self, resource: &Resource, key: &Key) -> Result<Option<Live>, AccessError> {
+        let need = Need::new("get", resource, key.namespace()).named(&key.name);
+        let request = Request::get(&resource.path_of(key)).metadata_only();
+        let found: Option<Partial> = self.checked(need, self.api.find(&request)).await?;
+        Ok(found.map(|found| Live::new(&key.collection, found.metadata, &self.instance)))
+    }
+
+    /// What `keep` makes of a list that `narrow` may restrict, and the list's version.
+    pub async fn list<T: DeserializeOwned, U>(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        narrow: impl FnOnce(Request) -> Request,
+        keep: impl FnMut(T) -> Option<U>,
+    ) -> Result<(Vec<U>, String), AccessError> {
+        let request = narrow(Request::list(&resource.path_in(namespace)));
+        self.checked(Need::new("list", resource, namespace), self.api.list(&request, keep)).await
+    }
+}

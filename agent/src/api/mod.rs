@@ -1,0 +1,30 @@
+//! Everything that talks to the API server.
+
+mod access;
+mod client;
+mod connect;
+mod discovery;
+mod error;
+mod fence;
+pub(crate) mod lease;
+mod request;
+mod rights;
+mod secrets;
+mod state_store;
+pub(crate) mod token;
+mod watch;
+
+pub use access::Cluster;
+pub(crate) use client::parse;
+pub use client::{Api, Limits};
+pub use connect::{ConnectError, Target};
+pub use discovery::{Discovery, Resource, capabilities};
+pub use error::{ApiError, Cause, Status};
+pub use fence::Fence;
+pub use request::{Request, escape};
+pub use rights::{AccessError, Need, Rights};
+pub(crate) use secrets::Secret;
+pub use secrets::{SecretData, Secrets};
+pub(crate) use state_store::config_maps;
+pub use state_store::{Installed, StateError, Stored};
+pub use watch::Seen;

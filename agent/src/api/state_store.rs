@@ -1,0 +1,169 @@
+//! Reading and writing the state ConfigMap.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{AccessError, Api, ApiError, Cluster, Need, Request, Resource};
+use crate::model::key::{CONFIG_MAP, Collection};
+use crate::model::live::Partial;
+use crate::model::marks::Instance;
+use crate::model::problem::some_of;
+use crate::model::state::{Content, Controls, Document, InstancePause, STATE_LABEL, State};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StateError {
+    #[error("cannot read or write croft's state: {0}")]
+    Access(#[from] AccessError),
+    #[error("the state {name} has format {format}, from a later croft. Run that version again")]
+    Newer { name: String, format: u32 },
+    #[error("the ConfigMap {0} is not croft's state. Rename it, or set another `name`")]
+    Foreign(String),
+    #[error("the state {0} is damaged. The agent or `croft sync` will recover it")]
+    Damaged(String),
+    #[error("another croft keeps changing the state {0}. Run one at a time, or set leaderElection")]
+    Contended(String),
+    #[error("croft has no state{wanted} in the namespace {namespace}{others}. Check -n, and that croft has run there")]
+    Missing { namespace: String, wanted: String, others: String },
+    #[error("the namespace {namespace} has several instances of croft: {names}. Choose one with --set name=NAME")]
+    Several { namespace: String, names: String },
+}
+
+impl From<ApiError> for StateError {
+    fn from(error: ApiError) -> Self {
+        Self::Access(error.into())
+    }
+}
+
+pub(crate) fn config_maps() -> Resource {
+    Resource::built_in("v1", "configmaps")
+}
+
+/// What was last read or written.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub version: String,
+    pub uid: String,
+    /// Absent if it is damaged.
+    pub state: Option<State>,
+    pub controls: Controls,
+    /// What the annotations of a damaged state still tell.
+    pub announced: Vec<Collection>,
+}
+
+impl Stored {
+    fn of(document: Document, instance: &Instance) -> Result<Self, StateError> {
+        let name = instance.state().to_string();
+        let state = match document.content() {
+            Content::Whole(state) => Some(*state),
+            Content::Damaged => None,
+            Content::Newer(format) => return Err(StateError::Newer { name, format }),
+            Content::Foreign => return Err(StateError::Foreign(name)),
+        };
+        let (controls, announced) = (document.controls(), Vec::from_iter(document.announced(&instance.namespace)));
+        Ok(Self { version: document.metadata.resource_version, uid: document.metadata.uid, state, controls, announced })
+    }
+}
+
+impl Cluster {
+    pub async fn read_state(&self) -> Result<Option<Stored>, StateError> {
+        let document = self.get(&config_maps(), &self.instance.state()).await?;
+        document.map(|document| Stored::of(document, &self.instance)).transpose()
+    }
+
+    /// The states of the other instances in the release namespace.
+    pub async fn sibling_states(&self) -> Result<Vec<State>, AccessError> {
+        let sibling = |document: Document| match document.content() {
+            Content::Whole(state) if *document.metadata.name != *self.instance.state().name => Some(*state),
+            _ => None,
+        };
+        Ok(self.list(&config_maps(), Some(&self.instance.namespace), |all| all.labelled(STATE_LABEL), sibling).await?.0)
+    }
+
+    /// Writes `state` over `stored`. Gives `None`, having written nothing, if the ConfigMap is no longer as `stored`.
+    /// `controls` are written only to a ConfigMap that is created.
+    pub async fn write_state(
+        &self,
+        state: &State,
+        stored: Option<&Stored>,
+        controls: &Controls,
+    ) -> Result<Option<Stored>, StateError> {
+        let (key, resource) = (self.instance.state(), config_maps());
+        let mut body = Document::render(state, &self.instance);
+        if stored.is_none()
+            && let Some(pause) = &controls.pause
+        {
+            body["data"][InstancePause::KEY] = json!(json!(pause).to_string());
+        }
+        let (need, request) = match stored {
+            Some(stored) => {
+                body["metadata"]["resourceVersion"] = json!(stored.version);
+                (
+                    Need::new("patch", &resource, key.namespace()).named(&key.name),
+                    Request::merge_patch(&resource.path_of(&key), &body),
+                )
+            }
+            None => (
+                Need::new("create", &resource, key.namespace()),
+                Request::create(&resource.path_in(key.namespace()), &body),
+            ),
+        };
+        let request = request.manager(&self.instance.manager).metadata_only();
+        match self.checked(need, self.api.send::<Partial>(&request)).await {
+            Ok(Partial { metadata }) => Ok(Some(Stored {
+                version: metadata.resource_version,
+                uid: metadata.uid,
+                state: Some(state.clone()),
+                controls: controls.clone(),
+                announced: Vec::new(),
+            })),
+            Err(AccessError::Api(error)) if error.is_conflict() || (error.is_not_found() && stored.is_some()) => {
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// A state found by its label, for the commands that need only a namespace.
+pub struct Installed {
+    pub instance: Instance,
+    pub state: State,
+    pub controls: Controls,
+}
+
+impl Installed {
+    /// The only instance in `namespace`, or the one called `name`.
+    pub async fn find(api: &Api, namespace: &str, name: Option<&str>) -> Result<Self, StateError> {
+        let request = Request::list(&config_maps().path_in(Some(namespace))).labelled(STATE_LABEL);
+        let named = |document: Document| {
+            let name = document.metadata.label(STATE_LABEL)?.to_owned();
+            let is_original = Instance::new(&name, namespace).state()
+                == Collection::new(CONFIG_MAP, Some(namespace)).key(&document.metadata.name);
+            is_original.then_some((name, document))
+        };
+        let (mut found, _) = api.list(&request, named).await?;
+        let names = some_of(found.iter().map(|(name, _)| name), 20);
+        found.retain(|(found, _)| name.is_none_or(|name| name == found));
+        let namespace = namespace.to_owned();
+        if found.len() > 1 {
+            return Err(StateError::Several { namespace, names });
+        }
+        let Some((name, document)) = found.pop() else {
+            let wanted = name.map(|name| format!(" named {name}")).unwrap_or_default();
+            let others = if names.is_empty() { names } else { format!(", which has: {names}") };
+            return Err(StateError::Missing { namespace, wanted, others });
+        };
+        let instance = Instance::new(&name, &namespace);
+        let Stored { state, controls, .. } = Stored::of(document, &instance)?;
+        let state = state.ok_or_else(|| StateError::Damaged(instance.state().to_string()))?;
+        Ok(Self { instance, state, controls })
+    }
+
+    /// Sets or removes one of the keys that are not the agent's.
+    pub async fn set_control(&self, api: &Api, key: &str, value: Option<&impl Serialize>) -> Result<(), StateError> {
+        let patch = json!({"data": {key: value.map(|value| json!(value).to_string())}});
+        let request = Request::merge_patch(&config_maps().path_of(&self.instance.state()), &patch);
+        api.call(&request.manager("croft-cli").metadata_only()).await?;
+        Ok(())
+    }
+}

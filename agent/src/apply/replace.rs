@@ -1,0 +1,116 @@
+//! Deleting an object in order to create it again.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Applied, Detail, Removed, Reply, WriteError, Writer};
+use crate::api::{ApiError, Cause, Request, Status};
+use crate::decide::Step;
+use crate::desired::Desired;
+use crate::model::fields::{Ownership, Path};
+use crate::model::key::JOB;
+use crate::model::marks::{PRUNE, RECREATE};
+use crate::model::problem::Action;
+
+/// How often, a tenth of a second apart, a replacement looks whether the old object's finalizers are done.
+const LOOKS: usize = 20;
+
+pub(super) fn has_finished(job: &Value) -> bool {
+    let ends = |condition: &Value| {
+        matches!(condition["type"].as_str(), Some("Complete" | "Failed")) && condition["status"] == "True"
+    };
+    job["status"]["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(ends))
+}
+
+impl Writer<'_> {
+    /// Whether the manifest could be created, were `live` not there.
+    pub(super) async fn validate_alone(&self, desired: &Desired, live: &Value) -> Result<(), WriteError> {
+        let body = desired.marked(desired.manifest(), &self.cluster.instance);
+        let path = desired.resource.path_in(desired.key.namespace());
+        let request = Request::create(&path, &body).query("fieldValidation", "Strict").metadata_only();
+        let rehearsal = Writer { dry_run: true, ..*self };
+        let Err(error) = rehearsal.send("create", &desired.resource, &desired.key, request).await else {
+            return Ok(());
+        };
+        // An address or a port that the live object holds will be free. The name is checked last of all.
+        let is_held_by_live = |cause: &Cause| {
+            let pointer = format!("/{}", cause.field.replace(['.', '['], "/").replace(']', ""));
+            let pointer = pointer.strip_suffix("IPs").map_or(pointer.clone(), |stem| format!("{stem}IP"));
+            cause.message.contains("already allocated")
+                && body.pointer(&pointer).is_some_and(|value| holds(&live["spec"], value))
+        };
+        match error.api().and_then(ApiError::status) {
+            Some(status) if status.reason == "AlreadyExists" => Ok(()),
+            Some(Status { details, .. })
+                if !details.causes.is_empty() && details.causes.iter().all(is_held_by_live) =>
+            {
+                Ok(())
+            }
+            _ => Err(error),
+        }
+    }
+
+    /// For a valid manifest that the live object cannot be changed into.
+    pub(super) async fn replace_if_allowed(
+        &self,
+        step: &Step,
+        current: Reply,
+        refusal: &Status,
+    ) -> Result<Applied, WriteError> {
+        let (desired, facts) = (&step.desired, &current.live.facts);
+        let is_job = desired.key.is(JOB);
+        let size = Path::of_fields(&["spec", "resources", "requests", "storage"]);
+        let ownership = Ownership::new(&facts.managers, &self.cluster.instance.manager, desired.object.api_version());
+        let remedy = if desired.options.prune == Some(false) || facts.prune == Some(false) {
+            format!("Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted ({PRUNE})")
+        } else if step.is_own {
+            "croft runs on it, so it must be replaced by hand".to_owned()
+        } else if desired.key.holds_data() && (step.cause.is_repair() || ownership.writers_of(&size).next().is_some()) {
+            "It holds data and was changed by hand, so it is not replaced. Set the live value in git".to_owned()
+        } else if desired.key.holds_data() && !(desired.options.recreate && desired.options.prune == Some(true)) {
+            format!("Change it back; or, to replace it and lose its data, set both {RECREATE} and {PRUNE} to \"true\"")
+        } else if desired.options.recreate || (is_job && has_finished(&current.parse()?)) {
+            return self.replace(step, current).await;
+        } else if is_job {
+            format!("It runs again once it has finished; to end it now, set the annotation {RECREATE}: \"true\"")
+        } else {
+            format!("Change it back; or, to delete and create it, set the annotation {RECREATE}: \"true\"")
+        };
+        Err(WriteError::Immutable { status: Box::new(refusal.clone()), remedy })
+    }
+
+    pub(super) async fn replace(&self, step: &Step, current: Reply) -> Result<Applied, WriteError> {
+        let (desired, object): (_, Value) = (&step.desired, current.parse()?);
+        self.validate_alone(desired, &object).await?;
+        self.require("patch", &desired.resource, &desired.key).await?;
+        let removed = self.delete(&desired.resource, &current.live).await?;
+        if self.dry_run {
+            let preview = |value| (self.detail == Detail::Preview).then_some(value);
+            let (before, after) = (preview(object), preview(desired.manifest()));
+            return Ok(Applied { action: Action::Replaced, remarks: Vec::new(), live: current.live, before, after });
+        }
+        if matches!(removed, Removed::Terminating(_)) {
+            self.wait_until_gone(desired).await?;
+        }
+        self.create(desired, Action::Replaced).await
+    }
+
+    async fn wait_until_gone(&self, desired: &Desired) -> Result<(), WriteError> {
+        for _ in 0..LOOKS {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            if self.cluster.look_up(&desired.resource, &desired.key).await?.is_none() {
+                return Ok(());
+            }
+        }
+        Err(WriteError::Replacing)
+    }
+}
+
+fn holds(tree: &Value, value: &Value) -> bool {
+    match tree {
+        Value::Array(items) => items.iter().any(|item| holds(item, value)),
+        Value::Object(fields) => fields.values().any(|field| holds(field, value)),
+        leaf => leaf == value,
+    }
+}

@@ -1,0 +1,174 @@
+//! `croft status` for people: the commit and the agent, then only what needs attention.
+
+use std::fmt::Write;
+
+use anstyle::Style;
+use jiff::Timestamp;
+
+use super::style::{
+    BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
+};
+use crate::api::lease::Presence;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{CommitInfo, HistoryEntry, OverallHealth, Phase};
+use crate::model::text::{one_line, short_id};
+use crate::report::overview::{Held, Overview};
+
+const HISTORY_SHOWN: usize = 5;
+/// Objects that share one message are listed above it, up to this many.
+const ALIKE_SHOWN: usize = 5;
+
+pub fn text(overview: &Overview, now: Timestamp) -> String {
+    let (style, headline) = headline(overview);
+    let name = paint(STRONG, format!("{}/{}", overview.namespace, overview.name));
+    let mut out = format!("{name}  {}\n\n{}", paint(style.bold(), headline), table("  ", &facts(overview, now)));
+    out += &problems("Problems", BAD, &overview.problems, overview.problem_count);
+    for Held { id, count, objects } in &overview.holds {
+        let rest = (*count > objects.len()).then(|| format!("and {} more", count - objects.len()));
+        let rows: Vec<_> = objects.iter().cloned().chain(rest).map(|name| [(PLAIN, name)]).collect();
+        out += &section(&format!("To be deleted by `croft approve --hold {id}`"), &table("  ", &rows));
+    }
+    out += &problems("Notes", WARN, &overview.notes, overview.note_count);
+    if let Some(objects) = &overview.objects {
+        let rows: Vec<_> = (objects.iter())
+            .map(|row| {
+                [
+                    (PLAIN, row.object.clone()),
+                    state_of(overview, &row.object, row.health),
+                    (PLAIN, row.message.clone().unwrap_or_default()),
+                ]
+            })
+            .collect();
+        out += &section("Objects", &table("  ", &rows));
+    }
+    let shown = if overview.objects.is_some() { usize::MAX } else { HISTORY_SHOWN };
+    let history: Vec<_> = overview.history.iter().take(shown).map(|entry| history_row(entry, now)).collect();
+    out + &section("History", &table("  ", &history))
+}
+
+fn headline(overview: &Overview) -> (Style, String) {
+    match (overview.phase, overview.health) {
+        _ if overview.pause.is_some() => (WARN, "Paused".into()),
+        (_, OverallHealth::Healthy) if overview.in_sync => (GOOD, "In sync and healthy".into()),
+        (_, OverallHealth::Progressing) if overview.in_sync => (WARN, "In sync, rolling out".into()),
+        _ if overview.in_sync => (GOOD, "In sync".into()),
+        (Phase::RolledBack, _) => (BAD, "Rolled back".into()),
+        _ if overview.problem_count > 0 => {
+            (BAD, format!("Not in sync: {}", counted(overview.problem_count, "problem")))
+        }
+        (Phase::Applying, _) => (WARN, "Syncing".into()),
+        (Phase::Paused, _) => (WARN, "Not in sync: croft has not run since the pause ended".into()),
+        (phase, _) => (WARN, format!("Not in sync: {}", phase_word(phase).1)),
+    }
+}
+
+fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
+    let commit = |commit: &CommitInfo| {
+        let age = commit.time.map(|time| format!(", {}", relative(time, now))).unwrap_or_default();
+        let author = one_line(commit.author.split(" <").next().unwrap_or_default(), 40);
+        format!("{} {} ({}{age})", short_id(&commit.id), one_line(&commit.subject, 72), author)
+    };
+    let since = |time: Option<Timestamp>| time.map(|time| format!(" {}", relative(time, now))).unwrap_or_default();
+    let mut rows = vec![("Commit", PLAIN, overview.commit.as_ref().map_or_else(|| "none applied yet".into(), commit))];
+    rows.extend(overview.head.as_ref().map(|head| match overview.rejection() {
+        None => ("Waiting", WARN, commit(head)),
+        Some(_) => ("Rejected", BAD, commit(head)),
+    }));
+    rows.extend(
+        overview
+            .url
+            .as_ref()
+            .map(|url| ("Source", PLAIN, format!("{url} {}", overview.paths.join(", ")).trim_end().into())),
+    );
+    rows.push(("Objects", PLAIN, format!("{}, {}", overview.object_count, health_word(overview.health).1)));
+    rows.push(match &overview.agent {
+        // What follows the pod's name only tells its restarts apart.
+        Presence::Live { holder } => {
+            ("Agent", PLAIN, format!("running in {}", holder.rsplit_once('_').map_or(&**holder, |(pod, _)| pod)))
+        }
+        Presence::Stopped { since: time } => ("Agent", WARN, format!("not running: it was stopped{}", since(*time))),
+        Presence::Lost { since: time } => ("Agent", BAD, format!("not running: last seen{}", since(*time))),
+        Presence::Unknown => ("Agent", FAINT, "unknown: there is no Lease to read".into()),
+    });
+    rows.extend(
+        overview.images.last_success.map(|time| ("Images", PLAIN, format!("last scanned {}", relative(time, now)))),
+    );
+    rows.extend(overview.pause.as_ref().map(|pause| {
+        let end = pause.until.map(|until| format!(", ends {}", relative(until, now))).unwrap_or_default();
+        ("Paused", WARN, format!("by {}{}{end}", pause.by, since(pause.since)))
+    }));
+    rows.into_iter().map(|(label, style, text)| [(FAINT, label.to_owned()), (style, text)]).collect()
+}
+
+/// A titled list of the first of `total` problems. Empty if there are none.
+pub fn problems(title: &str, style: Style, problems: &[Problem], total: usize) -> String {
+    let (mut body, width) = (String::new(), terminal_width().saturating_sub(4));
+    for alike in problems.chunk_by(|a, b| (a.reason, &a.message) == (b.reason, &b.message)) {
+        let place = |problem: &Problem| {
+            let [object, source] = [&problem.object, &problem.source].map(|text| text.clone().unwrap_or_default());
+            [(style, problem.reason.to_string()), (STRONG, object), (PLACE, source)]
+        };
+        body += &table("  ", &alike.iter().take(ALIKE_SHOWN).map(place).collect::<Vec<_>>());
+        if alike.len() > ALIKE_SHOWN {
+            let _ = writeln!(body, "  {}", paint(FAINT, format!("and {} more like these", alike.len() - ALIKE_SHOWN)));
+        }
+        for line in alike[0].message.lines().flat_map(|line| wrap(line, width)) {
+            let _ = writeln!(body, "    {}", paint(PLAIN, line));
+        }
+    }
+    if total > problems.len() {
+        let rest = format!("{} more are not stored; `croft diff` lists all", total - problems.len());
+        let _ = writeln!(body, "  {}", paint(FAINT, rest));
+    }
+    section(title, &body)
+}
+
+fn section(title: &str, body: &str) -> String {
+    if body.is_empty() { String::new() } else { format!("\n{}\n{body}", paint(STRONG, title)) }
+}
+
+/// An object's health, unless something else is to be said of it.
+fn state_of(overview: &Overview, object: &str, health: OverallHealth) -> (Style, String) {
+    let about = |problem: &&Problem| problem.object.as_deref() == Some(object) && problem.reason != Reason::Progressing;
+    match (overview.problems.iter().find(about), overview.notes.iter().find(about)) {
+        (Some(problem), _) => (BAD, problem.reason.to_string()),
+        (None, Some(note)) => (WARN, note.reason.to_string()),
+        (None, None) => (health_word(health).0, format!("{health:?}")),
+    }
+}
+
+fn history_row(entry: &HistoryEntry, now: Timestamp) -> [(Style, String); 5] {
+    let (style, outcome) = match (entry.phase, entry.health) {
+        (Phase::Synced, OverallHealth::Unknown) => phase_word(Phase::Synced),
+        (Phase::Synced, health) | (Phase::Failed, health @ OverallHealth::Unhealthy) => health_word(health),
+        (phase, _) => phase_word(phase),
+    };
+    [
+        (PLAIN, short_id(&entry.commit.id).into()),
+        (FAINT, entry.at.map(|at| relative(at, now)).unwrap_or_default()),
+        (style, outcome.into()),
+        (FAINT, counted(entry.changes, "change")),
+        (PLAIN, one_line(&entry.commit.subject, 60)),
+    ]
+}
+
+pub fn phase_word(phase: Phase) -> (Style, &'static str) {
+    match phase {
+        Phase::Synced => (GOOD, "synced"),
+        Phase::Applying => (WARN, "applying"),
+        Phase::Held => (WARN, "held"),
+        Phase::Paused => (WARN, "paused"),
+        Phase::DryRun => (WARN, "dry run"),
+        Phase::RolledBack => (BAD, "rolled back"),
+        Phase::Failed => (BAD, "failed"),
+    }
+}
+
+fn health_word(health: OverallHealth) -> (Style, &'static str) {
+    match health {
+        OverallHealth::Healthy => (GOOD, "healthy"),
+        OverallHealth::Progressing => (WARN, "rolling out"),
+        OverallHealth::Unhealthy => (BAD, "unhealthy"),
+        OverallHealth::Unknown => (FAINT, "health unknown"),
+    }
+}

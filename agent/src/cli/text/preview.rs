@@ -1,0 +1,159 @@
+//! `croft diff` for a terminal and for a pull request.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use super::overview::problems;
+use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARN, counted, harmless, paint};
+use crate::model::problem::{Action, Change, Problem};
+use crate::model::text::{one_line, short_id};
+
+/// GitHub takes comments of up to 65,536 characters.
+const MARKDOWN_BYTES: usize = 60_000;
+
+/// One write, and the hunks of its diff. A deletion has none.
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    #[serde(flatten)]
+    pub change: Change,
+    pub diff: String,
+}
+
+/// What a sync would do. This is the output of `diff -o json`.
+#[derive(Debug, Serialize)]
+pub struct Preview {
+    /// Absent for a folder.
+    pub revision: Option<String>,
+    pub changes: Vec<Difference>,
+    pub problems: Vec<Problem>,
+    pub notes: Vec<Problem>,
+}
+
+fn verb(action: Action) -> &'static str {
+    match action {
+        Action::Created => "create",
+        Action::Updated => "update",
+        Action::Adopted => "adopt",
+        Action::Repaired => "repair",
+        Action::Replaced => "replace",
+        Action::Released => "release",
+        Action::Deleted => "delete",
+    }
+}
+
+impl Difference {
+    fn title(&self) -> String {
+        let detail = self.change.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        format!("{} {}{detail}", verb(self.change.action), self.change.object)
+    }
+}
+
+impl Preview {
+    /// Whether the cluster already is as the tree says.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.problems.is_empty()
+    }
+
+    fn summary(&self) -> String {
+        let mut counts = std::collections::BTreeMap::<Action, usize>::new();
+        self.changes.iter().for_each(|difference| *counts.entry(difference.change.action).or_default() += 1);
+        let parts: Vec<_> = counts.into_iter().map(|(action, count)| format!("{count} to {}", verb(action))).collect();
+        let changes = if parts.is_empty() { "No changes".to_owned() } else { parts.join(", ") };
+        let problems = (!self.problems.is_empty()).then(|| format!("; {}", counted(self.problems.len(), "problem")));
+        let commit = self.revision.as_deref().map(|id| format!(" at {}", short_id(id)));
+        format!("{changes}{}{}", commit.unwrap_or_default(), problems.unwrap_or_default())
+    }
+
+    pub fn text(&self) -> String {
+        let mut out = String::new();
+        for difference in &self.changes {
+            let Change { object, source, action, .. } = &difference.change;
+            let style = match action {
+                Action::Created => GOOD,
+                Action::Deleted | Action::Replaced => BAD,
+                _ => WARN,
+            };
+            let _ = writeln!(out, "{}", paint(style.bold(), difference.title()));
+            if !difference.diff.is_empty() {
+                let old = if *action == Action::Created { "/dev/null" } else { object };
+                let new = source.as_ref().unwrap_or(object);
+                let _ =
+                    writeln!(out, "{}\n{}", paint(STRONG, format!("--- {old}")), paint(STRONG, format!("+++ {new}")));
+            }
+            for line in difference.diff.lines() {
+                let style =
+                    [("+", GOOD), ("-", BAD), ("@@", PLACE)].into_iter().find(|(start, _)| line.starts_with(start));
+                let _ = writeln!(out, "{}", paint(style.map_or(PLAIN, |(_, style)| style), line));
+            }
+            out.push('\n');
+        }
+        out += &problems("Problems", BAD, &self.problems, 0);
+        out += &problems("Notes", WARN, &self.notes, 0);
+        let gap = if self.problems.is_empty() && self.notes.is_empty() { "" } else { "\n" };
+        let out = format!("{out}{gap}{}\n", paint(STRONG, self.summary()));
+        out.trim_start().replace("\n\n\n", "\n\n")
+    }
+
+    /// What does not fit a comment is left out and counted. Problems and deletions go first, so they always fit.
+    pub fn markdown(&self) -> String {
+        let listed =
+            |label: &str, problem: &Problem| format!("- **{label}** {}\n", code(&one_line(&problem.to_string(), 1000)));
+        let (bare, diffs): (Vec<_>, Vec<_>) = self.changes.iter().partition(|difference| difference.diff.is_empty());
+        let blocks =
+            (self.problems.iter().map(|problem| listed(&problem.reason.to_string(), problem)))
+                .chain(bare.iter().map(|Difference { change, .. }| {
+                    format!("- **{}** {}\n", verb(change.action), code(&change.object))
+                }))
+                .chain(self.notes.iter().map(|note| listed("Note", note)))
+                .chain(diffs.iter().map(|difference| details(difference, diffs.len() <= 5)));
+        let (mut out, mut left_out) = (format!("### croft: {}\n\n", self.summary()), 0);
+        for block in blocks {
+            if out.len() + block.len() <= MARKDOWN_BYTES { out += &block } else { left_out += 1 }
+        }
+        if left_out > 0 {
+            let _ = writeln!(out, "\n{left_out} more did not fit. Run `croft diff` to see them.");
+        }
+        out
+    }
+}
+
+/// More backticks than any run of them in `text`.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+/// As a code span, in which no name can mention a user or open a link.
+fn code(text: &str) -> String {
+    let fence = fence(text, 1);
+    format!("{fence} {} {fence}", harmless(text))
+}
+
+fn details(difference: &Difference, open: bool) -> String {
+    let place = difference.change.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
+    let title = harmless(&(difference.title() + &place)).replace('&', "&amp;").replace('<', "&lt;");
+    let (fence, open) = (fence(&difference.diff, 3), if open { " open" } else { "" });
+    format!(
+        "\n<details{open}><summary><code>{title}</code></summary>\n\n{fence}diff\n{}{fence}\n\n</details>\n",
+        difference.diff
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_diff_fits_a_comment_and_keeps_its_deletions() {
+        let difference = |name: String, action, diff: String| Difference {
+            change: Change { object: name, source: None, action, detail: None },
+            diff,
+        };
+        let mut changes: Vec<_> =
+            (0..1000).map(|n| difference(format!("a/{n}"), Action::Created, "+x\n".repeat(100))).collect();
+        changes.push(difference("a/doomed".into(), Action::Deleted, String::new()));
+        let markdown = Preview { revision: None, changes, problems: Vec::new(), notes: Vec::new() }.markdown();
+        assert!(markdown.starts_with("### croft: 1000 to create, 1 to delete\n\n- **delete** ` a/doomed `\n"));
+        assert!(markdown.len() < 65_536 && markdown.ends_with("more did not fit. Run `croft diff` to see them.\n"));
+    }
+}

@@ -1,0 +1,129 @@
+//! Which fields of a member others have changed, from its metadata alone.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use croft_config::DriftMode;
+use serde_json::Value;
+
+use crate::desired::Desired;
+use crate::model::fields::{self, Ownership, Path, pointer};
+use crate::model::live::Live;
+use crate::model::marks::{self, Instance};
+use crate::model::problem::some_of;
+use crate::model::state::Token;
+
+/// What others did to an object. It names fields, never values.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Drift {
+    pub fields: Vec<String>,
+    /// Empty if the fields were removed: that leaves no trace of who did it.
+    pub managers: BTreeSet<String>,
+}
+
+impl Drift {
+    /// The fields that croft owns with a live value, and that are no longer ignored.
+    pub(super) fn of_unignored(desired: &Desired, live: &Live) -> Option<Self> {
+        let fields =
+            live.facts.left_alone.as_deref()?.lines().filter(|at| desired.left_alone().all(|ignored| ignored != *at));
+        Some(Self { fields: fields.map(str::to_owned).collect(), ..Self::default() })
+            .filter(|drift| !drift.fields.is_empty())
+    }
+
+    pub(super) fn of_marks() -> Self {
+        Self { fields: vec!["croft's marks".into()], ..Self::default() }
+    }
+}
+
+impl fmt::Display for Drift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fields = some_of(&self.fields, 5);
+        if self.managers.is_empty() {
+            write!(f, "{fields} changed or removed")
+        } else {
+            write!(f, "{fields} changed by {}", some_of(&self.managers, 3))
+        }
+    }
+}
+
+/// One manifest against one live object.
+pub(super) struct Comparison<'a> {
+    desired: &'a Desired,
+    manifest: Value,
+    ownership: Ownership,
+    /// What the manifest sets and croft no longer owns, less what is left alone.
+    missing: Vec<Path>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(desired: &'a Desired, live: &Live, instance: &Instance) -> Self {
+        let ownership = Ownership::new(&live.facts.managers, &instance.manager, desired.object.api_version());
+        let mut manifest = desired.manifest();
+        let left_alone: Vec<_> = desired.left_alone().chain(desired.volatile()).collect();
+        let whole = (!left_alone.is_empty()).then(|| manifest.clone());
+        pointer::remove_all(&mut manifest, left_alone.iter().map(String::as_str));
+        let mut missing = fields::missing(&manifest, ownership.ours(), &ownership.others());
+        if let Some(whole) = &whole {
+            // Taking those out may have left an empty map that git never set.
+            let in_whole = fields::missing(whole, ownership.ours(), &ownership.others());
+            missing.retain(|path| in_whole.contains(path));
+        }
+        Self { desired, manifest: whole.unwrap_or(manifest), ownership, missing }
+    }
+
+    pub fn is_scaled_by_others(&self) -> bool {
+        self.missing.contains(&Path::replicas())
+    }
+
+    /// The best guess when autoscalers cannot be listed.
+    pub fn is_scaled_by_controller(&self) -> bool {
+        self.ownership.writers_of(&Path::replicas()).any(|entry| entry.subresource.is_some() && !entry.is_kubectl())
+    }
+
+    pub fn drift(mut self, autoscaled: bool, settled: impl Fn() -> Option<Token>) -> Option<Drift> {
+        if self.token(autoscaled).is_some_and(|token| settled() == Some(token)) {
+            self.missing.clear();
+        }
+        self.missing.extend(added_by_hand(self.desired, &self.manifest, &self.ownership));
+        self.missing.dedup();
+        let writers = self.missing.iter().flat_map(|path| self.ownership.writers_of(path));
+        let managers = writers.map(|manager| manager.name.clone()).collect();
+        (!self.missing.is_empty())
+            .then(|| Drift { fields: self.missing.iter().map(Path::to_string).collect(), managers })
+    }
+
+    fn token(&mut self, autoscaled: bool) -> Option<Token> {
+        self.missing.retain(|path| !autoscaled || *path != Path::replicas());
+        let paths = self.missing.iter().map(Path::to_string);
+        (!self.missing.is_empty()).then(|| Token::of_parts(paths.chain([self.desired.digest.to_string()])))
+    }
+}
+
+/// Stands for what the reply to an apply lacks, if anything: the server dropped that, and it is no drift.
+pub fn settled_token(desired: &Desired, reply: &Live, instance: &Instance, autoscaled: bool) -> Option<Token> {
+    let token = Comparison::new(desired, reply, instance).token(autoscaled);
+    if token.is_none() && !autoscaled && desired.options.drift != DriftMode::Strict {
+        reply.set_verified(desired.fingerprint);
+    }
+    token
+}
+
+/// The fields that `strict` removes. In the other modes, none.
+pub fn added_by_hand(desired: &Desired, manifest: &Value, ownership: &Ownership) -> Vec<Path> {
+    if desired.options.drift != DriftMode::Strict {
+        return Vec::new();
+    }
+    let is_control = |name: &str| {
+        name.starts_with(marks::PREFIX)
+            || name.starts_with("kubectl.kubernetes.io/")
+                && (name.ends_with("restartedAt") || name.ends_with("configuration"))
+            || name == marks::PART_OF
+            || marks::FLUX_IGNORE.contains(&name)
+    };
+    ownership.added_by_hand(|path| {
+        *path == Path::replicas()
+            || path.last_field().is_some_and(is_control)
+            || path.pointer_in(manifest).is_some()
+            || desired.left_alone().any(|ignored| path.is_within(&ignored, manifest))
+    })
+}

@@ -1,0 +1,117 @@
+//! The labels and annotations that croft writes and reads.
+
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::{Digest as _, Sha256};
+
+use crate::model::key::{CONFIG_MAP, Collection, Key, LEASE};
+
+pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
+pub const DIGEST: &str = "croft.sync/digest";
+pub const IDENTITY: &str = "croft.sync/identity";
+/// The ignored fields, one pointer a line, that croft applied with a live value in the place of git's.
+pub const LEFT_ALONE: &str = "croft.sync/left-alone";
+/// On an object with values from SOPS, so that they stay hidden once git no longer shows which they were.
+pub const SENSITIVE: &str = "croft.sync/sensitive";
+
+pub const PREFIX: &str = "croft.sync/";
+pub const DRIFT: &str = "croft.sync/drift";
+pub const FORCE: &str = "croft.sync/force";
+pub const PAUSE: &str = "croft.sync/pause";
+pub const PRUNE: &str = "croft.sync/prune";
+pub const RECREATE: &str = "croft.sync/recreate";
+pub const WAVE: &str = "croft.sync/wave";
+
+pub const FLUX_IGNORE: [&str; 2] = ["fluxcd.io/ignore", "flux.weave.works/ignore"];
+pub const FLUX_MARK: [&str; 2] = ["fluxcd.io/sync-gc-mark", "flux.weave.works/sync-gc-mark"];
+
+/// One install of croft, and the names that follow from it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instance {
+    pub name: String,
+    pub namespace: String,
+    /// The ApplySet's id, which members carry in [`PART_OF`].
+    pub id: String,
+    pub manager: String,
+}
+
+impl Instance {
+    pub fn new(name: &str, namespace: &str) -> Self {
+        let id = apply_set_id(&format!("{name}-state.{namespace}.ConfigMap."));
+        let manager = if name == "croft" { name.to_owned() } else { format!("croft-{name}") };
+        Self { name: name.to_owned(), namespace: namespace.to_owned(), id, manager }
+    }
+
+    pub fn state(&self) -> Key {
+        Collection::new(CONFIG_MAP, Some(&self.namespace)).key(&format!("{}-state", self.name))
+    }
+
+    pub fn lease(&self) -> Key {
+        Collection::new(LEASE, Some(&self.namespace)).key(&format!("{}-leader", self.name))
+    }
+
+    /// The label selector of the members.
+    pub fn selector(&self) -> String {
+        format!("{PART_OF}={}", self.id)
+    }
+}
+
+fn apply_set_id(parent: &str) -> String {
+    format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(Sha256::digest(parent)))
+}
+
+/// Stands for one manifest: the first half of the SHA-256 of its canonical JSON.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Digest(pub [u8; 16]);
+
+impl Digest {
+    pub fn of(json: &str) -> Self {
+        Self::cut(&Sha256::digest(json))
+    }
+
+    /// For a manifest with secret values: without the key, the digest confirms no guess.
+    pub fn keyed(key: &str, json: &str) -> Self {
+        let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).expect("HMAC takes a key of any length");
+        Self::cut(&mac.chain_update(json).finalize().into_bytes())
+    }
+
+    fn cut(hash: &[u8]) -> Self {
+        Self(std::array::from_fn(|index| hash[index]))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        URL_SAFE_NO_PAD.decode(text.strip_prefix("v1:")?).ok()?.try_into().ok().map(Self)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v1:{}", URL_SAFE_NO_PAD.encode(self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_id_is_the_one_that_kubectl_computes() {
+        assert_eq!(apply_set_id("my-set.test.Secret."), "applyset-0eFHV8ySqp7XoShsGvyWFQD3s96yqwHmzc4e0HR1dsY-v1");
+    }
+
+    #[test]
+    fn the_digest_format_is_stable() {
+        assert_eq!(Digest::of("{}").to_string(), "v1:RBNvo1WzZ4oRRq0W9-hkng");
+        assert_eq!(Digest::parse(&Digest::of("{}").to_string()), Some(Digest::of("{}")));
+        assert_eq!(Digest::parse("v2:RBNvo1WzZ4oRRq0W9-hkng"), None);
+    }
+
+    #[test]
+    fn a_keyed_digest_depends_on_the_key() {
+        assert_ne!(Digest::keyed("a", "{}"), Digest::keyed("b", "{}"));
+        assert_ne!(Digest::keyed("a", "{}"), Digest::of("{}"));
+    }
+}

@@ -1,0 +1,11 @@
+//! The words that all stages share.
+
+pub mod backoff;
+pub mod fields;
+pub mod key;
+pub mod live;
+pub mod marks;
+pub mod problem;
+pub mod setup;
+pub mod state;
+pub mod text;

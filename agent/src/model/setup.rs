@@ -1,0 +1,68 @@
+//! The settings in force, with the scope that follows from them.
+
+use std::sync::Arc;
+
+use croft_config::{Compat, ConfigError, Inputs, Scope, Settings};
+use croft_manifests::{HelmOptions, Options};
+
+use crate::api::Limits;
+use crate::model::marks::Instance;
+
+#[derive(Debug, Clone)]
+pub struct Setup {
+    pub settings: Settings,
+    pub scope: Scope,
+    /// Whether `name` was given, and is not just the default.
+    pub is_named: bool,
+    /// What the values file has that is worth a word.
+    pub notes: Vec<String>,
+}
+
+impl Setup {
+    pub fn load(inputs: &Inputs, release_namespace: &str) -> Result<Arc<Self>, ConfigError> {
+        let loaded = croft_config::load(inputs)?;
+        Ok(Arc::new(Self {
+            is_named: loaded.is_given("name"),
+            scope: loaded.settings.scope(release_namespace)?,
+            settings: loaded.settings,
+            notes: loaded.notes,
+        }))
+    }
+
+    pub fn instance(&self) -> Instance {
+        Instance::new(&self.settings.name, self.scope.release_namespace())
+    }
+
+    pub fn limits(&self) -> Limits {
+        let api = &self.settings.api;
+        Limits { qps: api.qps, timeout: api.timeout, watch_timeout: api.watch_timeout }
+    }
+
+    pub fn is_flux_v1(&self) -> bool {
+        self.settings.compat == Compat::FluxV1
+    }
+
+    /// How to load manifests, as far as the settings alone say: without SOPS keys and the cluster's capabilities.
+    pub fn load_options(&self) -> Options {
+        let render = &self.settings.render;
+        Options {
+            paths: self.settings.git.paths.clone(),
+            flux_v1: self.is_flux_v1(),
+            default_namespace: Some(self.scope.default_namespace().to_owned()),
+            commands: render.commands,
+            timeout: Some(render.timeout),
+            helm: HelmOptions {
+                release_name: render.helm.release_name.clone(),
+                values_files: render.helm.values_files.clone(),
+                values: render.helm.values.clone(),
+                namespace: Some(self.scope.release_namespace().to_owned()),
+            },
+            ..Options::default()
+        }
+    }
+}
+
+/// Whether this process runs in a pod, where no user's own credentials are about.
+pub fn is_in_pod() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+}

@@ -1,0 +1,58 @@
+//! Lenient reads of a live object: a field that is missing or of another type reads as empty.
+
+use serde_json::Value;
+
+pub(super) trait Fields {
+    fn text(&self, pointer: &str) -> &str;
+    fn number(&self, pointer: &str) -> Option<i64>;
+    fn items(&self, pointer: &str) -> &[Value];
+
+    fn count(&self, pointer: &str) -> i64 {
+        self.number(pointer).unwrap_or(0)
+    }
+
+    fn group(&self) -> &str {
+        self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group)
+    }
+
+    fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    fn is_terminating(&self) -> bool {
+        !self.text("/metadata/deletionTimestamp").is_empty()
+    }
+
+    /// Whether `observed` is an older generation than the object's.
+    fn is_behind(&self, observed: Option<i64>) -> bool {
+        observed.zip(self.number("/metadata/generation")).is_some_and(|(observed, current)| observed < current)
+    }
+
+    fn condition(&self, kind: &str) -> Option<&Value> {
+        self.items("/status/conditions").iter().find(|condition| condition.text("/type") == kind)
+    }
+
+    fn condition_if(&self, kind: &str, status: &str) -> Option<&Value> {
+        self.condition(kind).filter(|condition| condition.text("/status") == status)
+    }
+
+    /// For a condition, an Event or a container state: its message, else its reason, else `fallback`.
+    fn account(&self, fallback: &str) -> String {
+        let texts = [self.text("/message"), self.text("/reason")];
+        crate::model::text::one_line(texts.into_iter().find(|text| !text.is_empty()).unwrap_or(fallback), 400)
+    }
+}
+
+impl Fields for Value {
+    fn text(&self, pointer: &str) -> &str {
+        self.pointer(pointer).and_then(Value::as_str).unwrap_or("")
+    }
+
+    fn number(&self, pointer: &str) -> Option<i64> {
+        self.pointer(pointer).and_then(Value::as_i64)
+    }
+
+    fn items(&self, pointer: &str) -> &[Value] {
+        self.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+}

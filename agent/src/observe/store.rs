@@ -1,0 +1,140 @@
+//! The picture of the cluster that plans are made from.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::model::key::{Collection, Key};
+use crate::model::live::{Live, Membership, is_older};
+use crate::model::marks::Digest;
+
+/// What is known of one object. Unknown is never taken for absent.
+#[derive(Debug, Clone, Copy)]
+pub enum Found<'a> {
+    Unknown,
+    Absent,
+    Present(&'a Arc<Live>),
+}
+
+#[derive(Default)]
+pub struct Store {
+    /// All objects with our label, for each collection whose list is whole.
+    listed: BTreeMap<Collection, HashMap<Arc<str>, Arc<Live>>>,
+    /// Objects without our label that were looked up. No watch shows their changes, so each pass looks again.
+    looked_up: HashMap<Key, Option<Arc<Live>>>,
+    /// The digests of members that someone else deleted.
+    vanished: HashMap<Key, Digest>,
+    /// UIDs that are gone for good, though a watch may still have older news of them.
+    deleted: HashSet<String>,
+    /// What Flux v1 applied for this install, by its mark.
+    pub inherited: Vec<Arc<Live>>,
+}
+
+impl Store {
+    pub fn set_listing(&mut self, collection: Collection, objects: Vec<Live>) {
+        self.listed
+            .insert(collection, objects.into_iter().map(|live| (live.key.name.clone(), Arc::new(live))).collect());
+    }
+
+    pub fn drop_listing(&mut self, collection: &Collection) {
+        self.listed.remove(collection);
+    }
+
+    pub fn is_listed(&self, collection: &Collection) -> bool {
+        self.listed.contains_key(collection)
+    }
+
+    pub fn labelled(&self, key: &Key) -> Option<&Arc<Live>> {
+        self.listed.get(&key.collection)?.get(&key.name)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Arc<Live>> {
+        self.listed.values().flat_map(HashMap::values).filter(|live| live.is_member())
+    }
+
+    /// What croft applied, and has its label but no longer its identity.
+    pub fn stripped(&self) -> impl Iterator<Item = &Arc<Live>> {
+        self.listed.values().flat_map(HashMap::values).filter(|live| live.facts.membership == Membership::Stripped)
+    }
+
+    pub fn has_members(&self, collection: &Collection) -> bool {
+        self.listed
+            .get(collection)
+            .is_some_and(|objects| objects.values().any(|live| live.facts.membership != Membership::Copy))
+    }
+
+    pub fn find(&self, key: &Key) -> Found<'_> {
+        if let Some(live) = self.labelled(key) {
+            return Found::Present(live);
+        }
+        match self.looked_up.get(key) {
+            None => Found::Unknown,
+            Some(None) => Found::Absent,
+            Some(Some(live)) => Found::Present(live),
+        }
+    }
+
+    /// The digest that a member had when someone else deleted it.
+    pub fn vanished(&self, key: &Key) -> Option<Digest> {
+        self.vanished.get(key).copied()
+    }
+
+    /// Takes the answer to a read or a write.
+    pub fn record(&mut self, key: &Key, live: Option<Live>) {
+        let objects = self.listed.get_mut(&key.collection);
+        match (live, objects) {
+            (Some(live), Some(objects)) if live.facts.labelled => {
+                self.vanished.remove(key);
+                self.looked_up.remove(key);
+                objects.insert(key.name.clone(), Arc::new(live));
+            }
+            (live, objects) => {
+                objects.and_then(|objects| objects.remove(&key.name));
+                self.looked_up.insert(key.clone(), live.map(Arc::new));
+            }
+        }
+    }
+
+    /// Takes the end of an object that croft deleted.
+    pub fn record_deleted(&mut self, live: &Live) {
+        self.deleted.insert(live.uid.clone());
+        self.inherited.retain(|inherited| inherited.key != live.key);
+        if self.labelled(&live.key).is_none_or(|known| known.uid == live.uid) {
+            self.record(&live.key, None);
+        }
+    }
+
+    /// Takes a watch's news of an object. Says whether a plan could change by it.
+    pub fn saw(&mut self, live: Live) -> bool {
+        let Some(objects) = self.listed.get_mut(&live.key.collection) else { return false };
+        let known = objects.get(&live.key.name);
+        if self.deleted.contains(&live.uid) || known.is_some_and(|known| is_older(&live.version, &known.version)) {
+            return false;
+        }
+        let unchanged = known.filter(|known| known.is_like(&live));
+        if let Some(known) = unchanged {
+            live.inherit_verification(known);
+        }
+        // A controller's child with copied labels, such as a Service's Endpoints, is nothing to plan for.
+        let matters = unchanged.is_none() && (live.is_member() || known.is_some_and(|known| known.is_member()));
+        objects.insert(live.key.name.clone(), Arc::new(live));
+        matters
+    }
+
+    /// Takes a watch's news that an object was deleted or lost our label. Says whether a plan could change by it.
+    pub fn saw_gone(&mut self, live: &Live) -> bool {
+        self.deleted.remove(&live.uid);
+        let Some(objects) = self.listed.get_mut(&live.key.collection) else { return false };
+        if objects.get(&live.key.name).is_none_or(|known| is_older(&live.version, &known.version)) {
+            return false;
+        }
+        objects.remove(&live.key.name);
+        self.vanished.extend(live.facts.digest.map(|digest| (live.key.clone(), digest)));
+        true
+    }
+
+    /// Forgets what no watch keeps current, and what git no longer asks for.
+    pub fn begin_pass(&mut self, is_wanted: impl Fn(&Key) -> bool) {
+        self.looked_up = HashMap::new();
+        self.vanished.retain(|key, _| is_wanted(key));
+    }
+}

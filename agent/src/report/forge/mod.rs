@@ -1,0 +1,243 @@
+//! Commit statuses on GitHub, GitLab and Gitea, sent in the background so that a forge never delays a sync.
+
+mod post;
+mod repository;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use croft_config::Settings;
+use reqwest::StatusCode;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::api::Api;
+use crate::api::token::{self, TokenError};
+use crate::model::problem::Problem;
+use repository::Repository;
+
+/// While the forge is down, the oldest reports make room.
+const MAX_WAITING: usize = 20;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_secs(300);
+const FLUSH_DEADLINE: Duration = Duration::from_secs(3);
+
+/// What became of a commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CommitState {
+    Pending,
+    Success,
+    /// With the first cause.
+    Failure(String),
+    /// This later commit came before a verdict. Sent by itself, so that no commit stays pending for ever.
+    Replaced(String),
+}
+
+impl CommitState {
+    /// Forges show 140 characters, so what went wrong comes before the file of an object.
+    pub fn failure(problem: &Problem) -> Self {
+        Self::Failure(match problem {
+            Problem { object: Some(object), source: Some(source), message, .. } => {
+                format!("{object}: {message} ({source})")
+            }
+            _ => problem.to_string(),
+        })
+    }
+}
+
+/// Why a status was not set.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+enum ForgeError {
+    #[error("git.url does not name a host and owner/repository; use the forge's URL, or unset commitStatus")]
+    NoRepository,
+    #[error("commitStatus.apiUrl is not an http or https URL")]
+    BadApiUrl,
+    #[error("commitStatus.secretName is not set; name a Secret that has the key `token`")]
+    NoSecretName,
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    #[error("the token holds a line break or another character that cannot be sent; store it again")]
+    BadToken,
+    #[error("the forge cannot be reached: {0}; check commitStatus.apiUrl")]
+    Unreachable(String),
+    #[error("the forge answered {status}: {message}{}", hint(*status))]
+    Refused { status: StatusCode, message: String, retry_after: Option<Duration> },
+}
+
+fn hint(status: StatusCode) -> &'static str {
+    match status.as_u16() {
+        401 | 403 => "; give croft a token that may set commit statuses",
+        300..=399 | 404 => "; check commitStatus.apiUrl, and that the token can see the repository",
+        _ => "",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Report {
+    /// The repository and the name of the token's Secret, as the settings had them.
+    target: Result<(Repository, String), ForgeError>,
+    context: String,
+    commit: String,
+    state: CommitState,
+}
+
+#[derive(Default)]
+struct Outbox {
+    waiting: VecDeque<Report>,
+    /// The last report on each recent commit, to tell news from repeats.
+    told: VecDeque<Report>,
+}
+
+impl Outbox {
+    fn add(&mut self, report: Report) -> bool {
+        if self.told.contains(&report) {
+            return false;
+        }
+        self.waiting.retain(|earlier| earlier.target == report.target);
+        self.told.retain(|earlier| earlier.target == report.target && earlier.commit != report.commit);
+        for earlier in self.told.iter_mut().filter(|earlier| earlier.state == CommitState::Pending) {
+            earlier.state = CommitState::Replaced(report.commit.clone());
+            self.waiting.push_back(earlier.clone());
+        }
+        for queue in [&mut self.waiting, &mut self.told] {
+            queue.push_back(report.clone());
+            queue.drain(..queue.len().saturating_sub(MAX_WAITING));
+        }
+        true
+    }
+
+    /// Whether a report that failed should make way: it is out of date, or hopeless and in others' way.
+    fn gives_way(&self, failed: &Report, error: &ForgeError) -> bool {
+        let hopeless =
+            matches!(error, ForgeError::Refused { status, .. } if matches!(status.as_u16(), 400 | 404 | 422));
+        self.waiting.iter().any(|other| other != failed && (hopeless || other.commit == failed.commit))
+    }
+}
+
+/// A handle on the task that sets commit statuses.
+#[derive(Clone)]
+pub struct Forge {
+    namespace: Arc<str>,
+    outbox: watch::Sender<Outbox>,
+    error: watch::Sender<Option<String>>,
+    /// Ends the task with the last handle, so that a former leader does not go on retrying an old verdict.
+    _task: Arc<JoinSet<()>>,
+}
+
+impl Forge {
+    /// Starts the task. The token's Secret is read from `namespace` for each report.
+    pub fn start(api: Api, namespace: &str) -> Self {
+        let tokens = namespace.to_owned();
+        Self::sending_with(namespace, move |report| {
+            let (api, namespace) = (api.clone(), tokens.clone());
+            async move {
+                let (repository, secret) = report.target.clone()?;
+                post::post(&repository, &report, &token::read(&api, &namespace, &secret).await?).await
+            }
+        })
+    }
+
+    fn sending_with<F>(namespace: &str, send: impl Fn(Report) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<(), ForgeError>> + Send + 'static,
+    {
+        let forge = Self {
+            namespace: namespace.into(),
+            outbox: Default::default(),
+            error: Default::default(),
+            _task: Arc::default(),
+        };
+        let mut task = JoinSet::new();
+        task.spawn(forge.clone().deliver(send));
+        Self { _task: Arc::new(task), ..forge }
+    }
+
+    /// Queues a status and returns at once. Does nothing for a repeat, or without `commitStatus`.
+    pub fn report(&self, settings: &Settings, commit: &str, state: CommitState) {
+        let (Some(wanted), Some(url), false) = (&settings.commit_status, &settings.git.url, settings.sync.dry_run)
+        else {
+            self.outbox.send_if_modified(|outbox| !std::mem::take(outbox).waiting.is_empty());
+            self.set_error(None);
+            return;
+        };
+        let repository = Repository::locate(wanted.provider, url.expose(), wanted.api_url.as_deref());
+        let secret = wanted.secret_name.clone().ok_or(ForgeError::NoSecretName);
+        let state = match state {
+            // The context already names the namespace.
+            CommitState::Failure(cause) => {
+                let prefix = format!("{}/", self.namespace);
+                let shorter = |word| {
+                    str::strip_prefix(word, &prefix).filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(word)
+                };
+                CommitState::Failure(cause.split(' ').map(shorter).collect::<Vec<_>>().join(" "))
+            }
+            other => other,
+        };
+        self.queue(Report {
+            target: repository.and_then(|repository| Ok((repository, secret?))),
+            // Instances that follow one repository must not overwrite each other's verdicts.
+            context: format!("croft/{}/{}", self.namespace, settings.name),
+            commit: commit.to_owned(),
+            state,
+        });
+    }
+
+    fn queue(&self, report: Report) {
+        self.outbox.send_if_modified(|outbox| outbox.add(report));
+    }
+
+    /// Why the last attempt failed, or `None` if it did not.
+    pub fn error(&self) -> watch::Receiver<Option<String>> {
+        self.error.subscribe()
+    }
+
+    /// Before the process ends: waits up to three seconds for what is queued, and not at all past a failure.
+    pub async fn flush(&self) {
+        let (mut outbox, mut error) = (self.outbox.subscribe(), self.error());
+        tokio::select! {
+            _ = outbox.wait_for(|outbox| outbox.waiting.is_empty()) => {}
+            _ = error.wait_for(Option::is_some) => {}
+            () = sleep(FLUSH_DEADLINE) => {}
+        }
+    }
+
+    fn set_error(&self, error: Option<String>) -> bool {
+        self.error.send_if_modified(|current| std::mem::replace(current, error.clone()) != error)
+    }
+
+    async fn deliver<F: Future<Output = Result<(), ForgeError>>>(self, send: impl Fn(Report) -> F) {
+        let mut news = self.outbox.subscribe();
+        let mut pause = FIRST_RETRY;
+        loop {
+            let next = news.borrow_and_update().waiting.front().cloned();
+            let Some(report) = next else {
+                let _ = news.changed().await;
+                continue;
+            };
+            let failure = send(report.clone()).await.err();
+            let message = failure.as_ref().map(|error| format!("cannot set the commit status: {error}"));
+            if self.set_error(message.clone())
+                && let Some(message) = message
+            {
+                tracing::warn!("{message}");
+            }
+            if failure.as_ref().is_none_or(|error| self.outbox.borrow().gives_way(&report, error)) {
+                self.outbox.send_modify(|outbox| drop(outbox.waiting.pop_front_if(|front| *front == report)));
+            }
+            match failure {
+                None => pause = FIRST_RETRY,
+                Some(ForgeError::Refused { retry_after: Some(asked), .. }) => {
+                    sleep(asked.clamp(FIRST_RETRY, Duration::from_secs(3600))).await;
+                }
+                Some(_) => {
+                    let _ = timeout(pause, news.changed()).await;
+                    pause = (pause * 2).min(LAST_RETRY);
+                }
+            }
+        }
+    }
+}

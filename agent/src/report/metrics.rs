@@ -1,0 +1,239 @@
+//! The agent's Prometheus metrics. `/status` is made from the same values, so it can show nothing more.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::{Metric, Registry};
+use serde::Serialize;
+
+/// How a pass ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncResult {
+    Success,
+    /// Something failed, was refused or is held.
+    Failure,
+}
+
+/// Where things stand after a pass: counts and a commit id, never a name or a message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub revision: Option<String>,
+    pub in_sync: bool,
+    pub paused: bool,
+    pub objects: usize,
+    pub problems: usize,
+    pub held_deletions: usize,
+    pub drifted: usize,
+    pub unhealthy: usize,
+}
+
+/// The body of `/status`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    #[serde(flatten)]
+    pub summary: Summary,
+    leader: bool,
+    last_success: Option<jiff::Timestamp>,
+}
+
+/// A handle on the agent's metrics; clones record into the same ones.
+#[derive(Clone, Debug, Default)]
+pub struct Metrics(Arc<Recorded>);
+
+type ByResult = Family<[(&'static str, &'static str); 1], Counter>;
+
+#[derive(Debug)]
+struct Recorded {
+    syncs: ByResult,
+    fetches: ByResult,
+    image_scans: ByResult,
+    hooks: ByResult,
+    sync_duration: Histogram,
+    drift_repairs: Counter,
+    api_requests: Family<[(&'static str, String); 2], Counter>,
+    standing: Mutex<Standing>,
+}
+
+impl Default for Recorded {
+    fn default() -> Self {
+        // `increase()` misses a series' first event unless the series was there before, at zero.
+        let from_zero = || {
+            let family = ByResult::default();
+            for ok in [true, false] {
+                family.get_or_create_owned(&result(ok));
+            }
+            family
+        };
+        Self {
+            syncs: from_zero(),
+            fetches: from_zero(),
+            image_scans: from_zero(),
+            hooks: ByResult::default(),
+            sync_duration: Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0]),
+            drift_repairs: Counter::default(),
+            api_requests: Family::default(),
+            standing: Mutex::default(),
+        }
+    }
+}
+
+fn result(ok: bool) -> [(&'static str, &'static str); 1] {
+    [("result", if ok { "success" } else { "failure" })]
+}
+
+impl Metrics {
+    /// Records a finished pass.
+    pub fn sync_finished(&self, outcome: SyncResult, took: Duration) {
+        self.0.syncs.get_or_create(&result(outcome == SyncResult::Success)).inc();
+        self.0.sync_duration.observe(took.as_secs_f64());
+        if outcome == SyncResult::Success {
+            self.confirmed_in_sync();
+        }
+    }
+
+    /// Records a poll that found nothing to do, so that an idle agent does not look stale.
+    pub fn confirmed_in_sync(&self) {
+        self.lock().last_success = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok();
+    }
+
+    /// Records a poll of the git remote.
+    pub fn fetched(&self, ok: bool) {
+        self.0.fetches.get_or_create(&result(ok)).inc();
+    }
+
+    /// Records a scan of an image's tags.
+    pub fn image_scan(&self, ok: bool) {
+        self.0.image_scans.get_or_create(&result(ok)).inc();
+    }
+
+    /// Records objects restored after a hand edit.
+    pub fn drift_repaired(&self, objects: usize) {
+        self.0.drift_repairs.inc_by(objects as u64);
+    }
+
+    /// Records a request to the API server; `code` is `None` if no answer came.
+    pub fn api_request(&self, verb: &str, code: Option<u16>) {
+        let code = code.map_or_else(|| "none".to_owned(), |code| code.to_string());
+        self.0.api_requests.get_or_create(&[("verb", verb.to_owned()), ("code", code)]).inc();
+    }
+
+    /// Records what became of a call to `/hook`.
+    pub(crate) fn hook(&self, outcome: &'static str) {
+        self.0.hooks.get_or_create(&[("result", outcome)]).inc();
+    }
+
+    /// Says whether this process is the one that writes.
+    pub fn set_leader(&self, leader: bool) {
+        self.lock().leader = leader;
+    }
+
+    /// Replaces the gauges.
+    pub fn publish(&self, summary: Summary) {
+        self.lock().summary = summary;
+    }
+
+    /// The gauges as they stand.
+    pub fn standing(&self) -> Standing {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Standing> {
+        self.0.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Everything, in the OpenMetrics text format.
+    pub fn encode(&self) -> Result<String, std::fmt::Error> {
+        let mut registry = Registry::with_prefix("croft");
+        let all = &self.0;
+        registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register("syncs", "Passes, by result", all.syncs.clone());
+        registry.register("sync_duration_seconds", "How long a pass took", all.sync_duration.clone());
+        registry.register("git_fetches", "Polls of the git remote, by result", all.fetches.clone());
+        registry.register("image_scans", "Rounds of image automation, by result", all.image_scans.clone());
+        registry.register("hooks", "Calls to /hook, by result", all.hooks.clone());
+        registry.register("drift_repairs", "Objects restored after a hand edit", all.drift_repairs.clone());
+        registry.register("api_requests", "Requests to the API server", all.api_requests.clone());
+
+        let Standing { summary, leader, last_success } = self.standing();
+        if let Some(revision) = summary.revision {
+            registry.register("revision", "The commit that is applied", Info::new([("revision", revision)]));
+        }
+        let last_success = last_success.map_or(0, |time| time.as_second());
+        for (name, help, value) in [
+            ("last_success_timestamp_seconds", "When the cluster was last known to equal git", last_success),
+            ("leader", "1 if this process is the one that writes", leader.into()),
+            ("in_sync", "1 if the last pass left nothing undone", summary.in_sync.into()),
+            ("paused", "1 while paused", summary.paused.into()),
+            ("objects", "Objects in the commit", summary.objects as i64),
+            ("problems", "Problems that `croft status` lists", summary.problems as i64),
+            ("held_deletions", "Deletions that are held", summary.held_deletions as i64),
+            ("drifted_objects", "Objects that differ from git and were left so", summary.drifted as i64),
+            ("unhealthy_objects", "Objects that are not healthy", summary.unhealthy as i64),
+        ] {
+            registry.register(name, help, gauge(value));
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry)?;
+        Ok(text)
+    }
+}
+
+fn gauge(value: i64) -> impl Metric {
+    let gauge = Gauge::<i64>::default();
+    gauge.set(value);
+    gauge
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn busy() -> Metrics {
+        let metrics = Metrics::default();
+        metrics.sync_finished(SyncResult::Failure, Duration::from_millis(300));
+        metrics.api_request("patch", Some(409));
+        metrics.api_request("get", None);
+        metrics.drift_repaired(2);
+        metrics.hook("accepted");
+        metrics.publish(Summary { revision: Some("abc".into()), held_deletions: 12, ..Summary::default() });
+        metrics
+    }
+
+    #[test]
+    fn recorded_values_are_encoded() {
+        let text = busy().encode().unwrap();
+        for line in [
+            r#"croft_syncs_total{result="failure"} 1"#,
+            r#"croft_syncs_total{result="success"} 0"#,
+            r#"croft_sync_duration_seconds_bucket{le="0.25"} 0"#,
+            r#"croft_sync_duration_seconds_bucket{le="0.5"} 1"#,
+            r#"croft_api_requests_total{verb="patch",code="409"} 1"#,
+            r#"croft_api_requests_total{verb="get",code="none"} 1"#,
+            r#"croft_revision_info{revision="abc"} 1"#,
+            "croft_drift_repairs_total 2",
+            "croft_held_deletions 12",
+            "croft_last_success_timestamp_seconds 0",
+        ] {
+            assert!(text.lines().any(|have| have == line), "{line} is not in:\n{text}");
+        }
+    }
+
+    #[test]
+    fn alert_rules_use_only_metrics_that_exist() {
+        let text = busy().encode().unwrap();
+        let rules = include_str!("../../../examples/alerts.yaml");
+        let words = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let used: Vec<_> = words.filter(|word| word.starts_with("croft_")).collect();
+        assert!(used.len() > 5);
+        for name in used {
+            assert!(text.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "no metric {name}");
+        }
+    }
+}
