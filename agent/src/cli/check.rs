@@ -17,7 +17,7 @@ use crate::desired::Resolver;
 use crate::model::key::DEFINITION;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::source::{Head, Revision};
+use crate::source::{Head, Snapshot};
 
 /// The built-in kinds without a namespace, as of Kubernetes 1.34. With a cluster, discovery says so.
 const CLUSTER_SCOPED: [(&str, &[&str]); 12] = [
@@ -95,7 +95,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
 
 /// For a tree that did not load whole. A part of it is nothing to dry-run, but its scope and annotations can be checked.
 fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> Report {
-    let (problems, _) = resolve_offline(Revision::new(None, part, setup), setup);
+    let (problems, _) = resolve_offline(Snapshot::new(None, part, setup), setup);
     // The loader has named the duplicates.
     let refusals = problems.into_iter().filter(|problem| problem.reason != Reason::CommitRejected);
     findings.extend(refusals.map(|problem| Finding::of_problem(Severity::Error, problem)));
@@ -105,7 +105,7 @@ fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> 
 async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
     let warnings = loaded.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
     let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.objects.len());
-    let revision = Revision::new(None, loaded, setup);
+    let revision = Snapshot::new(None, loaded, setup);
     let (mut problems, notes) = match rehearsal {
         Some(rehearsal) => {
             let outcome = rehearsal.run(&Head::of(revision)).await;
@@ -129,7 +129,7 @@ async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>
 }
 
 /// The problems and the notes. A kind that is neither built in nor defined in the tree counts as namespaced.
-fn resolve_offline(revision: Revision, setup: &Setup) -> (Vec<Problem>, Vec<Problem>) {
+fn resolve_offline(revision: Snapshot, setup: &Setup) -> (Vec<Problem>, Vec<Problem>) {
     let definitions = revision.objects.iter().filter(|object| (object.group(), object.kind()) == DEFINITION);
     let defined: Vec<_> =
         definitions.map(|object| object.value()["spec"].take()).filter(|spec| spec["scope"] == "Cluster").collect();
@@ -145,9 +145,9 @@ fn resolve_offline(revision: Revision, setup: &Setup) -> (Vec<Problem>, Vec<Prob
     };
     let resolver =
         Resolver { settings: &setup.settings, scope: &setup.scope, instance: &setup.instance(), digest_key: "" };
-    let wanted = resolver.resolve(&revision.objects, place);
-    let refused = wanted.refused.into_iter().map(|refusal| refusal.problem);
-    (wanted.duplicates.into_iter().chain(refused).collect(), [revision.notes, wanted.notes].concat())
+    let desired = resolver.resolve(&revision.objects, place);
+    let refused = desired.refused.into_iter().map(|refusal| refusal.problem);
+    (desired.duplicates.into_iter().chain(refused).collect(), [revision.notes, desired.notes].concat())
 }
 
 fn show(report: &Report, errors: usize, folder: &Folder, setup: &Setup, format: Format) -> Result<(), Failure> {

@@ -17,7 +17,7 @@ use crate::model::key::{Key, group_of};
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::source::{Head, Revision, Source};
+use crate::source::{Head, Snapshot, Source};
 use crate::sync::{Engine, Outcome, Role, Written};
 
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
                 tell(folder.quote(&errors));
                 Failure::usage(format_args!("nothing was compared, because of {}", counted(errors.len(), "error")))
             })?;
-            Head::of(Revision::new(None, loaded, &setup))
+            Head::of(Snapshot::new(None, loaded, &setup))
         }
     };
     let outcome = rehearsal.run(&head).await;
@@ -92,7 +92,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     Ok(ExitCode::from(if is_blind { 2 } else { u8::from(!preview.is_empty()) }))
 }
 
-fn preview(outcome: Outcome, revision: &Revision, setup: &Setup) -> Preview {
+fn preview(outcome: Outcome, revision: &Snapshot, setup: &Setup) -> Preview {
     let mut manifests = HashMap::new();
     for object in &revision.objects {
         let key = Key::namespaced(object, setup.scope.default_namespace());

@@ -6,7 +6,7 @@ use std::fmt;
 use croft_config::DriftMode;
 use serde_json::Value;
 
-use crate::desired::Desired;
+use crate::desired::Placed;
 use crate::model::fields::{self, Ownership, Path, pointer};
 use crate::model::live::Live;
 use crate::model::marks::{self, Instance};
@@ -23,9 +23,9 @@ pub struct Drift {
 
 impl Drift {
     /// The fields that croft owns with a live value, and that are no longer ignored.
-    pub(super) fn of_unignored(desired: &Desired, live: &Live) -> Option<Self> {
+    pub(super) fn of_unignored(placed: &Placed, live: &Live) -> Option<Self> {
         let fields =
-            live.facts.left_alone.as_deref()?.lines().filter(|at| desired.left_alone().all(|ignored| ignored != *at));
+            live.facts.left_alone.as_deref()?.lines().filter(|at| placed.left_alone().all(|ignored| ignored != *at));
         Some(Self { fields: fields.map(str::to_owned).collect(), ..Self::default() })
             .filter(|drift| !drift.fields.is_empty())
     }
@@ -48,7 +48,7 @@ impl fmt::Display for Drift {
 
 /// One manifest against one live object.
 pub(super) struct Comparison<'a> {
-    desired: &'a Desired,
+    placed: &'a Placed,
     manifest: Value,
     ownership: Ownership,
     /// What the manifest sets and croft no longer owns, less what is left alone.
@@ -56,10 +56,10 @@ pub(super) struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(desired: &'a Desired, live: &Live, instance: &Instance) -> Self {
-        let ownership = Ownership::new(&live.facts.managers, &instance.manager, desired.object.api_version());
-        let mut manifest = desired.manifest();
-        let left_alone: Vec<_> = desired.left_alone().chain(desired.volatile()).collect();
+    pub fn new(placed: &'a Placed, live: &Live, instance: &Instance) -> Self {
+        let ownership = Ownership::new(&live.facts.managers, &instance.manager, placed.object.api_version());
+        let mut manifest = placed.manifest();
+        let left_alone: Vec<_> = placed.left_alone().chain(placed.volatile()).collect();
         let whole = (!left_alone.is_empty()).then(|| manifest.clone());
         pointer::remove_all(&mut manifest, left_alone.iter().map(String::as_str));
         let mut missing = fields::missing(&manifest, ownership.ours(), &ownership.others());
@@ -68,7 +68,7 @@ impl<'a> Comparison<'a> {
             let in_whole = fields::missing(whole, ownership.ours(), &ownership.others());
             missing.retain(|path| in_whole.contains(path));
         }
-        Self { desired, manifest: whole.unwrap_or(manifest), ownership, missing }
+        Self { placed, manifest: whole.unwrap_or(manifest), ownership, missing }
     }
 
     pub fn is_scaled_by_others(&self) -> bool {
@@ -84,7 +84,7 @@ impl<'a> Comparison<'a> {
         if self.token(autoscaled).is_some_and(|token| settled() == Some(token)) {
             self.missing.clear();
         }
-        self.missing.extend(added_by_hand(self.desired, &self.manifest, &self.ownership));
+        self.missing.extend(added_by_hand(self.placed, &self.manifest, &self.ownership));
         self.missing.dedup();
         let writers = self.missing.iter().flat_map(|path| self.ownership.writers_of(path));
         let managers = writers.map(|manager| manager.name.clone()).collect();
@@ -95,22 +95,22 @@ impl<'a> Comparison<'a> {
     fn token(&mut self, autoscaled: bool) -> Option<Token> {
         self.missing.retain(|path| !autoscaled || *path != Path::replicas());
         let paths = self.missing.iter().map(Path::to_string);
-        (!self.missing.is_empty()).then(|| Token::of_parts(paths.chain([self.desired.digest.to_string()])))
+        (!self.missing.is_empty()).then(|| Token::of_parts(paths.chain([self.placed.digest.to_string()])))
     }
 }
 
 /// Stands for what the reply to an apply lacks, if anything: the server dropped that, and it is no drift.
-pub fn settled_token(desired: &Desired, reply: &Live, instance: &Instance, autoscaled: bool) -> Option<Token> {
-    let token = Comparison::new(desired, reply, instance).token(autoscaled);
-    if token.is_none() && !autoscaled && desired.options.drift != DriftMode::Strict {
-        reply.set_verified(desired.fingerprint);
+pub fn settled_token(placed: &Placed, reply: &Live, instance: &Instance, autoscaled: bool) -> Option<Token> {
+    let token = Comparison::new(placed, reply, instance).token(autoscaled);
+    if token.is_none() && !autoscaled && placed.options.drift != DriftMode::Strict {
+        reply.set_verified(placed.fingerprint);
     }
     token
 }
 
 /// The fields that `strict` removes. In the other modes, none.
-pub fn added_by_hand(desired: &Desired, manifest: &Value, ownership: &Ownership) -> Vec<Path> {
-    if desired.options.drift != DriftMode::Strict {
+pub fn added_by_hand(placed: &Placed, manifest: &Value, ownership: &Ownership) -> Vec<Path> {
+    if placed.options.drift != DriftMode::Strict {
         return Vec::new();
     }
     let is_control = |name: &str| {
@@ -124,6 +124,6 @@ pub fn added_by_hand(desired: &Desired, manifest: &Value, ownership: &Ownership)
         *path == Path::replicas()
             || path.last_field().is_some_and(is_control)
             || path.pointer_in(manifest).is_some()
-            || desired.left_alone().any(|ignored| path.is_within(&ignored, manifest))
+            || placed.left_alone().any(|ignored| path.is_within(&ignored, manifest))
     })
 }

@@ -15,7 +15,7 @@ pub use drift::{Drift, added_by_hand, settled_token};
 pub use guards::terminating;
 use jiff::Timestamp;
 
-use crate::desired::{Desired, Wanted};
+use crate::desired::{Desired, Placed};
 use crate::model::key::Key;
 use crate::model::live::{Live, Pause};
 use crate::model::marks::{IDENTITY, Instance};
@@ -48,7 +48,7 @@ impl Cause {
 /// One object to apply.
 #[derive(Debug, Clone)]
 pub struct Step {
-    pub desired: Arc<Desired>,
+    pub placed: Arc<Placed>,
     pub live: Option<Arc<Live>>,
     pub cause: Cause,
     /// Whether `replicas` is left to an autoscaler.
@@ -62,8 +62,8 @@ pub struct Plan {
     /// In the order of applying.
     pub steps: Vec<Step>,
     /// Wanted, but it is not known whether they exist.
-    pub unknown: Vec<Arc<Desired>>,
-    pub refused: Vec<(Arc<Desired>, Problem)>,
+    pub unknown: Vec<Arc<Placed>>,
+    pub refused: Vec<(Arc<Placed>, Problem)>,
     /// Members that left git, whatever becomes of them.
     pub orphans: Vec<Arc<Live>>,
     /// The orphans that no guard protects. Holds are still to be decided.
@@ -91,7 +91,7 @@ pub struct Autoscalers {
 pub struct Situation<'a> {
     /// The commit's id.
     pub revision: &'a str,
-    pub wanted: &'a Wanted,
+    pub desired: &'a Desired,
     pub store: &'a Store,
     pub state: &'a State,
     pub settings: &'a Settings,
@@ -108,14 +108,14 @@ pub struct Situation<'a> {
 impl Plan {
     pub fn new(situation: &Situation) -> Self {
         let mut plan = Self::default();
-        for desired in &situation.wanted.objects {
-            object::decide(&mut plan, desired, situation);
+        for placed in &situation.desired.objects {
+            object::decide(&mut plan, placed, situation);
         }
-        plan.orphans = orphans(situation.wanted, situation.store);
+        plan.orphans = orphans(situation.desired, situation.store);
         for live in plan.orphans.clone() {
             guards::decide(&mut plan, live, situation);
         }
-        for live in situation.store.stripped().filter(|live| !situation.wanted.mentioned.contains(&live.key)) {
+        for live in situation.store.stripped().filter(|live| !situation.desired.mentioned.contains(&live.key)) {
             let message = format!(
                 "left git, but stays: without {IDENTITY}, nothing proves that it is croft's. Delete it by hand"
             );
@@ -141,9 +141,9 @@ impl Plan {
 }
 
 /// What croft, or Flux v1 before it, provably applied and git no longer names.
-pub fn orphans(wanted: &Wanted, store: &Store) -> Vec<Arc<Live>> {
+pub fn orphans(desired: &Desired, store: &Store) -> Vec<Arc<Live>> {
     let applied = store.members().chain(&store.inherited);
-    let mut orphans: Vec<_> = applied.filter(|live| !wanted.mentioned.contains(&live.key)).cloned().collect();
+    let mut orphans: Vec<_> = applied.filter(|live| !desired.mentioned.contains(&live.key)).cloned().collect();
     orphans.sort_by(|a, b| a.key.cmp(&b.key));
     orphans
 }

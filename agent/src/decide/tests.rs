@@ -64,7 +64,7 @@ type Slot = (Kind, Option<u8>, Was, u8);
 struct World {
     settings: Settings,
     instance: Instance,
-    wanted: Wanted,
+    desired: Desired,
     store: Store,
     was: BTreeMap<Key, Was>,
 }
@@ -81,11 +81,11 @@ fn object(key: &Key, value: u8) -> Object {
 
 impl World {
     fn new(slots: &[Slot], settings: Settings, unlisted: Option<Kind>) -> Self {
-        let (instance, wanted, store, was) =
-            (Instance::new("croft", "team"), Wanted::default(), Store::default(), BTreeMap::new());
-        let mut world = Self { settings, instance, wanted, store, was };
+        let (instance, desired, store, was) =
+            (Instance::new("croft", "team"), Desired::default(), Store::default(), BTreeMap::new());
+        let mut world = Self { settings, instance, desired, store, was };
         let in_git = slots.iter().enumerate().filter_map(|(index, slot)| Some(object(&key(slot, index), slot.1?)));
-        world.wanted = world.resolve(&in_git.collect::<Vec<_>>());
+        world.desired = world.resolve(&in_git.collect::<Vec<_>>());
         for kind in [CONFIG_MAP, CLAIM].into_iter().filter(|kind| Some(*kind) != unlisted) {
             world.store.set_listing(Collection::new(kind, Some("team")), Vec::new());
         }
@@ -98,7 +98,7 @@ impl World {
         world
     }
 
-    fn resolve(&self, objects: &[Object]) -> Wanted {
+    fn resolve(&self, objects: &[Object]) -> Desired {
         let scope = self.settings.scope("team").unwrap();
         let resolver =
             Resolver { settings: &self.settings, scope: &scope, instance: &self.instance, digest_key: "key" };
@@ -106,15 +106,15 @@ impl World {
     }
 
     /// The metadata that an apply of `desired` leaves, and then `was`.
-    fn live(&self, desired: &Desired, was: Was) -> Live {
-        let mut meta = desired.marked(desired.manifest(), &self.instance)["metadata"].take();
+    fn live(&self, placed: &Placed, was: Was) -> Live {
+        let mut meta = placed.marked(placed.manifest(), &self.instance)["metadata"].take();
         let marks = json!({"f:annotations": {format!("f:{}", marks::DIGEST): {}}});
         meta["managedFields"] = json!([{"manager": "croft", "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}}, "f:metadata": marks}}]);
         if was == Was::HandEdited {
             meta["managedFields"][0]["fieldsV1"].as_object_mut().unwrap().remove("f:data");
         }
         if matches!(was, Was::Unmarked | Was::Helm) {
-            meta = json!({"name": desired.key.name});
+            meta = json!({"name": placed.key.name});
         }
         match was {
             Was::LabelStripped => meta["labels"] = json!({}),
@@ -131,14 +131,14 @@ impl World {
             Was::Terminating => meta["deletionTimestamp"] = json!("2020-01-01T00:00:00Z"),
             Was::Absent | Was::Applied | Was::HandEdited | Was::Unmarked => {}
         }
-        meta["uid"] = Value::from(desired.key.to_string());
-        Live::new(&desired.key.collection, serde_json::from_str(&meta.to_string()).unwrap(), &self.instance)
+        meta["uid"] = Value::from(placed.key.to_string());
+        Live::new(&placed.key.collection, serde_json::from_str(&meta.to_string()).unwrap(), &self.instance)
     }
 
     fn plan(&self) -> Plan {
         Plan::new(&Situation {
             revision: "commit",
-            wanted: &self.wanted,
+            desired: &self.desired,
             store: &self.store,
             state: &State::default(),
             settings: &self.settings,
@@ -153,7 +153,7 @@ impl World {
 
     fn carry_out(&mut self, plan: &Plan) {
         for step in &plan.steps {
-            self.store.record(&step.desired.key, Some(self.live(&step.desired, Was::Applied)));
+            self.store.record(&step.placed.key, Some(self.live(&step.placed, Was::Applied)));
         }
         plan.doomed.iter().chain(&plan.releases).for_each(|live| self.store.record(&live.key, None));
     }
@@ -178,12 +178,12 @@ proptest! {
 
         let may_go = |(key, was): &(&Key, &Was)| {
             let is_deletable = **was == Was::MarkedToGo || (key.is(CONFIG_MAP) && matches!(was, Was::Applied | Was::HandEdited));
-            is_deletable && !world.wanted.mentioned.contains(key)
+            is_deletable && !world.desired.mentioned.contains(key)
         };
         let expected: Vec<_> = world.was.iter().filter(may_go).map(|(key, _)| key).collect();
         prop_assert_eq!(plan.doomed.iter().map(|live| &live.key).collect::<Vec<_>>(), expected);
         for step in &plan.steps {
-            let key = &step.desired.key;
+            let key = &step.placed.key;
             prop_assert!(!matches!(world.store.find(key), Found::Unknown));
             prop_assert!(!matches!(world.was[key], Was::Paused | Was::Terminating));
             prop_assert!(force || !matches!(world.was[key], Was::Helm | Was::OtherApplySet));

@@ -23,7 +23,7 @@ use crate::model::state::{State, Token};
 
 /// One object that croft is to keep as git says.
 #[derive(Debug)]
-pub struct Desired {
+pub struct Placed {
     pub key: Key,
     pub object: Object,
     pub resource: Arc<Resource>,
@@ -33,7 +33,7 @@ pub struct Desired {
     pub fingerprint: u64,
 }
 
-impl Desired {
+impl Placed {
     /// Whether its values must stay out of all output.
     pub fn is_secret(&self) -> bool {
         self.key.is(SECRET) || self.object.sensitive()
@@ -137,9 +137,9 @@ pub struct Refusal {
 
 /// All that one commit asks for.
 #[derive(Debug, Default)]
-pub struct Wanted {
+pub struct Desired {
     /// In the order of applying.
-    pub objects: Vec<Arc<Desired>>,
+    pub objects: Vec<Arc<Placed>>,
     pub refused: Vec<Refusal>,
     /// Every object that git names, applied or not. None of them is ever pruned.
     pub mentioned: HashSet<Key>,
@@ -152,9 +152,9 @@ pub struct Wanted {
     pub duplicates: Vec<Problem>,
 }
 
-impl Wanted {
+impl Desired {
     pub fn waves(&self) -> Vec<Wave> {
-        let mut waves: Vec<_> = self.objects.iter().map(|desired| desired.options.wave).collect();
+        let mut waves: Vec<_> = self.objects.iter().map(|placed| placed.options.wave).collect();
         waves.dedup();
         waves
     }

@@ -53,7 +53,7 @@ impl Options {
         let pause = object.annotation(marks::PAUSE).filter(|value| *value != "false").map(|_| marks::PAUSE);
         let skip = (ignore.or(pause).map(|name| format!("not applied, as git gives it the annotation {name}")))
             .or(hook.map(|hook| format!("a {hook} hook is not applied. To sync it, use {} in its place", marks::WAVE)));
-        let fits = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
+        let fits = |desired: &Option<String>, actual: &str| desired.as_ref().is_none_or(|desired| desired == actual);
         let rules = settings.sync.ignore_fields.iter();
         let rules = rules.filter(|rule| fits(&rule.kind, object.kind()) && fits(&rule.name, object.name()));
         Ok(Self {

@@ -10,7 +10,7 @@ use croft_config::{Scope, Settings};
 use croft_manifests::Object;
 use serde_json::Value;
 
-use super::{Desired, Options, Refusal, Wanted, scale_target, tier};
+use super::{Desired, Options, Placed, Refusal, scale_target, tier};
 use crate::api::Resource;
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
 use crate::model::marks::{Digest, Instance};
@@ -28,8 +28,8 @@ pub struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    pub fn resolve(&self, objects: &[Object], place: impl Fn(&Object) -> Placement) -> Wanted {
-        let mut wanted = Wanted::default();
+    pub fn resolve(&self, objects: &[Object], place: impl Fn(&Object) -> Placement) -> Desired {
+        let mut desired = Desired::default();
         let mut collections = HashMap::new();
         let mut first_seen = HashMap::with_capacity(objects.len());
         for object in objects {
@@ -43,35 +43,35 @@ impl Resolver<'_> {
                 .key(object.name());
             if let Some(first) = first_seen.insert(key.clone(), object.source()) {
                 let message = format!("is defined twice; the other is at {first}. Remove one of them");
-                wanted.duplicates.push(Problem::new(Reason::CommitRejected, message).about(&key).at(object.source()));
+                desired.duplicates.push(Problem::new(Reason::CommitRejected, message).about(&key).at(object.source()));
             }
             if placement.is_err() {
                 // Under another version, the kind may well be served, and be cluster-scoped.
-                wanted.mentioned.insert(key.without_namespace());
+                desired.mentioned.insert(key.without_namespace());
             }
-            self.admit(&mut wanted, key, object, placement);
+            self.admit(&mut desired, key, object, placement);
         }
-        wanted.mentioned.extend(first_seen.into_keys());
-        wanted.objects.sort_by(|a, b| {
-            let rank = |desired: &Desired| (desired.options.wave, tier(&desired.key.collection));
+        desired.mentioned.extend(first_seen.into_keys());
+        desired.objects.sort_by(|a, b| {
+            let rank = |placed: &Placed| (placed.options.wave, tier(&placed.key.collection));
             rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key))
         });
         let mut contents = BTreeMap::<_, Vec<_>>::new();
-        for desired in &wanted.objects {
-            contents.entry(&desired.key.collection).or_default().push(desired.digest.0);
+        for placed in &desired.objects {
+            contents.entry(&placed.key.collection).or_default().push(placed.digest.0);
         }
-        wanted.collections =
+        desired.collections =
             contents.into_iter().map(|(key, digests)| (key.clone(), Token::of_parts(digests))).collect();
-        wanted
+        desired
     }
 
-    fn admit(&self, wanted: &mut Wanted, key: Key, object: &Object, placement: Placement) {
+    fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement) {
         let digest = self.digest(&key, object);
         let options = Options::read(object, self.settings);
         let wave = options.as_ref().map(|options| options.wave).unwrap_or_default();
         let about = |problem: Problem| problem.about(&key).at(object.source());
         if let Some(why) = self.skip(&key, options.as_ref().ok()) {
-            return wanted.notes.push(about(Problem::new(Reason::Skipped, why)));
+            return desired.notes.push(about(Problem::new(Reason::Skipped, why)));
         }
         let checked = placement.and_then(|resource| {
             self.scope.check(key.namespace()).map_err(|error| Problem::new(Reason::OutOfScope, error.to_string()))?;
@@ -86,15 +86,15 @@ impl Resolver<'_> {
             Ok((resource, options.map_err(|message| Problem::new(Reason::BadAnnotation, message))?))
         });
         match checked {
-            Err(problem) => wanted.refused.push(Refusal { problem: about(problem), key, digest, wave }),
+            Err(problem) => desired.refused.push(Refusal { problem: about(problem), key, digest, wave }),
             Ok((resource, options)) => {
                 if key.is(AUTOSCALER) {
-                    wanted.autoscaled.extend(scale_target(&object.value(), key.namespace()));
+                    desired.autoscaled.extend(scale_target(&object.value(), key.namespace()));
                 }
                 let mut hasher = DefaultHasher::new();
                 (digest, std::mem::discriminant(&options.drift), &options.ignored).hash(&mut hasher);
                 let fingerprint = hasher.finish();
-                wanted.objects.push(Arc::new(Desired {
+                desired.objects.push(Arc::new(Placed {
                     key,
                     object: object.clone(),
                     resource,

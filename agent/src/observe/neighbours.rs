@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::{AccessError, Cluster, Resource};
-use crate::desired::{Wanted, scale_target};
+use crate::desired::{Desired, scale_target};
 use crate::model::key::{CONFIG_MAP, Collection, Key, SECRET};
 use crate::model::live::{Live, Meta};
 
@@ -67,9 +67,9 @@ impl Cluster {
     }
 
     /// The running pods that are neither croft's nor of a workload that git names.
-    pub async fn foreign_pods(&self, namespace: &str, wanted: &Wanted) -> Result<Vec<String>, AccessError> {
+    pub async fn foreign_pods(&self, namespace: &str, desired: &Desired) -> Result<Vec<String>, AccessError> {
         let in_git = |group, kind: &str, name: &str| {
-            wanted.mentioned.contains(&Collection::new((group, kind), Some(namespace)).key(name))
+            desired.mentioned.contains(&Collection::new((group, kind), Some(namespace)).key(name))
         };
         let foreign = |pod: Workload| {
             let meta = &pod.metadata;

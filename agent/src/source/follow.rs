@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
-use super::{Revision, Source, commit_info};
+use super::{Snapshot, Source, commit_info};
 use crate::model::backoff::{Backoff, MINUTE, jittered};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
@@ -17,7 +17,7 @@ use crate::serve::pulse::Pulse;
 #[derive(Clone, Default)]
 pub struct Head {
     /// The newest commit that loaded.
-    pub revision: Option<Arc<Revision>>,
+    pub revision: Option<Arc<Snapshot>>,
     /// Of `revision`, as far as they have been seen or read.
     pub ancestors: Vec<String>,
     /// A newer commit that did not load, and why.
@@ -43,7 +43,7 @@ impl Head {
         Self { unreachable: Some(problem), ..Self::default() }
     }
 
-    pub fn of(revision: Revision) -> Self {
+    pub fn of(revision: Snapshot) -> Self {
         Self { revision: Some(Arc::new(revision)), ..Self::default() }
     }
 

@@ -13,7 +13,7 @@ pub use credentials::own_age_keys;
 use croft_git::{Cache, Commit, GitError, Remote};
 use croft_manifests::{DiagnosticKind, Loader};
 pub use follow::{Follower, Head};
-pub use revision::{Revision, commit_info, source_id};
+pub use revision::{Snapshot, commit_info, source_id};
 
 use crate::api::{Cluster, Secrets};
 use crate::model::key::Key;
@@ -98,14 +98,14 @@ impl Source {
     }
 
     /// The objects of an earlier commit, from the cache if it is there.
-    pub async fn revision(&self, setup: &Arc<Setup>, id: &str) -> Result<Revision, Vec<Problem>> {
+    pub async fn revision(&self, setup: &Arc<Setup>, id: &str) -> Result<Snapshot, Vec<Problem>> {
         let id = id.to_owned();
         let commit = self.with_git(setup, move |cache, remote| cache.commit(remote, &id)).await;
         self.load(setup, commit.map_err(|problem| vec![problem])?).await
     }
 
     /// The objects of a commit, or all that rejects it.
-    pub async fn load(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Revision, Vec<Problem>> {
+    pub async fn load(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Vec<Problem>> {
         match self.load_once(setup, commit.clone()).await {
             Err(Unloaded::Unreadable(_)) => {
                 let again = self.with_git(setup, move |cache, remote| {
@@ -121,7 +121,7 @@ impl Source {
         .map_err(|(Unloaded::Unreadable(problems) | Unloaded::Rejected(problems))| problems)
     }
 
-    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Revision, Unloaded> {
+    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Unloaded> {
         let signers = self.signers(setup).await?;
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
         let load = move |worker: &mut Worker| {
@@ -139,7 +139,7 @@ impl Source {
                 let unreadable = errors.iter().any(|error| error.kind == DiagnosticKind::Read);
                 if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) }
             })?;
-            Ok(Revision::new(Some(commit), loaded, &setup))
+            Ok(Snapshot::new(Some(commit), loaded, &setup))
         };
         self.work(load).await?
     }
@@ -155,7 +155,7 @@ impl Source {
     }
 
     /// What `head`, and the commits between it and `since`, removed under the trailer that allows deletions.
-    pub async fn allowed_deletions(&self, setup: &Arc<Setup>, head: &Revision, since: Option<&str>) -> HashSet<Key> {
+    pub async fn allowed_deletions(&self, setup: &Arc<Setup>, head: &Snapshot, since: Option<&str>) -> HashSet<Key> {
         let Some(tip) = &head.git else { return HashSet::new() };
         let mut commits = vec![tip.clone()];
         if let Some(since) = since.filter(|since| *since != tip.id && tip.parents != [*since]) {
@@ -163,7 +163,7 @@ impl Source {
             let between = history.iter().position(|commit| commit.id == since).unwrap_or(0);
             commits.extend(history.into_iter().take(between).skip(1));
         }
-        let keys = |revision: &Revision| -> HashSet<Key> {
+        let keys = |revision: &Snapshot| -> HashSet<Key> {
             revision.objects.iter().flat_map(|object| Key::either(object, setup.scope.default_namespace())).collect()
         };
         let mut allowed = HashSet::new();

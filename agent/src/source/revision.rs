@@ -9,7 +9,7 @@ use crate::model::setup::Setup;
 use crate::model::state::{CommitInfo, SourceId};
 use crate::model::text::one_line;
 
-pub struct Revision {
+pub struct Snapshot {
     pub commit: CommitInfo,
     /// Absent for a folder on disk.
     pub git: Option<Commit>,
@@ -20,7 +20,7 @@ pub struct Revision {
     pub notes: Vec<Problem>,
 }
 
-impl Revision {
+impl Snapshot {
     pub fn new(git: Option<Commit>, loaded: Loaded, setup: &Setup) -> Self {
         let warnings = loaded.warnings.iter().map(|warning| diagnosed(Reason::Warning, warning));
         let skipped = loaded

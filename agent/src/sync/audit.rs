@@ -10,7 +10,7 @@ use super::{Engine, Role};
 use crate::api::Discovery;
 use crate::apply::{Detail, Writer};
 use crate::decide::{Cause, Drift, Step};
-use crate::desired::{Desired, Wanted};
+use crate::desired::{Desired, Placed};
 use crate::model::backoff::jittered;
 use crate::model::fields::pointer;
 
@@ -31,32 +31,32 @@ impl Engine {
         true
     }
 
-    pub(super) async fn audit(&mut self, wanted: &Wanted) {
+    pub(super) async fn audit(&mut self, desired: &Desired) {
         self.suspects.clear();
         let selector = self.cluster.instance.selector();
         let writer = Writer { cluster: &self.cluster, dry_run: true, detail: Detail::Preview };
-        for collection in wanted.collections.keys().filter(|collection| self.store.is_listed(collection)) {
-            let in_git = wanted.objects.iter().filter(|desired| desired.key.collection == *collection);
-            let in_git: HashMap<&str, &Arc<Desired>> = in_git.map(|desired| (&*desired.key.name, desired)).collect();
-            let Some(resource) = in_git.values().next().map(|desired| &desired.resource) else { continue };
+        for collection in desired.collections.keys().filter(|collection| self.store.is_listed(collection)) {
+            let in_git = desired.objects.iter().filter(|placed| placed.key.collection == *collection);
+            let in_git: HashMap<&str, &Arc<Placed>> = in_git.map(|placed| (&*placed.key.name, placed)).collect();
+            let Some(resource) = in_git.values().next().map(|placed| &placed.resource) else { continue };
             let differs = |live: Value| {
-                let desired = *in_git.get(live["metadata"]["name"].as_str()?)?;
-                let mut manifest = desired.manifest();
+                let placed = *in_git.get(live["metadata"]["name"].as_str()?)?;
+                let mut manifest = placed.manifest();
                 pointer::remove_all(&mut manifest, ["/apiVersion", "/kind"]);
-                (!pointer::contains(&live, &manifest)).then_some(desired)
+                (!pointer::contains(&live, &manifest)).then_some(placed)
             };
             let listed =
                 self.cluster.list(resource, collection.namespace(), |all| all.labelled(&selector), differs).await;
             // Most of these only spell a value another way, as `0.1` for `100m`. A dry run tells.
-            for desired in listed.map(|(differing, _)| differing).unwrap_or_default() {
+            for placed in listed.map(|(differing, _)| differing).unwrap_or_default() {
                 let Some(live) =
-                    self.store.labelled(&desired.key).filter(|live| live.facts.digest == Some(desired.digest))
+                    self.store.labelled(&placed.key).filter(|live| live.facts.digest == Some(placed.digest))
                 else {
                     continue;
                 };
                 // `replicas` is left out: `managedFields` shows who has it.
                 let step = Step {
-                    desired: desired.clone(),
+                    placed: placed.clone(),
                     live: Some(live.clone()),
                     cause: Cause::Drift(Drift::default()),
                     autoscaled: true,
@@ -72,7 +72,7 @@ impl Engine {
                 }
                 let fields = pointer::differences(&before, &after);
                 if !fields.is_empty() {
-                    self.suspects.insert(desired.key.clone(), Drift { fields, ..Drift::default() });
+                    self.suspects.insert(placed.key.clone(), Drift { fields, ..Drift::default() });
                 }
             }
         }

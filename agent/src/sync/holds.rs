@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::pass::Pass;
 use super::{Engine, Outcome};
 use crate::decide::holds::{self, Failing, Review};
-use crate::desired::Desired;
+use crate::desired::Placed;
 use crate::model::key::{Collection, JOB, Key};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{Distrust, HoldReason, Token};
@@ -52,13 +52,13 @@ impl Engine {
     }
 
     pub(super) async fn decide_holds(&mut self, pass: &mut Pass<'_>) {
-        let is_absent_job = |step: &&crate::decide::Step| step.live.is_none() && step.desired.key.is(JOB);
+        let is_absent_job = |step: &&crate::decide::Step| step.live.is_none() && step.placed.key.is(JOB);
         let absent_jobs: Vec<_> =
-            pass.plan.steps.iter().filter(is_absent_job).map(|step| step.desired.clone()).collect();
+            pass.plan.steps.iter().filter(is_absent_job).map(|step| step.placed.clone()).collect();
         let mut absent_jobs: Vec<_> = absent_jobs.iter().map(|job| &job.key).collect();
         self.update_distrust(pass, &absent_jobs);
         let Pass { plan, target, .. } = pass;
-        let (revision, wanted) = (&target.revision, &target.wanted);
+        let (revision, desired) = (&target.revision, &target.desired);
         // A Job waits only in a recovery. Otherwise, to be in git is to have returned.
         let recovery =
             self.state.deletions.distrust.as_ref().filter(|distrust| distrust.reason == HoldReason::Recovery);
@@ -72,7 +72,7 @@ impl Engine {
         let waiting: Vec<_> = of_recovery.chain(recovery.map(|distrust| &distrust.objects)).collect();
         absent_jobs.retain(|key| waiting.iter().any(|objects| objects.contains(&Token::of(key))));
         let is_whole = self.state.collections.iter().all(|collection| self.store.is_listed(collection))
-            && plan.unknown.iter().all(|desired| !desired.key.is(JOB));
+            && plan.unknown.iter().all(|placed| !placed.key.is(JOB));
         let is_back = |key: &&Key| !key.is(JOB) || self.store.labelled(key).is_some();
         let (controls, nonce, nothing) = (self.controls.clone(), Timestamp::now().to_string(), HashSet::new());
         let mut review = Review {
@@ -80,10 +80,10 @@ impl Engine {
             nonce: &nonce,
             candidates: plan.doomed.iter().map(|live| &live.key).chain(absent_jobs.iter().copied()).collect(),
             pending: plan.orphans.iter().map(|live| &live.key).chain(absent_jobs).collect(),
-            returned: (!is_whole).then(|| wanted.mentioned.iter().filter(is_back).map(Token::of).collect()),
+            returned: (!is_whole).then(|| desired.mentioned.iter().filter(is_back).map(Token::of).collect()),
             members: self.store.members().count() + self.store.inherited.len(),
             limit: self.setup.settings.sync.max_deletions,
-            is_empty: wanted.objects.is_empty(),
+            is_empty: desired.objects.is_empty(),
             approved: controls.approved(),
             allowed: &nothing,
         };
@@ -106,25 +106,25 @@ impl Engine {
     }
 
     pub(super) fn weigh_failures(&mut self, pass: &Pass) {
-        let (plan, wanted) = (&pass.plan, &pass.target.wanted);
-        let refused = wanted
+        let (plan, desired) = (&pass.plan, &pass.target.desired);
+        let refused = desired
             .refused
             .iter()
             .map(|refusal| Failing { key: &refusal.key, token: Token::of_manifest(&refusal.key, refusal.digest) });
         let failed = self.failures.iter().filter_map(|(key, failure)| Some(Failing { key, token: failure.change? }));
-        let unread = plan.unknown.iter().filter(|desired| self.unreadable.contains_key(&desired.key.collection));
-        let unread = unread.filter_map(|desired| {
-            Some(Failing { key: &desired.key, token: *wanted.collections.get(&desired.key.collection)? })
+        let unread = plan.unknown.iter().filter(|placed| self.unreadable.contains_key(&placed.key.collection));
+        let unread = unread.filter_map(|placed| {
+            Some(Failing { key: &placed.key, token: *desired.collections.get(&placed.key.collection)? })
         });
         let mut failing: Vec<_> = refused.chain(failed).chain(unread).collect();
         failing.sort_by_key(|failure| failure.key);
         let doomed: Vec<_> = plan.doomed.iter().map(|live| &live.key).collect();
-        let changes = plan.steps.iter().filter(|step| !step.cause.is_repair()).map(|step| &step.desired);
-        let is_applied = |desired: &&Arc<Desired>| {
-            self.store.labelled(&desired.key).is_some_and(|live| live.facts.digest == Some(desired.digest))
+        let changes = plan.steps.iter().filter(|step| !step.cause.is_repair()).map(|step| &step.placed);
+        let is_applied = |placed: &&Arc<Placed>| {
+            self.store.labelled(&placed.key).is_some_and(|live| live.facts.digest == Some(placed.digest))
         };
         let unapplied: Vec<_> =
-            changes.chain(&plan.unknown).filter(|desired| !is_applied(desired)).map(|desired| &desired.key).collect();
+            changes.chain(&plan.unknown).filter(|placed| !is_applied(placed)).map(|placed| &placed.key).collect();
         let ledger = &mut self.state.deletions;
         holds::weigh_failures(
             ledger,
@@ -138,7 +138,7 @@ impl Engine {
             .iter()
             .map(|failure| failure.token)
             .take(MOST_KNOWN_FAILURES)
-            .chain(wanted.collections.values().copied())
+            .chain(desired.collections.values().copied())
             .collect();
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Engine, Halt, Outcome, Role};
-use crate::desired::Wanted;
+use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason, some_of};
 
 impl Engine {
@@ -18,7 +18,7 @@ impl Engine {
     }
 
     /// With no record of an earlier sync, this is a recovery if there are members, and else a first install.
-    pub(super) async fn check_first_install(&mut self, wanted: &Wanted) -> Result<(), Halt> {
+    pub(super) async fn check_first_install(&mut self, desired: &Desired) -> Result<(), Halt> {
         self.state.recovering |= self.store.members().next().is_some();
         if self.state.recovering {
             return Ok(());
@@ -32,12 +32,12 @@ impl Engine {
         if !sync.exclusive_namespace || sync.force {
             return Ok(());
         }
-        let used = wanted.collections.keys().filter_map(|collection| collection.namespace());
+        let used = desired.collections.keys().filter_map(|collection| collection.namespace());
         let mut foreign = Vec::new();
         for namespace in used.chain([self.setup.scope.default_namespace()]).collect::<BTreeSet<_>>() {
             if self.setup.scope.check(Some(namespace)).is_ok() {
                 foreign
-                    .extend(self.cluster.foreign_pods(namespace, wanted).await.map_err(|error| error.problem(false))?);
+                    .extend(self.cluster.foreign_pods(namespace, desired).await.map_err(|error| error.problem(false))?);
             }
         }
         let message = format!(

@@ -10,7 +10,7 @@ use crate::model::key::Key;
 use crate::model::live::{Facts, Live};
 use crate::model::setup::Setup;
 use crate::model::state::State;
-use crate::source::Revision;
+use crate::source::Snapshot;
 
 impl Engine {
     /// Takes what has moved out of `doomed`, and out of what is kept for its data, and adds it to `releases`.
@@ -50,7 +50,7 @@ impl Engine {
     }
 
     /// What `revision` has under the paths of the namespace's other instances that follow the same branch.
-    async fn read_elsewhere(&self, revision: &Revision) -> Result<HashSet<Key>, AccessError> {
+    async fn read_elsewhere(&self, revision: &Snapshot) -> Result<HashSet<Key>, AccessError> {
         let mut keys = HashSet::new();
         let Some(commit) = &revision.git else { return Ok(keys) };
         let siblings = match self.cluster.sibling_states().await {

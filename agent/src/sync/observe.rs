@@ -11,7 +11,7 @@ use super::revision::Target;
 use super::{Engine, Halt, Role};
 use crate::api::{AccessError, Cluster, Request, Resource};
 use crate::decide::{self, Plan, Situation};
-use crate::desired::{Desired, Wanted};
+use crate::desired::{Desired, Placed};
 use crate::model::backoff::MINUTE;
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Live, Membership, Partial};
@@ -27,21 +27,21 @@ impl Engine {
     pub async fn warm_up(&mut self) {
         if self.read_state().await.is_ok() {
             self.keep_commits();
-            self.list_collections(&Wanted::default()).await;
+            self.list_collections(&Desired::default()).await;
         }
     }
 
-    fn in_scope(&self, wanted: &Wanted) -> BTreeSet<Collection> {
+    fn in_scope(&self, desired: &Desired) -> BTreeSet<Collection> {
         let stored = self
             .state
             .collections
             .union(&self.state.retired)
             .filter(|collection| self.setup.scope.check(collection.namespace()).is_ok());
-        stored.chain(wanted.collections.keys()).cloned().collect()
+        stored.chain(desired.collections.keys()).cloned().collect()
     }
 
     /// Lists the members of each collection that git or the state has and no watch keeps current.
-    pub(super) async fn list_collections(&mut self, wanted: &Wanted) {
+    pub(super) async fn list_collections(&mut self, desired: &Desired) {
         let mut doubts = HashMap::<_, usize>::new();
         self.doubts.iter().for_each(|key| *doubts.entry(key.collection.clone()).or_default() += 1);
         // A list settles that many doubts faster than a read for each.
@@ -49,11 +49,11 @@ impl Engine {
             .iter()
             .filter(|(_, count)| **count > FEW)
             .for_each(|(collection, _)| self.store.drop_listing(collection));
-        let collections = self.in_scope(wanted);
+        let collections = self.in_scope(desired);
         self.forget_collections(|collection| !collections.contains(collection));
         let is_due = |collection: &&Collection| {
             let is_known = self.store.is_listed(collection)
-                || (self.unserved.contains(*collection) && !wanted.collections.contains_key(*collection));
+                || (self.unserved.contains(*collection) && !desired.collections.contains_key(*collection));
             !is_known && self.unreadable.get(*collection).is_none_or(|(_, backoff)| backoff.is_due())
         };
         let mut lists = Vec::new();
@@ -67,7 +67,7 @@ impl Engine {
                     self.state.collections.remove(collection);
                     self.state.collections.insert(Collection { namespace: None, ..collection.clone() });
                 }
-                Ok(_) if wanted.collections.contains_key(collection) => {
+                Ok(_) if desired.collections.contains_key(collection) => {
                     self.discovery.forget(&collection.group);
                     let message =
                         "the cluster no longer serves this kind. Have its CRD installed again, or remove it from git";
@@ -100,15 +100,15 @@ impl Engine {
                 Err(error) => self.fail_collection(collection, &error),
             }
         }
-        self.review_retired(wanted);
+        self.review_retired(desired);
     }
 
     /// A retired collection is tracked again if it has members. If it cannot be read, that is nobody's problem.
-    fn review_retired(&mut self, wanted: &Wanted) {
+    fn review_retired(&mut self, desired: &Desired) {
         for collection in std::mem::take(&mut self.state.retired) {
             if self.store.has_members(&collection) {
                 self.state.collections.insert(collection);
-            } else if wanted.collections.contains_key(&collection) || self.state.collections.contains(&collection) {
+            } else if desired.collections.contains_key(&collection) || self.state.collections.contains(&collection) {
                 continue;
             } else if self.store.is_listed(&collection) {
                 self.state.retired.insert(collection);
@@ -145,14 +145,14 @@ impl Engine {
 
     /// Reads what the lists do not show, and plans.
     pub(super) async fn plan(&mut self, target: &Target) -> Result<Plan, Halt> {
-        let wanted = &*target.wanted;
-        self.store.begin_pass(|key| wanted.mentioned.contains(key));
+        let desired = &*target.desired;
+        self.store.begin_pass(|key| desired.mentioned.contains(key));
         self.resolve_doubts().await;
-        self.look_before_creating(wanted).await;
-        self.find_inherited(wanted).await?;
-        let mut deletable = decide::orphans(wanted, &self.store);
-        let replaceable = wanted.objects.iter().filter(|desired| desired.options.recreate);
-        deletable.extend(replaceable.filter_map(|desired| self.store.labelled(&desired.key).cloned()));
+        self.look_before_creating(desired).await;
+        self.find_inherited(desired).await?;
+        let mut deletable = decide::orphans(desired, &self.store);
+        let replaceable = desired.objects.iter().filter(|placed| placed.options.recreate);
+        deletable.extend(replaceable.filter_map(|placed| self.store.labelled(&placed.key).cloned()));
         let own =
             self.cluster.own_among(&deletable, &self.setup.settings).await.map_err(|error| error.problem(false))?;
         self.autoscalers.listed.clear();
@@ -174,7 +174,7 @@ impl Engine {
     fn plan_with(&self, target: &Target, own: &HashSet<Key>) -> Plan {
         Plan::new(&Situation {
             revision: &target.revision.commit.id,
-            wanted: &target.wanted,
+            desired: &target.desired,
             store: &self.store,
             state: &self.state,
             settings: &self.setup.settings,
@@ -206,16 +206,16 @@ impl Engine {
     }
 
     /// An object without our label is in none of the lists, and may still exist.
-    async fn look_before_creating(&mut self, wanted: &Wanted) {
-        let mut unknown = BTreeMap::<_, Vec<&Arc<Desired>>>::new();
-        for desired in &wanted.objects {
-            let key = &desired.key;
+    async fn look_before_creating(&mut self, desired: &Desired) {
+        let mut unknown = BTreeMap::<_, Vec<&Arc<Placed>>>::new();
+        for placed in &desired.objects {
+            let key = &placed.key;
             if matches!(self.store.find(key), Found::Unknown)
                 && self.store.is_listed(&key.collection)
                 && self.failures.is_due(key)
-                && !desired.has_run(&self.state)
+                && !placed.has_run(&self.state)
             {
-                unknown.entry(&key.collection).or_default().push(desired);
+                unknown.entry(&key.collection).or_default().push(placed);
             }
         }
         let cluster = self.cluster.clone();
@@ -227,12 +227,12 @@ impl Engine {
                 Ok(found) => {
                     let mut found: HashMap<_, _> =
                         found.into_iter().map(|live| (live.key.name.clone(), live)).collect();
-                    batch.iter().for_each(|desired| self.store.record(&desired.key, found.remove(&desired.key.name)));
+                    batch.iter().for_each(|placed| self.store.record(&placed.key, found.remove(&placed.key.name)));
                 }
                 Err(error) => {
-                    for desired in batch {
-                        let problem = error.problem(false).about(&desired.key).at(desired.object.source());
-                        self.failures.fail(&desired.key, problem, Some(desired.manifest_token()));
+                    for placed in batch {
+                        let problem = error.problem(false).about(&placed.key).at(placed.object.source());
+                        self.failures.fail(&placed.key, problem, Some(placed.manifest_token()));
                     }
                 }
             }
@@ -240,7 +240,7 @@ impl Engine {
     }
 
     /// Finds what Flux v1 applied for this install, among the kinds in use, as long as any of it is left.
-    async fn find_inherited(&mut self, wanted: &Wanted) -> Result<(), Halt> {
+    async fn find_inherited(&mut self, desired: &Desired) -> Result<(), Halt> {
         let sync = &self.setup.settings.sync;
         let Some(mark) = self.setup.settings.flux_mark().filter(|_| sync.prune || sync.prune_dry) else {
             return Ok(());
@@ -255,7 +255,7 @@ impl Engine {
         };
         let unfinished: HashSet<_> = self.store.inherited.iter().map(|live| live.key.collection.clone()).collect();
         for (collection, resource) in &self.resources {
-            let is_new = wanted.collections.contains_key(collection) && !self.searched_for_flux.contains(collection);
+            let is_new = desired.collections.contains_key(collection) && !self.searched_for_flux.contains(collection);
             if !self.store.is_listed(collection) || !(is_new || unfinished.contains(collection)) {
                 continue;
             }
@@ -291,12 +291,12 @@ async fn list(
 }
 
 /// Those of `batch`, all of one collection, that exist.
-async fn look_up(cluster: &Cluster, batch: &[&Arc<Desired>]) -> Result<Vec<Live>, AccessError> {
+async fn look_up(cluster: &Cluster, batch: &[&Arc<Placed>]) -> Result<Vec<Live>, AccessError> {
     match batch {
         [] => Ok(Vec::new()),
         [only] => Ok(Vec::from_iter(cluster.look_up(&only.resource, &only.key).await?)),
         [first, ..] => {
-            let names: HashSet<_> = batch.iter().map(|desired| &desired.key.name).collect();
+            let names: HashSet<_> = batch.iter().map(|placed| &placed.key.name).collect();
             Ok(list(cluster, &first.key.collection, &first.resource, None, |live| names.contains(&live.key.name))
                 .await?
                 .0)

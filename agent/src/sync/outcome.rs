@@ -9,7 +9,7 @@ use crate::model::problem::{Action, Change, Problem, Reason};
 use crate::model::state::{CommitInfo, OverallHealth, Phase};
 use crate::report::events::Subject;
 use crate::report::forge::CommitState;
-use crate::source::Revision;
+use crate::source::Snapshot;
 
 /// One write, or in a dry run one that would be made.
 #[derive(Debug, Clone)]
@@ -47,7 +47,7 @@ pub enum Progress<'a> {
 #[derive(Default)]
 pub struct Outcome {
     /// The commit in force.
-    pub revision: Option<Arc<Revision>>,
+    pub revision: Option<Arc<Snapshot>>,
     /// The head of the branch, if that is not the commit in force.
     pub head: Option<CommitInfo>,
     pub written: Vec<Written>,

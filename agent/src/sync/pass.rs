@@ -79,17 +79,17 @@ impl Engine {
         let pause = self.controls.pause_at(Timestamp::now()).filter(|_| self.role != Role::Preview).cloned();
         outcome.is_paused = pause.is_some();
         let Some(target) = self.choose(head, outcome).await? else { return Ok(()) };
-        let wanted = target.wanted.clone();
-        outcome.objects = wanted.objects.len() + wanted.refused.len();
+        let desired = target.desired.clone();
+        outcome.objects = desired.objects.len() + desired.refused.len();
         outcome.revision = Some(target.revision.clone());
-        outcome.notes.extend(target.revision.notes.iter().chain(&wanted.notes).cloned());
-        self.list_collections(&wanted).await;
+        outcome.notes.extend(target.revision.notes.iter().chain(&desired.notes).cloned());
+        self.list_collections(&desired).await;
         outcome.notes.extend(self.check_rights().await);
         if self.state.source.is_none() {
-            self.check_first_install(&wanted).await?;
+            self.check_first_install(&desired).await?;
         }
         if is_full {
-            self.audit(&wanted).await;
+            self.audit(&desired).await;
         }
         let planned_at = Instant::now();
         let plan = self.plan(&target).await?;
@@ -115,7 +115,7 @@ impl Engine {
         self.put_in_force(&pass.target.revision);
         // Nothing is written to a collection that cannot be listed. In a recovery, it may have members all the same.
         let may_have_members = |collection: &&Collection| self.store.is_listed(collection) || self.state.recovering;
-        self.state.collections.extend(pass.target.wanted.collections.keys().filter(may_have_members).cloned());
+        self.state.collections.extend(pass.target.desired.collections.keys().filter(may_have_members).cloned());
         self.note_changes(pass);
         self.decide_holds(pass).await;
         // A crash after any later write must find the new kinds and the holds in the state.
@@ -154,30 +154,30 @@ impl Engine {
 
     /// Brings the state's memory of single objects up to date, and retires collections that have emptied.
     fn remember(&mut self, pass: &Pass) {
-        let wanted = &pass.target.wanted;
+        let desired = &pass.target.desired;
         let State { jobs, failed_jobs, baselines, settled, rollout, collections, .. } = &mut self.state;
         let has_baselines = !baselines.is_empty();
-        let is_planned: HashSet<&Key> = pass.plan.steps.iter().map(|step| &step.desired.key).collect();
-        for desired in &wanted.objects {
-            let tolerates = desired.options.drift == DriftMode::Tolerate;
+        let is_planned: HashSet<&Key> = pass.plan.steps.iter().map(|step| &step.placed.key).collect();
+        for placed in &desired.objects {
+            let tolerates = placed.options.drift == DriftMode::Tolerate;
             if has_baselines && !tolerates {
-                baselines.set(desired.token(), None);
+                baselines.set(placed.token(), None);
             }
             let is_current =
-                || self.store.labelled(&desired.key).is_some_and(|live| live.facts.digest == Some(desired.digest));
+                || self.store.labelled(&placed.key).is_some_and(|live| live.facts.digest == Some(placed.digest));
             if tolerates && is_current() {
-                baselines.set(desired.token(), Some(desired.manifest_token()));
+                baselines.set(placed.token(), Some(placed.manifest_token()));
             }
-            if desired.options.expires && !is_planned.contains(&desired.key) && is_current() {
-                jobs.set(desired.token(), Some(desired.manifest_token()));
+            if placed.options.expires && !is_planned.contains(&placed.key) && is_current() {
+                jobs.set(placed.token(), Some(placed.manifest_token()));
             }
         }
         // A mistake that is then reverted must not make Jobs run again, or end what is tolerated.
-        let may_be_undone = pass.outcome.held > 0 || wanted.objects.is_empty() || rollout.rolled_back.is_some();
+        let may_be_undone = pass.outcome.held > 0 || desired.objects.is_empty() || rollout.rolled_back.is_some();
         let remembers_any =
             !(jobs.is_empty() && baselines.is_empty() && settled.is_empty() && rollout.unproven.is_empty());
         if remembers_any && !may_be_undone {
-            let in_git: HashSet<_> = wanted.mentioned.iter().map(Token::of).collect();
+            let in_git: HashSet<_> = desired.mentioned.iter().map(Token::of).collect();
             [jobs, baselines, settled].into_iter().for_each(|map| map.retain(|object| in_git.contains(object)));
             [failed_jobs, &mut rollout.unproven]
                 .into_iter()
@@ -188,7 +188,7 @@ impl Engine {
             self.store.is_listed(collection) && !self.store.has_members(collection) && !in_doubt.contains(collection)
         };
         let over: Vec<_> =
-            collections.iter().filter(|c| !wanted.collections.contains_key(*c) && is_empty(*c)).cloned().collect();
+            collections.iter().filter(|c| !desired.collections.contains_key(*c) && is_empty(*c)).cloned().collect();
         collections.retain(|collection| !over.contains(collection));
         self.state.retired.extend(over);
     }

@@ -26,18 +26,18 @@ impl Engine {
         }
         let cluster = self.cluster.clone();
         let writer = Writer { cluster: &cluster, dry_run: true, detail: Detail::Metadata };
-        let due: Vec<_> = changes.iter().filter(|step| self.failures.is_due(&step.desired.key)).collect();
+        let due: Vec<_> = changes.iter().filter(|step| self.failures.is_due(&step.placed.key)).collect();
         let results =
             stream::iter(due).map(async |step| (step, writer.apply(step).await)).buffer_unordered(self.concurrency());
         for (step, result) in results.collect::<Vec<_>>().await {
             match result {
                 Err(error) if !awaits_another(step, &error, &changes) => self.fail_step(step, &error),
-                _ => self.failures.succeed(&step.desired.key),
+                _ => self.failures.succeed(&step.placed.key),
             }
         }
         let refused =
-            target.wanted.refused.iter().filter(|refusal| !awaits_its_definition(refusal, &target.wanted)).count();
-        let failed = changes.iter().filter(|step| self.failures.get(&step.desired.key).is_some()).count();
+            target.desired.refused.iter().filter(|refusal| !awaits_its_definition(refusal, &target.desired)).count();
+        let failed = changes.iter().filter(|step| self.failures.get(&step.placed.key).is_some()).count();
         let count = refused + failed + plan.refused.len() + plan.unknown.len();
         if count == 0 {
             return true;

@@ -29,12 +29,12 @@ impl Engine {
         for step in &plan.steps {
             outcome.notes.push(match &step.cause {
                 Cause::Drift(drift) => {
-                    step.desired.problem(Reason::Drifted, format!("{drift}; repaired when the pause ends"))
+                    step.placed.problem(Reason::Drifted, format!("{drift}; repaired when the pause ends"))
                 }
                 cause if cause.is_repair() => {
-                    step.desired.problem(Reason::Drifted, "deleted or unmarked; repaired when the pause ends")
+                    step.placed.problem(Reason::Drifted, "deleted or unmarked; repaired when the pause ends")
                 }
-                _ => step.desired.problem(Reason::Waiting, "differs from git; applied when the pause ends"),
+                _ => step.placed.problem(Reason::Waiting, "differs from git; applied when the pause ends"),
             });
         }
         let waits = |key| Problem::new(Reason::Waiting, "left git; pruned when the pause ends").about(key);
@@ -47,16 +47,16 @@ impl Engine {
     pub(super) fn report(&mut self, pass: &mut Pass, planned_at: Instant) {
         let Pass { target, plan, outcome, .. } = pass;
         let (mut problems, mut times) = (std::mem::take(&mut plan.problems), Vec::new());
-        problems.extend(target.wanted.refused.iter().map(|refusal| refusal.problem.clone()));
+        problems.extend(target.desired.refused.iter().map(|refusal| refusal.problem.clone()));
         for (_, failure) in self.failures.iter() {
             let list = if failure.problem.reason == Reason::InUse { &mut plan.notes } else { &mut problems };
             list.push(failure.problem.clone());
             times.push(failure.backoff.due);
         }
         for (collection, (problem, backoff)) in &self.unreadable {
-            let objects = plan.unknown.iter().filter(|desired| desired.key.collection == *collection);
+            let objects = plan.unknown.iter().filter(|placed| placed.key.collection == *collection);
             let count = problems.len();
-            problems.extend(objects.map(|desired| desired.problem(problem.reason, &problem.message)));
+            problems.extend(objects.map(|placed| placed.problem(problem.reason, &problem.message)));
             if problems.len() == count {
                 let message = format!("cannot be listed, so nothing of this kind is pruned: {}", problem.message);
                 problems.push(Problem::new(problem.reason, message).about(collection));
@@ -64,8 +64,8 @@ impl Engine {
             times.push(backoff.due.max(Instant::now()));
         }
         for (key, problem, end) in self.failures.fights() {
-            let desired = target.wanted.objects.iter().find(|desired| desired.key == *key);
-            problems.extend(desired.map(|desired| problem.at(desired.object.source())));
+            let placed = target.desired.objects.iter().find(|placed| placed.key == *key);
+            problems.extend(placed.map(|placed| problem.at(placed.object.source())));
             times.push(end);
         }
         for collection in &self.state.collections {

@@ -4,24 +4,24 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Engine, Halt, Outcome, Role};
-use crate::desired::{Resolver, Wanted};
+use crate::desired::{Desired, Resolver};
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::key::{Key, group_of};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{OverallHealth, Phase, SourceId, Status};
 use crate::model::text::short_id;
-use crate::source::{Head, Kept, Revision, source_id};
+use crate::source::{Head, Kept, Snapshot, source_id};
 
 /// A commit, with what it asks for under the settings in force.
 #[derive(Clone)]
 pub(super) struct Target {
-    pub revision: Arc<Revision>,
-    pub wanted: Arc<Wanted>,
+    pub revision: Arc<Snapshot>,
+    pub desired: Arc<Desired>,
 }
 
 /// A head that loaded and yet is not applied: it defines an object twice, or failed its dry run.
 pub(super) struct SetAside {
-    pub revision: Arc<Revision>,
+    pub revision: Arc<Snapshot>,
     pub problems: Vec<Problem>,
     pub retry: Option<Backoff>,
 }
@@ -32,7 +32,7 @@ pub(super) struct Revisions {
     /// Counts how often some kind of `resolved` could not be found.
     pub rediscovery: Backoff,
     /// The commit in force and the last healthy one.
-    known: Vec<Arc<Revision>>,
+    known: Vec<Arc<Snapshot>>,
     /// Why an earlier commit could not be loaded.
     unloadable: Option<(String, String, Backoff)>,
     pub set_aside: Option<SetAside>,
@@ -78,7 +78,7 @@ impl Engine {
         let Some(id) = fallback else { return Ok(None) };
         match self.earlier(&id).await {
             Ok(revision) => {
-                Ok(Some(self.resolve(&revision).await).filter(|target| target.wanted.duplicates.is_empty()))
+                Ok(Some(self.resolve(&revision).await).filter(|target| target.desired.duplicates.is_empty()))
             }
             Err(why) => {
                 let message = format!(
@@ -90,7 +90,7 @@ impl Engine {
         }
     }
 
-    async fn resolve_head(&mut self, revision: &Arc<Revision>) -> Result<Target, Vec<Problem>> {
+    async fn resolve_head(&mut self, revision: &Arc<Snapshot>) -> Result<Target, Vec<Problem>> {
         self.revisions.set_aside.take_if(|earlier| !Arc::ptr_eq(&earlier.revision, revision));
         if let Some(SetAside { problems, retry, .. }) = &self.revisions.set_aside
             && retry.is_none_or(|retry| !retry.is_due())
@@ -100,17 +100,17 @@ impl Engine {
             return Err(problems);
         }
         let target = self.resolve(revision).await;
-        if target.wanted.duplicates.is_empty() {
+        if target.desired.duplicates.is_empty() {
             return Ok(target);
         }
-        let problems = target.wanted.duplicates.clone();
+        let problems = target.desired.duplicates.clone();
         self.revisions.set_aside =
             Some(SetAside { revision: revision.clone(), problems: problems.clone(), retry: None });
         Err(problems)
     }
 
     /// A commit that was in force before, or why it cannot be had.
-    pub(super) async fn earlier(&mut self, id: &str) -> Result<Arc<Revision>, String> {
+    pub(super) async fn earlier(&mut self, id: &str) -> Result<Arc<Snapshot>, String> {
         if let Some(known) = self.revisions.known.iter().find(|known| known.commit.id == id) {
             return Ok(known.clone());
         }
@@ -140,10 +140,10 @@ impl Engine {
         Err(why)
     }
 
-    async fn resolve(&mut self, revision: &Arc<Revision>) -> Target {
+    async fn resolve(&mut self, revision: &Arc<Snapshot>) -> Target {
         let known = self.revisions.resolved.clone().filter(|known| Arc::ptr_eq(&known.revision, revision));
         match known {
-            Some(known) if !(lacks_kinds(&known.wanted) && self.revisions.rediscovery.is_due()) => {
+            Some(known) if !(lacks_kinds(&known.desired) && self.revisions.rediscovery.is_due()) => {
                 return self.expect_kinds(known);
             }
             Some(_) => {}
@@ -166,7 +166,7 @@ impl Engine {
             instance: &self.cluster.instance,
             digest_key: &self.state.digest_key,
         };
-        let wanted = resolver.resolve(&revision.objects, |object| {
+        let desired = resolver.resolve(&revision.objects, |object| {
             let (version, kind) = (object.api_version(), object.kind());
             let found = self.discovery.find(version, kind).map_err(|error| {
                 Problem::new(Reason::Unavailable, format!("cannot discover {version}: {error}. croft tries again"))
@@ -180,27 +180,27 @@ impl Engine {
             })
         });
         self.revisions.rediscovery.fail(MINUTE);
-        let target = Target { revision: revision.clone(), wanted: Arc::new(wanted) };
+        let target = Target { revision: revision.clone(), desired: Arc::new(desired) };
         self.revisions.resolved = Some(target.clone());
         self.expect_kinds(target)
     }
 
     fn expect_kinds(&mut self, target: Target) -> Target {
-        if lacks_kinds(&target.wanted) {
+        if lacks_kinds(&target.desired) {
             self.pass_again_at(self.revisions.rediscovery.due);
         }
         target
     }
 
     /// The source that `revision` is applied under.
-    pub(super) fn source_of(&self, revision: &Revision) -> SourceId {
+    pub(super) fn source_of(&self, revision: &Snapshot) -> SourceId {
         let stored = self.state.source.clone().filter(|_| revision.git.is_none());
         let loaded = stored.unwrap_or_else(|| revision.source.clone());
         SourceId { default_namespace: self.setup.scope.default_namespace().to_owned(), ..loaded }
     }
 
     /// Makes `revision` the commit in force.
-    pub(super) fn put_in_force(&mut self, revision: &Arc<Revision>) {
+    pub(super) fn put_in_force(&mut self, revision: &Arc<Snapshot>) {
         let (state, id) = (&mut self.state, &revision.commit.id);
         let previous = state.status.revision.replace(revision.commit.clone()).map(|commit| commit.id);
         if previous.as_ref() != Some(id) {
@@ -233,6 +233,6 @@ impl Engine {
     }
 }
 
-pub(super) fn lacks_kinds(wanted: &Wanted) -> bool {
-    wanted.refused.iter().any(|refusal| matches!(refusal.problem.reason, Reason::UnknownKind | Reason::Unavailable))
+pub(super) fn lacks_kinds(desired: &Desired) -> bool {
+    desired.refused.iter().any(|refusal| matches!(refusal.problem.reason, Reason::UnknownKind | Reason::Unavailable))
 }

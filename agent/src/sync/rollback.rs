@@ -12,15 +12,15 @@ impl Engine {
     /// Records what this commit changes, before it does: what was already unhealthy is no reason to roll back.
     pub(super) fn note_changes(&mut self, pass: &Pass) {
         if self.setup.settings.health.rollback {
-            let changes = pass.plan.steps.iter().filter(|step| !step.cause.is_repair() && step.desired.has_health());
-            self.state.rollout.unproven.extend(changes.map(|step| step.desired.token()));
+            let changes = pass.plan.steps.iter().filter(|step| !step.cause.is_repair() && step.placed.has_health());
+            self.state.rollout.unproven.extend(changes.map(|step| step.placed.token()));
         }
     }
 
     /// For a commit whose changed objects are all healthy, as far as they were applied.
     pub(super) fn note_healthy(&mut self, pass: &Pass) {
-        let (wanted, standing) = (&pass.target.wanted, &self.state.deletions.standing);
-        let refused = wanted.refused.iter().map(|refusal| Token::of_manifest(&refusal.key, refusal.digest));
+        let (desired, standing) = (&pass.target.desired, &self.state.deletions.standing);
+        let refused = desired.refused.iter().map(|refusal| Token::of_manifest(&refusal.key, refusal.digest));
         let mut failed = self.failures.iter().filter_map(|(_, failure)| failure.change).chain(refused);
         // With rollback off, nothing records what has changed, so all must be healthy.
         let is_known = self.setup.settings.health.rollback || pass.outcome.health == OverallHealth::Healthy;

@@ -25,7 +25,7 @@ struct Outages(RefCell<HashMap<Collection, usize>>);
 impl Outages {
     /// Applies `step`, unless its collection is down.
     async fn apply(&self, writer: &Writer<'_>, step: &Step) -> Result<Applied, WriteError> {
-        let collection = &step.desired.key.collection;
+        let collection = &step.placed.key.collection;
         if self.0.borrow().get(collection).is_some_and(|count| *count >= OUTAGES_IN_A_ROW) {
             return Err(WriteError::NotTried);
         }
@@ -44,17 +44,17 @@ impl Engine {
     /// Applies those of `steps` that are due, tier by tier. What failed before comes last, so that nothing waits for it.
     pub(super) async fn apply_steps(&mut self, pass: &mut Pass<'_>, steps: &[Step]) {
         let mut due = Vec::new();
-        for step in steps.iter().filter(|step| self.failures.is_due(&step.desired.key)).collect::<Vec<_>>() {
-            match self.failures.repair_waits(&step.desired.key).filter(|_| step.cause.is_repair()) {
+        for step in steps.iter().filter(|step| self.failures.is_due(&step.placed.key)).collect::<Vec<_>>() {
+            match self.failures.repair_waits(&step.placed.key).filter(|_| step.cause.is_repair()) {
                 Some(time) => self.pass_again_at(time),
                 None => due.push(step),
             }
         }
         let rank = |step: &Step| {
-            let failed = self.failures.get(&step.desired.key);
+            let failed = self.failures.get(&step.placed.key);
             let failed_before =
-                failed.is_some_and(|failure| failure.change.is_none_or(|token| token == step.desired.manifest_token()));
-            (failed_before, step.desired.options.wave, tier(&step.desired.key.collection))
+                failed.is_some_and(|failure| failure.change.is_none_or(|token| token == step.placed.manifest_token()));
+            (failed_before, step.placed.options.wave, tier(&step.placed.key.collection))
         };
         let mut ranked: Vec<_> = due.into_iter().map(|step| (rank(step), step)).collect();
         // So that what fails for good cannot always be in the way of what would now succeed.
@@ -64,11 +64,11 @@ impl Engine {
         ranked.sort_by_key(|(rank, _)| *rank);
         (pass.progress)(Progress::Planned(ranked.len()));
         let cluster = self.cluster.clone();
-        let writer = self.writer(&cluster, self.reads_health(&pass.target.wanted));
+        let writer = self.writer(&cluster, self.reads_health(&pass.target.desired));
         let outages = Outages::default();
         for group in ranked.chunk_by(|(a, _), (b, _)| a == b) {
             // Until its answer is in, any of these may or may not have been written.
-            self.doubts.extend(group.iter().filter(|_| !writer.dry_run).map(|(_, step)| step.desired.key.clone()));
+            self.doubts.extend(group.iter().filter(|_| !writer.dry_run).map(|(_, step)| step.placed.key.clone()));
             let results = stream::iter(group).map(async |(_, step)| (*step, outages.apply(&writer, step).await));
             let mut results = std::pin::pin!(results.buffer_unordered(self.concurrency()));
             while let Some((step, result)) = results.next().await {
@@ -76,13 +76,13 @@ impl Engine {
                     Ok(applied) => self.take_applied(pass, step, applied),
                     Err(error) if writer.dry_run && awaits_another(step, &error, steps) => {
                         let mut written =
-                            Written::new(&step.desired.key, step.desired.object.api_version(), "", Action::Created);
-                        (written.after, written.secret) = (Some(step.desired.manifest()), step.desired.is_secret());
+                            Written::new(&step.placed.key, step.placed.object.api_version(), "", Action::Created);
+                        (written.after, written.secret) = (Some(step.placed.manifest()), step.placed.is_secret());
                         self.announce(pass, written);
                     }
                     Err(error) => {
                         (pass.progress)(Progress::Done(None));
-                        if !self.is_worth_a_new_look(pass, &step.desired.key, &error) {
+                        if !self.is_worth_a_new_look(pass, &step.placed.key, &error) {
                             self.fail_step(step, &error);
                         }
                     }
@@ -112,13 +112,13 @@ impl Engine {
     }
 
     pub(super) fn fail_step(&mut self, step: &Step, error: &WriteError) {
-        let desired = &step.desired;
-        let problem = error.problem(desired.is_secret()).about(&desired.key).at(desired.object.source());
-        self.failures.fail(&desired.key, problem, (!step.cause.is_repair()).then(|| desired.manifest_token()));
+        let placed = &step.placed;
+        let problem = error.problem(placed.is_secret()).about(&placed.key).at(placed.object.source());
+        self.failures.fail(&placed.key, problem, (!step.cause.is_repair()).then(|| placed.manifest_token()));
     }
 
     fn take_applied(&mut self, pass: &mut Pass, step: &Step, applied: Applied) {
-        let (desired, key) = (&step.desired, &step.desired.key);
+        let (placed, key) = (&step.placed, &step.placed.key);
         let Applied { action, mut remarks, live, before, after } = applied;
         match &step.cause {
             Cause::Drift(drift) => remarks.insert(0, drift.to_string()),
@@ -129,10 +129,10 @@ impl Engine {
             ),
             Cause::New | Cause::Commit | Cause::Adopt => {}
         }
-        let mut written = Written::new(key, desired.object.api_version(), &live.uid, action);
-        written.change.source = Some(desired.object.source().to_string());
+        let mut written = Written::new(key, placed.object.api_version(), &live.uid, action);
+        written.change.source = Some(placed.object.source().to_string());
         written.change.detail = (!remarks.is_empty()).then(|| remarks.join("; "));
-        written.secret = desired.is_secret();
+        written.secret = placed.is_secret();
         self.failures.succeed(key);
         if self.is_dry_run() {
             (written.before, written.after) = (before, after);
@@ -147,15 +147,15 @@ impl Engine {
         if step.cause != Cause::Marks {
             self.state
                 .settled
-                .set(desired.token(), decide::settled_token(desired, &live, &self.cluster.instance, step.autoscaled));
+                .set(placed.token(), decide::settled_token(placed, &live, &self.cluster.instance, step.autoscaled));
         }
-        if desired.options.expires {
-            self.state.jobs.set(desired.token(), Some(desired.manifest_token()));
+        if placed.options.expires {
+            self.state.jobs.set(placed.token(), Some(placed.manifest_token()));
         }
         if key.is(AUTOSCALER) {
             self.autoscalers.targets.clear();
         }
-        self.tracker.take_reply(key, after.filter(|_| desired.has_health()), !step.cause.is_repair());
+        self.tracker.take_reply(key, after.filter(|_| placed.has_health()), !step.cause.is_repair());
         self.suspects.remove(key);
         self.doubts.remove(key);
         self.store.inherited.retain(|inherited| inherited.key != *key);
@@ -174,8 +174,8 @@ pub(super) fn awaits_another(step: &Step, error: &WriteError, steps: &[Step]) ->
     let Some(status) = error.api().and_then(ApiError::status) else { return false };
     let words: HashSet<_> = status.message.split([' ', '"']).collect();
     let is_missed = |other: &Step| {
-        let key = &other.desired.key;
-        other.live.is_none() && tier(&key.collection) < tier(&step.desired.key.collection) && words.contains(&*key.name)
+        let key = &other.placed.key;
+        other.live.is_none() && tier(&key.collection) < tier(&step.placed.key.collection) && words.contains(&*key.name)
     };
     matches!(status.code, 403 | 404) && words.contains("found") && steps.iter().any(is_missed)
 }

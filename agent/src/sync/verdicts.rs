@@ -10,7 +10,7 @@ use super::pass::Pass;
 use super::tracker::Sighting;
 use super::{Engine, Role};
 use crate::api::{AccessError, Need, Request, Resource};
-use crate::desired::{Desired, Wanted, Wave};
+use crate::desired::{Desired, Placed, Wave};
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::key::{Collection, JOB, Key};
 use crate::model::problem::{Reason, some_of};
@@ -31,10 +31,10 @@ pub(super) enum Gate {
 }
 
 impl Engine {
-    pub(super) fn reads_health(&self, wanted: &Wanted) -> bool {
+    pub(super) fn reads_health(&self, desired: &Desired) -> bool {
         let has_waves = || {
-            wanted.objects.first().map(|first| first.options.wave)
-                != wanted.objects.last().map(|last| last.options.wave)
+            desired.objects.first().map(|first| first.options.wave)
+                != desired.objects.last().map(|last| last.options.wave)
         };
         matches!(self.role, Role::Agent | Role::Once { wait: true }) || has_waves()
     }
@@ -74,16 +74,14 @@ impl Engine {
     }
 
     /// Reads the objects whose health is not known, and watches those that are not healthy.
-    async fn read_health(&mut self, wanted: &Wanted) {
-        self.tracker.retain(|key| wanted.mentioned.contains(key));
-        let mut unknown = BTreeMap::<_, Vec<&Desired>>::new();
-        for desired in wanted
-            .objects
-            .iter()
-            .filter(|desired| desired.has_health() && self.store.is_listed(&desired.key.collection))
+    async fn read_health(&mut self, desired: &Desired) {
+        self.tracker.retain(|key| desired.mentioned.contains(key));
+        let mut unknown = BTreeMap::<_, Vec<&Placed>>::new();
+        for placed in
+            desired.objects.iter().filter(|placed| placed.has_health() && self.store.is_listed(&placed.key.collection))
         {
-            if self.tracker.needs_reading(&desired.key, self.store.labelled(&desired.key).map(AsRef::as_ref)) {
-                unknown.entry(&desired.key.collection).or_default().push(desired);
+            if self.tracker.needs_reading(&placed.key, self.store.labelled(&placed.key).map(AsRef::as_ref)) {
+                unknown.entry(&placed.key.collection).or_default().push(placed);
             }
         }
         if !unknown.is_empty() && self.tracker.rereads.is_due() {
@@ -109,8 +107,8 @@ impl Engine {
         unsettled.into_iter().for_each(|(collection, version)| self.watch_health(collection, version));
     }
 
-    async fn read_collection(&mut self, collection: &Collection, objects: &[&Desired]) -> Result<(), AccessError> {
-        let Some(Desired { resource, .. }) = objects.first() else { return Ok(()) };
+    async fn read_collection(&mut self, collection: &Collection, objects: &[&Placed]) -> Result<(), AccessError> {
+        let Some(Placed { resource, .. }) = objects.first() else { return Ok(()) };
         let selector = self.cluster.instance.selector();
         // A list, even of one object, gives a version that is new enough to watch from.
         let narrow =
@@ -118,7 +116,7 @@ impl Engine {
         let sight = |object| Some(Sighting::new(collection, resource, object));
         let (sightings, version) = self.cluster.list(resource, collection.namespace(), narrow, sight).await?;
         let present: HashSet<_> = sightings.iter().map(|seen| &seen.key).collect();
-        for gone in objects.iter().filter(|desired| !present.contains(&desired.key)) {
+        for gone in objects.iter().filter(|placed| !present.contains(&placed.key)) {
             self.tracker.forget(&gone.key);
             self.doubt_presence(&gone.key);
         }
@@ -129,40 +127,40 @@ impl Engine {
     }
 
     /// `None` for an object that was not applied.
-    fn health_of(&self, desired: &Desired) -> Option<Health> {
-        if !desired.has_health() {
+    fn health_of(&self, placed: &Placed) -> Option<Health> {
+        if !placed.has_health() {
             return Some(Health::Healthy);
         }
-        self.tracker.health(&desired.key, self.setup.settings.health.timeout).or_else(|| {
-            match self.store.labelled(&desired.key) {
-                _ if desired.has_run(&self.state) && self.state.failed_jobs.contains(&desired.token()) => {
+        self.tracker.health(&placed.key, self.setup.settings.health.timeout).or_else(|| {
+            match self.store.labelled(&placed.key) {
+                _ if placed.has_run(&self.state) && self.state.failed_jobs.contains(&placed.token()) => {
                     Some(Health::Failed(
                         "the Job failed, and its TTL has removed it. Change its manifest to run it again".into(),
                     ))
                 }
-                Some(_) if !desired.has_run(&self.state) || !self.tracker.rereads.is_due() => {
+                Some(_) if !placed.has_run(&self.state) || !self.tracker.rereads.is_due() => {
                     let has_given_up =
                         self.tracker.rereads.failures >= READS_BEFORE_FAILING && self.role != Role::Agent;
                     Some(if has_given_up { Health::Failed } else { Health::Progressing }(
                         "its status could not be read".into(),
                     ))
                 }
-                _ => desired.has_run(&self.state).then_some(Health::Healthy),
+                _ => placed.has_run(&self.state).then_some(Health::Healthy),
             }
         })
     }
 
     /// Whether everything up to `wave` is applied and healthy.
     pub(super) async fn gate(&mut self, pass: &Pass<'_>, wave: Wave) -> Gate {
-        let wanted = &pass.target.wanted;
-        self.read_health(wanted).await;
+        let desired = &pass.target.desired;
+        self.read_health(desired).await;
         let mut failed: Vec<_> =
-            wanted.refused.iter().filter(|refusal| refusal.wave <= wave).map(|refusal| &refusal.key).collect();
+            desired.refused.iter().filter(|refusal| refusal.wave <= wave).map(|refusal| &refusal.key).collect();
         let mut waiting = Vec::new();
-        for desired in wanted.objects.iter().take_while(|desired| desired.options.wave <= wave) {
-            let key = &desired.key;
-            let is_held = key.is(JOB) && self.state.deletions.holds(desired.token());
-            match self.health_of(desired) {
+        for placed in desired.objects.iter().take_while(|placed| placed.options.wave <= wave) {
+            let key = &placed.key;
+            let is_held = key.is(JOB) && self.state.deletions.holds(placed.token());
+            match self.health_of(placed) {
                 _ if self.failures.get(key).is_some() || self.unreadable.contains_key(&key.collection) || is_held => {
                     failed.push(key)
                 }
@@ -186,54 +184,54 @@ impl Engine {
         let is_workload = |key: &Key| {
             key.namespace() == namespace && (matches!(&*key.collection.group, "apps" | "batch") || key.is(("", "Pod")))
         };
-        self.read_health(&pass.target.wanted).await;
-        let is_unfinished = |desired: &Desired| {
-            self.failures.get(&desired.key).is_some() || self.health_of(desired) != Some(Health::Healthy)
+        self.read_health(&pass.target.desired).await;
+        let is_unfinished = |placed: &Placed| {
+            self.failures.get(&placed.key).is_some() || self.health_of(placed) != Some(Health::Healthy)
         };
-        let wanted = pass
+        let desired = pass
             .target
-            .wanted
+            .desired
             .objects
             .iter()
-            .filter(|desired| is_workload(&desired.key) && is_unfinished(desired))
-            .map(|desired| &desired.key);
+            .filter(|placed| is_workload(&placed.key) && is_unfinished(placed))
+            .map(|placed| &placed.key);
         let left = pass
             .plan
             .orphans
             .iter()
             .map(|live| &live.key)
             .filter(|key| is_workload(key) && self.store.labelled(key).is_some());
-        wanted.chain(left.filter(|_| !self.is_dry_run())).next().cloned()
+        desired.chain(left.filter(|_| !self.is_dry_run())).next().cloned()
     }
 
     /// Reports what is not healthy, and acts on it.
     pub(super) async fn judge_health(&mut self, pass: &mut Pass<'_>, is_through: bool) {
-        let wanted = pass.target.wanted.clone();
+        let desired = pass.target.desired.clone();
         let waits = matches!(self.role, Role::Agent | Role::Once { wait: true });
-        if self.is_dry_run() || !(waits || !is_through && self.reads_health(&wanted)) {
+        if self.is_dry_run() || !(waits || !is_through && self.reads_health(&desired)) {
             return;
         }
-        self.read_health(&wanted).await;
+        self.read_health(&desired).await;
         self.explain().await;
         let (mut is_progressing, mut is_proven, mut own_failure) = (false, is_through, None);
         let mut problems = Vec::new();
         let rollout = &self.state.rollout;
-        for desired in wanted.objects.iter().filter(|desired| desired.has_health()) {
-            match self.health_of(desired) {
+        for placed in desired.objects.iter().filter(|placed| placed.has_health()) {
+            match self.health_of(placed) {
                 Some(Health::Healthy) => continue,
                 Some(Health::Progressing(what)) => {
                     is_progressing = true;
-                    pass.outcome.notes.push(desired.problem(Reason::Progressing, what));
+                    pass.outcome.notes.push(placed.problem(Reason::Progressing, what));
                 }
                 Some(Health::Failed(what)) => {
-                    if own_failure.is_none() && rollout.unproven.contains(&desired.token()) {
-                        own_failure = Some(one_line(&format!("{}: {what}", desired.key), 600));
+                    if own_failure.is_none() && rollout.unproven.contains(&placed.token()) {
+                        own_failure = Some(one_line(&format!("{}: {what}", placed.key), 600));
                     }
-                    problems.push(desired.problem(Reason::Unhealthy, what));
+                    problems.push(placed.problem(Reason::Unhealthy, what));
                 }
                 None => {}
             }
-            is_proven &= !rollout.unproven.contains(&desired.token());
+            is_proven &= !rollout.unproven.contains(&placed.token());
         }
         pass.outcome.health = match () {
             () if !problems.is_empty() => OverallHealth::Unhealthy,

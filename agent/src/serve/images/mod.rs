@@ -20,21 +20,21 @@ use crate::model::problem::Problem;
 use crate::model::setup::Setup;
 use crate::model::state::{ImagesStatus, State};
 use crate::report::metrics::Metrics;
-use crate::source::{Revision, Source};
+use crate::source::{Snapshot, Source};
 use crate::sync::Outcome;
 
 /// What the last pass found.
 #[derive(Clone)]
 struct Input {
     setup: Arc<Setup>,
-    revision: Arc<Revision>,
+    revision: Arc<Snapshot>,
     /// Whether all of the revision has been tried.
     is_synced: bool,
     is_paused: bool,
 }
 
 /// The objects that ask for automation.
-pub fn automated(revision: &Revision) -> Arc<[Object]> {
+pub fn automated(revision: &Snapshot) -> Arc<[Object]> {
     revision.objects.iter().filter(|object| croft_images::is_automated(object)).cloned().collect()
 }
 

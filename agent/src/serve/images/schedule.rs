@@ -14,7 +14,7 @@ use crate::api::Cluster;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::ImagesStatus;
 use crate::report::metrics::Metrics;
-use crate::source::{Revision, Source};
+use crate::source::{Snapshot, Source};
 
 /// A round that changes nothing must not cost a write, so the stored time of the last success may lag by this much.
 const SUCCESS_LAG: Duration = Duration::from_secs(300);
@@ -31,7 +31,7 @@ pub(super) struct Schedule {
 struct Memory {
     automation: Automation,
     /// The revision that `objects` are from: a pass that only repairs must not cost a look at every object.
-    revision: Weak<Revision>,
+    revision: Weak<Snapshot>,
     objects: Arc<[Object]>,
     last_round: Option<Instant>,
     last_success: Option<Timestamp>,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Applied, Detail, Removed, Reply, WriteError, Writer};
 use crate::api::{ApiError, Cause, Request, Status};
 use crate::decide::Step;
-use crate::desired::Desired;
+use crate::desired::Placed;
 use crate::model::fields::{Ownership, Path};
 use crate::model::key::JOB;
 use crate::model::marks::{PRUNE, RECREATE};
@@ -25,12 +25,12 @@ pub(super) fn has_finished(job: &Value) -> bool {
 
 impl Writer<'_> {
     /// Whether the manifest could be created, were `live` not there.
-    pub(super) async fn validate_alone(&self, desired: &Desired, live: &Value) -> Result<(), WriteError> {
-        let body = desired.marked(desired.manifest(), &self.cluster.instance);
-        let path = desired.resource.path_in(desired.key.namespace());
+    pub(super) async fn validate_alone(&self, placed: &Placed, live: &Value) -> Result<(), WriteError> {
+        let body = placed.marked(placed.manifest(), &self.cluster.instance);
+        let path = placed.resource.path_in(placed.key.namespace());
         let request = Request::create(&path, &body).query("fieldValidation", "Strict").metadata_only();
         let rehearsal = Writer { dry_run: true, ..*self };
-        let Err(error) = rehearsal.send("create", &desired.resource, &desired.key, request).await else {
+        let Err(error) = rehearsal.send("create", &placed.resource, &placed.key, request).await else {
             return Ok(());
         };
         // An address or a port that the live object holds will be free. The name is checked last of all.
@@ -58,19 +58,19 @@ impl Writer<'_> {
         current: Reply,
         refusal: &Status,
     ) -> Result<Applied, WriteError> {
-        let (desired, facts) = (&step.desired, &current.live.facts);
-        let is_job = desired.key.is(JOB);
+        let (placed, facts) = (&step.placed, &current.live.facts);
+        let is_job = placed.key.is(JOB);
         let size = Path::of_fields(&["spec", "resources", "requests", "storage"]);
-        let ownership = Ownership::new(&facts.managers, &self.cluster.instance.manager, desired.object.api_version());
-        let remedy = if desired.options.prune == Some(false) || facts.prune == Some(false) {
+        let ownership = Ownership::new(&facts.managers, &self.cluster.instance.manager, placed.object.api_version());
+        let remedy = if placed.options.prune == Some(false) || facts.prune == Some(false) {
             format!("Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted ({PRUNE})")
         } else if step.is_own {
             "croft runs on it, so it must be replaced by hand".to_owned()
-        } else if desired.key.holds_data() && (step.cause.is_repair() || ownership.writers_of(&size).next().is_some()) {
+        } else if placed.key.holds_data() && (step.cause.is_repair() || ownership.writers_of(&size).next().is_some()) {
             "It holds data and was changed by hand, so it is not replaced. Set the live value in git".to_owned()
-        } else if desired.key.holds_data() && !(desired.options.recreate && desired.options.prune == Some(true)) {
+        } else if placed.key.holds_data() && !(placed.options.recreate && placed.options.prune == Some(true)) {
             format!("Change it back; or, to replace it and lose its data, set both {RECREATE} and {PRUNE} to \"true\"")
-        } else if desired.options.recreate || (is_job && has_finished(&current.parse()?)) {
+        } else if placed.options.recreate || (is_job && has_finished(&current.parse()?)) {
             return self.replace(step, current).await;
         } else if is_job {
             format!("It runs again once it has finished; to end it now, set the annotation {RECREATE}: \"true\"")
@@ -81,25 +81,25 @@ impl Writer<'_> {
     }
 
     pub(super) async fn replace(&self, step: &Step, current: Reply) -> Result<Applied, WriteError> {
-        let (desired, object): (_, Value) = (&step.desired, current.parse()?);
-        self.validate_alone(desired, &object).await?;
-        self.require("patch", &desired.resource, &desired.key).await?;
-        let removed = self.delete(&desired.resource, &current.live).await?;
+        let (placed, object): (_, Value) = (&step.placed, current.parse()?);
+        self.validate_alone(placed, &object).await?;
+        self.require("patch", &placed.resource, &placed.key).await?;
+        let removed = self.delete(&placed.resource, &current.live).await?;
         if self.dry_run {
             let preview = |value| (self.detail == Detail::Preview).then_some(value);
-            let (before, after) = (preview(object), preview(desired.manifest()));
+            let (before, after) = (preview(object), preview(placed.manifest()));
             return Ok(Applied { action: Action::Replaced, remarks: Vec::new(), live: current.live, before, after });
         }
         if matches!(removed, Removed::Terminating(_)) {
-            self.wait_until_gone(desired).await?;
+            self.wait_until_gone(placed).await?;
         }
-        self.create(desired, Action::Replaced).await
+        self.create(placed, Action::Replaced).await
     }
 
-    async fn wait_until_gone(&self, desired: &Desired) -> Result<(), WriteError> {
+    async fn wait_until_gone(&self, placed: &Placed) -> Result<(), WriteError> {
         for _ in 0..LOOKS {
             tokio::time::sleep(Duration::from_millis(100)).await;
-            if self.cluster.look_up(&desired.resource, &desired.key).await?.is_none() {
+            if self.cluster.look_up(&placed.resource, &placed.key).await?.is_none() {
                 return Ok(());
             }
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Applied, Detail, Reply, WriteError, Writer};
 use crate::api::Request;
 use crate::decide::{self, Cause, Step};
-use crate::desired::Desired;
+use crate::desired::Placed;
 use crate::model::fields::{self, Ownership, Path, pointer};
 use crate::model::key::JOB;
 use crate::model::live::{Live, Meta, Owner, Partial};
@@ -23,41 +23,41 @@ struct Prepared {
 
 impl Writer<'_> {
     pub async fn apply(&self, step: &Step) -> Result<Applied, WriteError> {
-        let desired = &step.desired;
+        let placed = &step.placed;
         let applied = match (&step.live, &step.cause) {
             (None, cause) => {
                 let action = if cause.is_repair() { Action::Repaired } else { Action::Created };
-                self.create(desired, action).await?
+                self.create(placed, action).await?
             }
             (Some(live), Cause::Marks) => {
-                let marks = desired.marked(json!({"metadata": {"uid": live.uid}}), &self.cluster.instance);
-                self.applied(Action::Repaired, self.patch(&desired.resource, &desired.key, &marks).await?, true)?
+                let marks = placed.marked(json!({"metadata": {"uid": live.uid}}), &self.cluster.instance);
+                self.applied(Action::Repaired, self.patch(&placed.resource, &placed.key, &marks).await?, true)?
             }
             (Some(live), _) => self.update(step, live).await?,
         };
-        let is_marked = applied.live.is_member() && applied.live.facts.digest == Some(desired.digest);
+        let is_marked = applied.live.is_member() && applied.live.facts.digest == Some(placed.digest);
         if is_marked || self.dry_run { Ok(applied) } else { Err(WriteError::MarksDropped) }
     }
 
-    pub(super) async fn create(&self, desired: &Desired, action: Action) -> Result<Applied, WriteError> {
-        self.require("create", &desired.resource, &desired.key).await?;
-        self.send_apply(desired, &desired.marked(desired.manifest(), &self.cluster.instance), action).await
+    pub(super) async fn create(&self, placed: &Placed, action: Action) -> Result<Applied, WriteError> {
+        self.require("create", &placed.resource, &placed.key).await?;
+        self.send_apply(placed, &placed.marked(placed.manifest(), &self.cluster.instance), action).await
     }
 
     async fn update(&self, step: &Step, live: &Live) -> Result<Applied, WriteError> {
-        let desired = &step.desired;
-        let reruns = desired.key.is(JOB) && step.cause == Cause::Commit;
+        let placed = &step.placed;
+        let reruns = placed.key.is(JOB) && step.cause == Cause::Commit;
         let prepared = self.prepare(step, &live.facts.managers, None);
         let needs_live = reruns
             || self.detail == Detail::Preview
-            || desired.left_alone().chain(desired.volatile()).next().is_some()
+            || placed.left_alone().chain(placed.volatile()).next().is_some()
             || prepared.ownership.edits().is_some()
             || (step.cause == Cause::Adopt && live.facts.owner.is_some());
         let result = if needs_live {
-            let current = self.read(&desired.resource, live).await?;
+            let current = self.read(&placed.resource, live).await?;
             if reruns
                 && super::replace::has_finished(&current.parse()?)
-                && desired.options.prune != Some(false)
+                && placed.options.prune != Some(false)
                 && live.facts.prune != Some(false)
             {
                 return self.replace(step, current).await;
@@ -66,7 +66,7 @@ impl Writer<'_> {
         } else {
             let mut body = prepared.body;
             body["metadata"]["uid"] = json!(live.uid);
-            self.send_apply(desired, &body, action(step)).await.map_err(WriteError::or_stale)
+            self.send_apply(placed, &body, action(step)).await.map_err(WriteError::or_stale)
         };
         match result.as_ref().err().and_then(WriteError::api).and_then(|error| error.status()) {
             Some(status) if status.code == 422 || status.is_admission_denial() => self.unstick(step, status).await,
@@ -81,7 +81,7 @@ impl Writer<'_> {
         current: Reply,
         claimed: &[Path],
     ) -> Result<Applied, WriteError> {
-        let desired = &step.desired;
+        let placed = &step.placed;
         let (object, Partial { metadata }): (Value, _) = (current.parse()?, current.parse()?);
         let Prepared { mut body, mut ownership, kept, mut going } =
             self.prepare(step, &metadata.managed_fields, Some(&object));
@@ -97,17 +97,17 @@ impl Writer<'_> {
                 insert(&mut body, &at, object.pointer(&at));
             }
         } else if let Some(patch) = handover(&metadata, &ownership, taken_from, &body) {
-            version = self.patch(&desired.resource, &desired.key, &patch).await?.live.version;
+            version = self.patch(&placed.resource, &placed.key, &patch).await?.live.version;
         }
         body["metadata"]["uid"] = json!(metadata.uid);
-        if desired.left_alone().chain(desired.volatile()).next().is_some() {
+        if placed.left_alone().chain(placed.volatile()).next().is_some() {
             // The body has live values, which must not be old ones by now.
             body["metadata"]["resourceVersion"] = json!(version);
         }
         let mut applied = if self.dry_run && !claimed.is_empty() {
             self.rehearse_without(step, &object, claimed).await?
         } else {
-            self.send_apply(desired, &body, action(step)).await.map_err(WriteError::or_stale)?
+            self.send_apply(placed, &body, action(step)).await.map_err(WriteError::or_stale)?
         };
         if let Some(after) = applied.after.as_mut().filter(|_| self.dry_run) {
             let gone: Vec<_> = going.iter().filter_map(|path| path.pointer_in(after)).collect();
@@ -124,13 +124,12 @@ impl Writer<'_> {
 
     /// The manifest, less what others decide.
     pub(super) fn body(&self, step: &Step, live: Option<&Value>) -> Value {
-        let desired = &step.desired;
-        let mut body = desired.manifest();
+        let placed = &step.placed;
+        let mut body = placed.manifest();
         let mut unset = Vec::from_iter(step.autoscaled.then(|| "/spec/replicas".to_owned()));
         let mut differing = Vec::new();
         // Omitting a part of an atomic value would remove it. Sending the live value is right for every kind of field.
-        for (at, is_volatile) in
-            desired.left_alone().map(|at| (at, false)).chain(desired.volatile().map(|at| (at, true)))
+        for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(placed.volatile().map(|at| (at, true)))
         {
             let Some(live) = live else { break };
             match pointer::counterpart(&body, live, &at) {
@@ -143,7 +142,7 @@ impl Writer<'_> {
             }
         }
         pointer::remove_all(&mut body, unset.iter().map(String::as_str));
-        let mut body = desired.marked(body, &self.cluster.instance);
+        let mut body = placed.marked(body, &self.cluster.instance);
         if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
             annotations.remove(LEFT_ALONE);
             annotations.extend((!differing.is_empty()).then(|| (LEFT_ALONE.to_owned(), json!(differing.join("\n")))));
@@ -152,29 +151,29 @@ impl Writer<'_> {
     }
 
     fn prepare(&self, step: &Step, entries: &[fields::Manager], live: Option<&Value>) -> Prepared {
-        let (desired, body) = (&step.desired, self.body(step, live));
-        let mut ownership = Ownership::new(entries, &self.cluster.instance.manager, desired.object.api_version());
+        let (placed, body) = (&step.placed, self.body(step, live));
+        let mut ownership = Ownership::new(entries, &self.cluster.instance.manager, placed.object.api_version());
         if step.cause == Cause::Adopt {
             ownership.adopt();
         }
         let stays = |path: &Path| {
-            *path == Path::replicas() || desired.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
+            *path == Path::replicas() || placed.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
         };
         let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
         kept.iter().for_each(|path| ownership.keep(path));
         going.retain(|path| ownership.let_go(path));
-        for path in decide::added_by_hand(desired, &body, &ownership) {
+        for path in decide::added_by_hand(placed, &body, &ownership) {
             ownership.claim(&path);
             going.push(path);
         }
         Prepared { body, ownership, kept, going }
     }
 
-    async fn send_apply(&self, desired: &Desired, body: &Value, action: Action) -> Result<Applied, WriteError> {
-        let whole = self.detail == Detail::Preview || (self.detail == Detail::Health && desired.has_health());
-        let request = Request::apply(&desired.path(), body).manager(&self.cluster.instance.manager);
+    async fn send_apply(&self, placed: &Placed, body: &Value, action: Action) -> Result<Applied, WriteError> {
+        let whole = self.detail == Detail::Preview || (self.detail == Detail::Health && placed.has_health());
+        let request = Request::apply(&placed.path(), body).manager(&self.cluster.instance.manager);
         let request = if whole { request } else { request.metadata_only() };
-        self.applied(action, self.send("patch", &desired.resource, &desired.key, request).await?, whole)
+        self.applied(action, self.send("patch", &placed.resource, &placed.key, request).await?, whole)
     }
 
     pub(super) fn applied(&self, action: Action, reply: Reply, whole: bool) -> Result<Applied, WriteError> {

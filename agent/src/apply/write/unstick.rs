@@ -19,9 +19,9 @@ impl Writer<'_> {
     pub(super) async fn unstick(&self, step: &Step, refusal: &Status) -> Result<Applied, WriteError> {
         let refused = || WriteError::from(ApiError::Status(Box::new(refusal.clone())));
         let Some(live) = &step.live else { return Err(refused()) };
-        let current = self.read(&step.desired.resource, live).await?;
+        let current = self.read(&step.placed.resource, live).await?;
         let object: Value = current.parse()?;
-        match self.validate_alone(&step.desired, &object).await {
+        match self.validate_alone(&step.placed, &object).await {
             Ok(()) => {}
             Err(error) if error.api().is_some_and(|error| error.is_outage() || error.code() == Some(422)) => {
                 return Err(error);
@@ -42,7 +42,7 @@ impl Writer<'_> {
 
     fn merged(&self, step: &Step, object: &Value) -> Merged {
         let entries = step.live.as_ref().map_or(&[][..], |live| &live.facts.managers);
-        let mut ownership = Ownership::new(entries, &self.cluster.instance.manager, step.desired.object.api_version());
+        let mut ownership = Ownership::new(entries, &self.cluster.instance.manager, step.placed.object.api_version());
         ownership.keep(&Path::replicas());
         Merged::new(object, &self.body(step, Some(object)), &ownership)
     }
@@ -95,7 +95,7 @@ impl Writer<'_> {
 
     /// A dry run of the merged object, less some foreign parts.
     async fn probe(&self, step: &Step, merged: &Merged, without: &[Foreign]) -> Result<Reply, WriteError> {
-        let desired = &step.desired;
+        let placed = &step.placed;
         let mut object = merged.object.clone();
         pointer::remove_all(&mut object, without.iter().map(|part| part.pointer.as_str()));
         // `add` replaces. A top-level field that was taken out becomes null, which the server drops.
@@ -103,10 +103,10 @@ impl Writer<'_> {
         let mut operations: Vec<_> = names
             .map(|name| json!({"op": "add", "path": format!("/{}", pointer::escape(name)), "value": object[name]}))
             .collect();
-        operations.push(json!({"op": "test", "path": "/metadata/name", "value": desired.key.name}));
-        let request = Request::json_patch(&desired.path(), &operations).manager(&self.cluster.instance.manager);
+        operations.push(json!({"op": "test", "path": "/metadata/name", "value": placed.key.name}));
+        let request = Request::json_patch(&placed.path(), &operations).manager(&self.cluster.instance.manager);
         let rehearsal = Writer { dry_run: true, ..*self };
-        rehearsal.send("patch", &desired.resource, &desired.key, request).await
+        rehearsal.send("patch", &placed.resource, &placed.key, request).await
     }
 
     /// What an apply would give once `claimed` are gone, for a writer that may not store the claim.
