@@ -21,6 +21,7 @@ mod plane;
 mod process;
 mod proxy;
 pub mod registry;
+pub mod rollouts;
 mod scenes;
 mod tenant;
 mod wait;

@@ -15,10 +15,10 @@ pub struct Namespace {
 }
 
 impl Namespace {
-    /// Creates a namespace that is named after the running test.
+    /// Creates a namespace that is named after the module of the running test.
     pub fn new(plane: &Plane) -> Self {
         let thread = thread::current();
-        let test = thread.name().and_then(|name| name.split("::").next()).unwrap_or("test").replace('_', "-");
+        let test = thread.name().and_then(|name| name.rsplit("::").nth(1)).unwrap_or("test").replace('_', "-");
         Self::named(plane, &format!("{test:.20}-{:010x}", fastrand::u64(..1 << 40)))
     }
 

@@ -1,8 +1,7 @@
 //! `health.rollback`.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 /// An agent that has brought these objects, and `web:1`, to health.
 fn healthy(t: &Tenant, others: &[Value]) -> (Process, String) {

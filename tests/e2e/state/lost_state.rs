@@ -1,8 +1,7 @@
 //! What outlasts the loss of the state, and how a recovery ends.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 #[test]
 fn running_agent_stays_paused_when_its_state_is_deleted() {

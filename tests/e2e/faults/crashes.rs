@@ -2,7 +2,7 @@
 
 use croft_tests::prelude::*;
 
-use crate::eventful::Eventful;
+use super::eventful::Eventful;
 
 /// For each write of a pass: sets a new scene, kills the pass at that write, and checks. Returns how many there were.
 fn at_each_write<T: AsRef<Tenant>>(moment: Moment, scene: impl Fn() -> T, check: impl Fn(&T)) -> usize {

@@ -7,7 +7,7 @@ use std::{fs, mem};
 
 use croft_tests::prelude::*;
 
-use crate::eventful::Eventful;
+use super::eventful::Eventful;
 
 /// Spoils the first try of each different request, and syncs until one pass gets through.
 fn assert_survives(fault: fn() -> Action) {

@@ -1,8 +1,7 @@
 //! What is in force while commits fail, and after several of them.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 const WEB: &str = "Deployment/web";
 

@@ -67,7 +67,7 @@ fn a_leader_that_was_frozen_past_its_lease_writes_nothing_when_it_wakes() {
     let t = Tenant::new();
     let first = t.commit(&[config_map("a", "1")]);
     let frozen = agent(&t, "frozen", "leading");
-    crate::rollouts::wait_until_live(&t, &first);
+    croft_tests::rollouts::wait_until_live(&t, &first);
     let _other = agent(&t, "other", "standing by");
     frozen.process.signal(Signal::STOP);
     t.commit(&[config_map("a", "2")]);

@@ -3,8 +3,7 @@
 use std::net::TcpListener;
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 fn token_secret(name: &str, token: &str) -> Value {
     object("v1", "Secret", name).with("/stringData/token", token)

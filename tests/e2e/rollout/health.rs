@@ -1,8 +1,7 @@
 //! Health, its causes, and stalls.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 /// Waits for the agent's own word, since `croft status` also looks for itself.
 #[track_caller]

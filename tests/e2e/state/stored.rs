@@ -1,6 +1,6 @@
 //! Namespaces as released versions left them, in `tests/fixtures/`. Every later version must open each one.
 //!
-//! Never change a fixture. For a new format, add one: `CROFT_NEW_FIXTURE=format-2 cargo test stored::`.
+//! Never change a fixture. For a new format, add one: `CROFT_NEW_FIXTURE=format-2 cargo test state::stored::`.
 
 use std::{env, fs};
 

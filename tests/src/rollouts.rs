@@ -1,6 +1,6 @@
 //! What the tests of health, waves, rollback and status share: playing the kubelet, and waiting on `croft status`.
 
-use croft_tests::prelude::*;
+use crate::prelude::*;
 
 /// A Deployment that is not healthy until its pod is made ready.
 pub fn web(image: &str) -> Value {

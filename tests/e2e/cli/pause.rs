@@ -1,8 +1,7 @@
 //! `croft pause` and `croft resume`.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 fn bare(t: &Tenant, arguments: &[&str]) -> Outcome {
     Outcome::of(t.croft.bare_command(arguments), "")

@@ -1,8 +1,7 @@
 //! `croft status`.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 /// With the kubeconfig alone, as a tenant has it.
 fn status(t: &Tenant, arguments: &[&str]) -> Process {

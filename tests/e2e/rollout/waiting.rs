@@ -1,8 +1,7 @@
 //! Each wait lasts as long as its reason, and no longer.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 #[test]
 fn custom_resource_is_a_problem_while_its_definition_is_gone_and_then_comes_back() {

@@ -1,8 +1,7 @@
 //! Waves and hooks.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 fn migration(image: &str) -> Value {
     job("migrate", image).annotated("croft.sync/wave", "-1")

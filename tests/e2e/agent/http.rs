@@ -1,8 +1,7 @@
 //! Probes, metrics, the webhook and Events of a running agent.
 
 use croft_tests::prelude::*;
-
-use crate::rollouts::*;
+use croft_tests::rollouts::*;
 
 fn listening(t: &Tenant) -> (Process, Web) {
     t.croft.set("http.listen", "127.0.0.1:0");

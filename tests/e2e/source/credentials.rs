@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use croft_test_git::{Auth, Fault, HttpServer, KeyType, SshKey, SshServer};
 use croft_tests::prelude::*;
 
-use crate::git::{manifest, tenant_and_repo, uids, wait_for_problem};
+use super::git::{manifest, tenant_and_repo, uids, wait_for_problem};
 
 const TOKEN: &str = "MARKER-token";
 

@@ -1,0 +1,6 @@
+//! The agent as a process: following commits, its endpoints, leadership and settings.
+
+mod commits;
+mod http;
+mod leader;
+mod reload;

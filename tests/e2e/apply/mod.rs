@@ -1,0 +1,10 @@
+//! Making objects equal git, and keeping them so.
+
+mod budgets;
+mod drift;
+mod exclusive;
+mod immutable;
+mod objects;
+mod ownership;
+mod rejected_applies;
+mod server_side_apply;

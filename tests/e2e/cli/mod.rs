@@ -1,0 +1,7 @@
+//! The commands other than `run` and `sync`.
+
+mod check;
+mod diff;
+mod identity;
+mod pause;
+mod status;

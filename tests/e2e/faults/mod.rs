@@ -1,0 +1,7 @@
+//! Crashes, failed requests and broken watches, after which the namespace must equal git.
+
+mod crashes;
+mod eventful;
+mod model;
+mod requests;
+mod watches;

@@ -1,0 +1,9 @@
+//! Which commit is in force, in what order it is applied, and how it is judged.
+
+mod bad_commits;
+mod forge;
+mod health;
+mod jobs;
+mod rollback;
+mod waiting;
+mod waves;

@@ -1,0 +1,6 @@
+//! From a repository to manifests, and new image tags back to it.
+
+mod credentials;
+mod git;
+mod images;
+mod rendering;

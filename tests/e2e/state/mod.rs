@@ -1,0 +1,5 @@
+//! The stored state: its formats, and its loss.
+
+mod lost_state;
+mod recovery;
+mod stored;
