@@ -36,8 +36,11 @@ impl Engine {
         let mut foreign = Vec::new();
         for namespace in used.chain([self.setup.scope.default_namespace()]).collect::<BTreeSet<_>>() {
             if self.setup.scope.check(Some(namespace)).is_ok() {
-                foreign
-                    .extend(self.cluster.foreign_pods(namespace, desired).await.map_err(|error| error.problem(false))?);
+                foreign.extend(
+                    crate::observe::foreign_pods(&self.cluster, namespace, desired)
+                        .await
+                        .map_err(|error| error.problem(false))?,
+                );
             }
         }
         let message = format!(

@@ -153,13 +153,14 @@ impl Engine {
         let mut deletable = decide::orphans(desired, &self.store);
         let replaceable = desired.objects.iter().filter(|placed| placed.options.recreate);
         deletable.extend(replaceable.filter_map(|placed| self.store.labelled(&placed.key).cloned()));
-        let own =
-            self.cluster.own_among(&deletable, &self.setup.settings).await.map_err(|error| error.problem(false))?;
+        let own = crate::observe::own_among(&self.cluster, &deletable, &self.setup.settings)
+            .await
+            .map_err(|error| error.problem(false))?;
         self.autoscalers.listed.clear();
         let plan = self.plan_with(target, &own);
         let namespaces: HashSet<_> = plan.scaled_by_others.iter().map(|key| key.collection.namespace.clone()).collect();
         for namespace in &namespaces {
-            match self.cluster.autoscaled(namespace.as_deref()).await {
+            match crate::observe::autoscaled(&self.cluster, namespace.as_deref()).await {
                 Ok(targets) => {
                     self.autoscalers.targets.extend(targets);
                     self.autoscalers.listed.insert(namespace.clone());

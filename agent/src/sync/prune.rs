@@ -49,7 +49,7 @@ impl Engine {
             let all_wait =
                 |problem: Problem| candidates.iter().map(|key| (Key::clone(key), problem.clone())).collect::<Vec<_>>();
             let in_use = |why: String| Problem::new(Reason::InUse, format!("left git, and is waiting: {why}"));
-            let found = match self.cluster.users_of(namespace, &candidates).await {
+            let found = match crate::observe::users_of(&self.cluster, namespace, &candidates).await {
                 Ok(users) => {
                     users.into_iter().map(|(key, user)| (key, in_use(format!("{user} still uses it")))).collect()
                 }

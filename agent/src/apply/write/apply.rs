@@ -2,114 +2,112 @@
 
 use serde_json::{Value, json};
 
-use super::{Applied, Detail, Reply, WriteError, Writer};
-use crate::api::Request;
-use crate::decide::{self, Cause, Step};
-use crate::desired::Placed;
-use crate::model::fields::{self, Ownership, Path, pointer};
+use super::body::{self, Prepared};
+use super::conflicts::ConflictSearch;
+use super::send::{Reply, Sender};
+use super::{Applied, Detail, WriteError, replace};
+use crate::api::{ApiError, Request, Status};
+use crate::decide::{Cause, Step};
+use crate::model::fields::{Path, pointer};
 use crate::model::key::JOB;
-use crate::model::live::{Live, Meta, Owner, Partial};
-use crate::model::marks::{DIGEST, IDENTITY, LEFT_ALONE, PART_OF};
+use crate::model::live::{Live, Partial};
 use crate::model::problem::{Action, some_of};
 
-/// An apply that is ready to send.
-struct Prepared {
-    body: Value,
-    ownership: Ownership,
-    /// Fields that outlast the apply, and fields that go with it, because of edits to `ownership`.
-    kept: Vec<Path>,
-    going: Vec<Path>,
+/// Carries out one step of a plan: by creating its object, updating it, or replacing it.
+pub(super) struct Applier<'a> {
+    pub sender: Sender<'a>,
+    pub detail: Detail,
+    pub step: &'a Step,
 }
 
-impl Writer<'_> {
-    pub async fn apply(&self, step: &Step) -> Result<Applied, WriteError> {
-        let placed = &step.placed;
+impl Applier<'_> {
+    pub async fn apply(&self) -> Result<Applied, WriteError> {
+        let (step, placed) = (self.step, &self.step.placed);
         let applied = match (&step.live, &step.cause) {
             (None, cause) => {
                 let action = if cause.is_repair() { Action::Repaired } else { Action::Created };
-                self.create(placed, action).await?
+                self.create(action).await?
             }
             (Some(live), Cause::Marks) => {
-                let marks = placed.marked(json!({"metadata": {"uid": live.uid}}), &self.cluster.instance);
-                self.applied(Action::Repaired, self.patch(&placed.resource, &placed.key, &marks).await?, true)?
+                let marks = placed.marked(json!({"metadata": {"uid": live.uid}}), &self.sender.cluster.instance);
+                self.applied(Action::Repaired, self.sender.patch(&placed.resource, &placed.key, &marks).await?, true)?
             }
-            (Some(live), _) => self.update(step, live).await?,
+            (Some(live), _) => self.update(live).await?,
         };
         let is_marked = applied.live.is_member() && applied.live.facts.digest == Some(placed.digest);
-        if is_marked || self.dry_run { Ok(applied) } else { Err(WriteError::MarksDropped) }
+        if is_marked || self.sender.dry_run { Ok(applied) } else { Err(WriteError::MarksDropped) }
     }
 
-    pub(super) async fn create(&self, placed: &Placed, action: Action) -> Result<Applied, WriteError> {
-        self.require("create", &placed.resource, &placed.key).await?;
-        self.send_apply(placed, &placed.marked(placed.manifest(), &self.cluster.instance), action).await
+    async fn create(&self, action: Action) -> Result<Applied, WriteError> {
+        let placed = &self.step.placed;
+        self.sender.require("create", &placed.resource, &placed.key).await?;
+        self.send_apply(&placed.marked(placed.manifest(), &self.sender.cluster.instance), action).await
     }
 
-    async fn update(&self, step: &Step, live: &Live) -> Result<Applied, WriteError> {
-        let placed = &step.placed;
+    async fn update(&self, live: &Live) -> Result<Applied, WriteError> {
+        let (step, placed) = (self.step, &self.step.placed);
         let reruns = placed.key.is(JOB) && step.cause == Cause::Commit;
-        let prepared = self.prepare(step, &live.facts.managers, None);
+        let prepared = body::prepare(step, &self.sender.cluster.instance, &live.facts.managers, None);
         let needs_live = reruns
             || self.detail == Detail::Preview
             || placed.left_alone().chain(placed.volatile()).next().is_some()
             || prepared.ownership.edits().is_some()
             || (step.cause == Cause::Adopt && live.facts.owner.is_some());
         let result = if needs_live {
-            let current = self.read(&placed.resource, live).await?;
+            let current = self.sender.read(&placed.resource, live).await?;
             if reruns
-                && super::replace::has_finished(&current.parse()?)
+                && replace::has_finished(&current.parse()?)
                 && placed.options.prune != Some(false)
                 && live.facts.prune != Some(false)
             {
-                return self.replace(step, current).await;
+                return self.replace(current).await;
             }
-            self.update_with_care(step, current, &[]).await
+            self.update_with_ownership(current, &[]).await
         } else {
             let mut body = prepared.body;
             body["metadata"]["uid"] = json!(live.uid);
-            self.send_apply(placed, &body, action(step)).await.map_err(WriteError::or_stale)
+            self.send_apply(&body, action(step)).await.map_err(WriteError::or_stale)
         };
         match result.as_ref().err().and_then(WriteError::api).and_then(|error| error.status()) {
-            Some(status) if status.code == 422 || status.is_admission_denial() => self.unstick(step, status).await,
+            Some(status) if status.code == 422 || status.is_admission_denial() => {
+                self.resolve_refusal(live, status).await
+            }
             _ => result,
         }
     }
 
     /// Edits `managedFields` first where that is needed. `claimed` are others' fields that must go.
-    pub(super) async fn update_with_care(
-        &self,
-        step: &Step,
-        current: Reply,
-        claimed: &[Path],
-    ) -> Result<Applied, WriteError> {
-        let placed = &step.placed;
+    async fn update_with_ownership(&self, current: Reply, claimed: &[Path]) -> Result<Applied, WriteError> {
+        let (step, placed) = (self.step, &self.step.placed);
         let (object, Partial { metadata }): (Value, _) = (current.parse()?, current.parse()?);
         let Prepared { mut body, mut ownership, kept, mut going } =
-            self.prepare(step, &metadata.managed_fields, Some(&object));
+            body::prepare(step, &self.sender.cluster.instance, &metadata.managed_fields, Some(&object));
         for path in claimed {
             ownership.claim(path);
             going.push(path.clone());
         }
         let taken_from = current.live.facts.owner.as_deref().filter(|_| step.cause == Cause::Adopt);
         let mut version = metadata.resource_version.clone();
-        if self.dry_run {
+        if self.sender.dry_run {
             // The edits are not stored, so their effect is shown by other means.
             for at in kept.iter().filter_map(|path| path.pointer_in(&object)) {
                 insert(&mut body, &at, object.pointer(&at));
             }
-        } else if let Some(patch) = handover(&metadata, &ownership, taken_from, &body) {
-            version = self.patch(&placed.resource, &placed.key, &patch).await?.live.version;
+        } else if let Some(patch) = body::handover(&metadata, &ownership, taken_from, &body) {
+            version = self.sender.patch(&placed.resource, &placed.key, &patch).await?.live.version;
         }
         body["metadata"]["uid"] = json!(metadata.uid);
         if placed.left_alone().chain(placed.volatile()).next().is_some() {
             // The body has live values, which must not be old ones by now.
             body["metadata"]["resourceVersion"] = json!(version);
         }
-        let mut applied = if self.dry_run && !claimed.is_empty() {
-            self.rehearse_without(step, &object, claimed).await?
+        let mut applied = if self.sender.dry_run && !claimed.is_empty() {
+            let reply = ConflictSearch::new(self.sender, step, &object).dry_run_without(claimed).await?;
+            self.applied(action(step), reply, true)?
         } else {
-            self.send_apply(placed, &body, action(step)).await.map_err(WriteError::or_stale)?
+            self.send_apply(&body, action(step)).await.map_err(WriteError::or_stale)?
         };
-        if let Some(after) = applied.after.as_mut().filter(|_| self.dry_run) {
+        if let Some(after) = applied.after.as_mut().filter(|_| self.sender.dry_run) {
             let gone: Vec<_> = going.iter().filter_map(|path| path.pointer_in(after)).collect();
             pointer::remove_all(after, gone.iter().map(String::as_str));
         }
@@ -122,102 +120,63 @@ impl Writer<'_> {
         Ok(applied)
     }
 
-    /// The manifest, less what others decide.
-    pub(super) fn body(&self, step: &Step, live: Option<&Value>) -> Value {
-        let placed = &step.placed;
-        let mut body = placed.manifest();
-        let mut unset = Vec::from_iter(step.autoscaled.then(|| "/spec/replicas".to_owned()));
-        let mut differing = Vec::new();
-        // Omitting a part of an atomic value would remove it. Sending the live value is right for every kind of field.
-        for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(placed.volatile().map(|at| (at, true)))
-        {
-            let Some(live) = live else { break };
-            match pointer::counterpart(&body, live, &at) {
-                Some(kept) => {
-                    let replaced = body.pointer_mut(&at).map(|value| std::mem::replace(value, kept.clone()));
-                    differing.extend((!is_volatile && replaced.as_ref() != Some(kept)).then_some(at));
-                }
-                None if !is_volatile && is_within_live(&body, live, &at) => unset.push(at),
-                None => {}
+    /// For a manifest that the server refused, perhaps only because of what else is on the live object.
+    async fn resolve_refusal(&self, live: &Live, refusal: &Status) -> Result<Applied, WriteError> {
+        let (sender, step) = (self.sender, self.step);
+        let refused = || WriteError::from(ApiError::Status(Box::new(refusal.clone())));
+        let current = sender.read(&step.placed.resource, live).await?;
+        let object: Value = current.parse()?;
+        match replace::validate_create(sender, &step.placed, &object).await {
+            Ok(()) => {}
+            Err(error) if error.api().is_some_and(|error| error.is_outage() || error.code() == Some(422)) => {
+                return Err(error);
             }
+            Err(_) => return Err(refused()),
         }
-        pointer::remove_all(&mut body, unset.iter().map(String::as_str));
-        let mut body = placed.marked(body, &self.cluster.instance);
-        if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
-            annotations.remove(LEFT_ALONE);
-            annotations.extend((!differing.is_empty()).then(|| (LEFT_ALONE.to_owned(), json!(differing.join("\n")))));
+        let causes = &refusal.details.causes;
+        if !causes.iter().any(|cause| cause.message.contains("immutable"))
+            && let Some(claimed) = ConflictSearch::new(sender, step, &object).find().await?
+        {
+            return self.update_with_ownership(current, &claimed).await;
         }
-        body
+        if refusal.is_admission_denial() || causes.is_empty() {
+            return Err(refused());
+        }
+        replace::check_allowed(step, &sender.cluster.instance, &current, refusal)?;
+        self.replace(current).await
     }
 
-    fn prepare(&self, step: &Step, entries: &[fields::Manager], live: Option<&Value>) -> Prepared {
-        let (placed, body) = (&step.placed, self.body(step, live));
-        let mut ownership = Ownership::new(entries, &self.cluster.instance.manager, placed.object.api_version());
-        if step.cause == Cause::Adopt {
-            ownership.adopt();
+    async fn replace(&self, current: Reply) -> Result<Applied, WriteError> {
+        let (placed, object): (_, Value) = (&self.step.placed, current.parse()?);
+        replace::delete_old(self.sender, placed, &current.live, &object).await?;
+        if self.sender.dry_run {
+            let preview = |value| (self.detail == Detail::Preview).then_some(value);
+            let (before, after) = (preview(object), preview(placed.manifest()));
+            return Ok(Applied { action: Action::Replaced, remarks: Vec::new(), live: current.live, before, after });
         }
-        let stays = |path: &Path| {
-            *path == Path::replicas() || placed.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
-        };
-        let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
-        kept.iter().for_each(|path| ownership.keep(path));
-        going.retain(|path| ownership.let_go(path));
-        for path in decide::added_by_hand(placed, &body, &ownership) {
-            ownership.claim(&path);
-            going.push(path);
-        }
-        Prepared { body, ownership, kept, going }
+        self.create(Action::Replaced).await
     }
 
-    async fn send_apply(&self, placed: &Placed, body: &Value, action: Action) -> Result<Applied, WriteError> {
+    async fn send_apply(&self, body: &Value, action: Action) -> Result<Applied, WriteError> {
+        let placed = &self.step.placed;
         let whole = self.detail == Detail::Preview || (self.detail == Detail::Health && placed.has_health());
-        let request = Request::apply(&placed.path(), body).manager(&self.cluster.instance.manager);
+        let request = Request::apply(&placed.path(), body).manager(&self.sender.cluster.instance.manager);
         let request = if whole { request } else { request.metadata_only() };
-        self.applied(action, self.send("patch", &placed.resource, &placed.key, request).await?, whole)
+        self.applied(action, self.sender.send("patch", &placed.resource, &placed.key, request).await?, whole)
     }
 
-    pub(super) fn applied(&self, action: Action, reply: Reply, whole: bool) -> Result<Applied, WriteError> {
+    fn applied(&self, action: Action, reply: Reply, whole: bool) -> Result<Applied, WriteError> {
         let after = if whole && self.detail != Detail::Metadata { Some(reply.parse()?) } else { None };
         Ok(Applied { action, remarks: Vec::new(), live: reply.live, before: None, after })
     }
 }
 
-pub(super) fn action(step: &Step) -> Action {
+fn action(step: &Step) -> Action {
     match step.cause {
         Cause::Adopt => Action::Adopted,
         Cause::New | Cause::Commit => Action::Updated,
         Cause::Deleted | Cause::Drift(_) | Cause::Marks => Action::Repaired,
     }
-}
-
-/// The patch that stores edits to `managedFields`, and removes the marks of a tool that the object is taken from.
-fn handover(metadata: &Meta, ownership: &Ownership, taken_from: Option<&Owner>, body: &Value) -> Option<Value> {
-    let mut patch = json!({"uid": metadata.uid, "resourceVersion": metadata.resource_version});
-    if let Some(owner) = taken_from {
-        (patch["labels"], patch["annotations"]) = (Owner::erasure(), Owner::erasure());
-        // Another croft must see it leave with the first write, or it would take that write for drift.
-        if owner.has_the_label {
-            patch["labels"][PART_OF] = body["metadata"]["labels"][PART_OF].clone();
-            patch["annotations"][IDENTITY] = body["metadata"]["annotations"][IDENTITY].clone();
-            patch["annotations"][DIGEST] = Value::Null;
-        }
-    }
-    match ownership.edits() {
-        Some(entries) => patch["managedFields"] = entries,
-        None if taken_from.is_some() => {}
-        None => return None,
-    }
-    Some(json!({"metadata": patch}))
-}
-
-/// Whether the list items on the way to `at` exist in `live`. In a new item, an ignored field is being created.
-fn is_within_live(manifest: &Value, live: &Value, at: &str) -> bool {
-    let mut outer = at.match_indices('/').map(|(end, _)| &at[..end]).skip(1);
-    outer.all(|outer| {
-        let is_item =
-            outer.rsplit_once('/').is_some_and(|(list, _)| manifest.pointer(list).is_some_and(Value::is_array));
-        !is_item || pointer::counterpart(manifest, live, outer).is_some()
-    })
 }
 
 fn insert(body: &mut Value, at: &str, value: Option<&Value>) {

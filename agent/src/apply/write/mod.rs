@@ -1,19 +1,22 @@
 //! The only code that changes the objects of a repository.
 
 mod apply;
+mod body;
+mod conflicts;
 mod error;
 mod remove;
 mod replace;
-mod unstick;
+mod send;
 
+use apply::Applier;
 pub use error::WriteError;
 pub use remove::Removed;
-use serde::de::DeserializeOwned;
+use send::Sender;
 use serde_json::Value;
 
-use crate::api::{AccessError, Cluster, Need, Request, Resource, parse};
-use crate::model::key::Key;
-use crate::model::live::{Live, Partial};
+use crate::api::{Cluster, Resource};
+use crate::decide::Step;
+use crate::model::live::Live;
 use crate::model::problem::Action;
 
 /// How much of an object a write gives back.
@@ -44,52 +47,23 @@ pub struct Applied {
     pub after: Option<Value>,
 }
 
-/// An object as the server sent it.
-struct Reply {
-    live: Live,
-    json: bytes::Bytes,
-}
-
-impl Reply {
-    fn parse<T: DeserializeOwned>(&self) -> Result<T, WriteError> {
-        Ok(parse(&self.json)?)
-    }
-}
-
 impl Writer<'_> {
-    fn reply(&self, key: &Key, json: bytes::Bytes) -> Result<Reply, WriteError> {
-        let partial: Partial = parse(&json)?;
-        Ok(Reply { live: Live::new(&key.collection, partial.metadata, &self.cluster.instance), json })
+    /// Creates or changes one object, so that exactly git's fields change.
+    pub async fn apply(&self, step: &Step) -> Result<Applied, WriteError> {
+        Applier { sender: self.sender(), detail: self.detail, step }.apply().await
     }
 
-    /// Sends a request about one object, as a dry run if this writer makes those.
-    async fn send(
-        &self,
-        verb: &'static str,
-        resource: &Resource,
-        key: &Key,
-        mut request: Request,
-    ) -> Result<Reply, WriteError> {
-        if self.dry_run && verb != "get" {
-            request = request.dry_run();
-        }
-        let need = Need::new(verb, resource, key.namespace()).named(&key.name);
-        self.reply(key, self.cluster.checked(need, self.cluster.api.call(&request)).await?)
+    /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.
+    pub async fn delete(&self, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
+        remove::delete(self.sender(), resource, live).await
     }
 
-    /// The whole object, if it is still as the plan saw it.
-    async fn read(&self, resource: &Resource, live: &Live) -> Result<Reply, WriteError> {
-        let read = self.send("get", resource, &live.key, Request::get(&resource.path_of(&live.key))).await;
-        let reply = read.map_err(WriteError::or_stale)?;
-        if reply.live.is_like(live) { Ok(reply) } else { Err(WriteError::Stale) }
+    /// Removes croft's marks, and nothing else.
+    pub async fn release(&self, resource: &Resource, live: &Live) -> Result<Live, WriteError> {
+        remove::release(self.sender(), resource, live).await
     }
 
-    async fn patch(&self, resource: &Resource, key: &Key, patch: &Value) -> Result<Reply, WriteError> {
-        let request = Request::merge_patch(&resource.path_of(key), patch).manager(&self.cluster.instance.manager);
-        self.send("patch", resource, key, request).await.map_err(WriteError::or_stale)
-    }
-
-    async fn require(&self, verb: &'static str, resource: &Resource, key: &Key) -> Result<(), AccessError> {
-        self.cluster.rights.require(Need::new(verb, resource, key.namespace()).named(&key.name)).await
+    fn sender(&self) -> Sender<'_> {
+        Sender { cluster: self.cluster, dry_run: self.dry_run }
     }
 }

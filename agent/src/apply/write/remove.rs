@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{WriteError, Writer};
+use super::{Sender, WriteError};
 use crate::api::{ApiError, Request, Resource};
 use crate::model::live::Live;
 use crate::model::marks;
@@ -16,49 +16,45 @@ pub enum Removed {
     Terminating(Box<Live>),
 }
 
-impl Writer<'_> {
-    /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.
-    pub async fn delete(&self, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
-        let mut version = live.version.clone();
-        for _ in 0..ATTEMPTS {
-            let options = json!({
-                "preconditions": {"uid": live.uid, "resourceVersion": version},
-                "propagationPolicy": "Background",
-                // With a body, the server reads no option from the query.
-                "dryRun": if self.dry_run { &["All"][..] } else { &[] },
-            });
-            let request = Request::delete(&resource.path_of(&live.key), &options).metadata_only();
-            let error = match self.send("delete", resource, &live.key, request).await {
-                Ok(reply) if reply.live.facts.finalizers.is_empty() && !is_graceful(&reply.live) => {
-                    return Ok(Removed::Gone);
-                }
-                Ok(reply) => return Ok(Removed::Terminating(Box::new(reply.live))),
-                Err(error) => error,
-            };
-            match error.api().and_then(ApiError::code) {
-                Some(404) => return Ok(Removed::Gone),
-                Some(409) => {}
-                _ => return Err(error),
+pub(super) async fn delete(sender: Sender<'_>, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
+    let mut version = live.version.clone();
+    for _ in 0..ATTEMPTS {
+        let options = json!({
+            "preconditions": {"uid": live.uid, "resourceVersion": version},
+            "propagationPolicy": "Background",
+            // With a body, the server reads no option from the query.
+            "dryRun": if sender.dry_run { &["All"][..] } else { &[] },
+        });
+        let request = Request::delete(&resource.path_of(&live.key), &options).metadata_only();
+        let error = match sender.send("delete", resource, &live.key, request).await {
+            Ok(reply) if reply.live.facts.finalizers.is_empty() && !is_graceful(&reply.live) => {
+                return Ok(Removed::Gone);
             }
-            match self.cluster.look_up(resource, &live.key).await? {
-                None => return Ok(Removed::Gone),
-                Some(now) if now.is_like(live) => version = now.version,
-                Some(_) => break,
-            }
+            Ok(reply) => return Ok(Removed::Terminating(Box::new(reply.live))),
+            Err(error) => error,
+        };
+        match error.api().and_then(ApiError::code) {
+            Some(404) => return Ok(Removed::Gone),
+            Some(409) => {}
+            _ => return Err(error),
         }
-        Err(WriteError::Stale)
+        match sender.cluster.look_up(resource, &live.key).await? {
+            None => return Ok(Removed::Gone),
+            Some(now) if now.is_like(live) => version = now.version,
+            Some(_) => break,
+        }
     }
+    Err(WriteError::Stale)
+}
 
-    /// Removes croft's marks, and nothing else.
-    pub async fn release(&self, resource: &Resource, live: &Live) -> Result<Live, WriteError> {
-        let patch = json!({"metadata": {
-            "uid": live.uid,
-            "resourceVersion": live.version,
-            "labels": {marks::PART_OF: null},
-            "annotations": {marks::DIGEST: null, marks::IDENTITY: null, marks::LEFT_ALONE: null},
-        }});
-        Ok(self.patch(resource, &live.key, &patch).await?.live)
-    }
+pub(super) async fn release(sender: Sender<'_>, resource: &Resource, live: &Live) -> Result<Live, WriteError> {
+    let patch = json!({"metadata": {
+        "uid": live.uid,
+        "resourceVersion": live.version,
+        "labels": {marks::PART_OF: null},
+        "annotations": {marks::DIGEST: null, marks::IDENTITY: null, marks::LEFT_ALONE: null},
+    }});
+    Ok(sender.patch(resource, &live.key, &patch).await?.live)
 }
 
 /// Whether it stays for a while without a finalizer, as a running pod or a namespace does.

@@ -1,0 +1,98 @@
+//! What an apply sends: its body, and the edits to `managedFields` that must come before it.
+
+use serde_json::{Value, json};
+
+use crate::decide::{self, Cause, Step};
+use crate::model::fields::{self, Ownership, Path, pointer};
+use crate::model::live::{Meta, Owner};
+use crate::model::marks::{DIGEST, IDENTITY, Instance, LEFT_ALONE, PART_OF};
+
+/// An apply that is ready to send.
+pub(super) struct Prepared {
+    pub body: Value,
+    pub ownership: Ownership,
+    /// Fields that outlast the apply, and fields that go with it, because of edits to `ownership`.
+    pub kept: Vec<Path>,
+    pub going: Vec<Path>,
+}
+
+/// The manifest, less what others decide.
+pub(super) fn build(step: &Step, instance: &Instance, live: Option<&Value>) -> Value {
+    let placed = &step.placed;
+    let mut body = placed.manifest();
+    let mut unset = Vec::from_iter(step.autoscaled.then(|| "/spec/replicas".to_owned()));
+    let mut differing = Vec::new();
+    // Omitting a part of an atomic value would remove it. Sending the live value is right for every kind of field.
+    for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(placed.volatile().map(|at| (at, true))) {
+        let Some(live) = live else { break };
+        match pointer::counterpart(&body, live, &at) {
+            Some(kept) => {
+                let replaced = body.pointer_mut(&at).map(|value| std::mem::replace(value, kept.clone()));
+                differing.extend((!is_volatile && replaced.as_ref() != Some(kept)).then_some(at));
+            }
+            None if !is_volatile && is_within_live(&body, live, &at) => unset.push(at),
+            None => {}
+        }
+    }
+    pointer::remove_all(&mut body, unset.iter().map(String::as_str));
+    let mut body = placed.marked(body, instance);
+    if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
+        annotations.remove(LEFT_ALONE);
+        annotations.extend((!differing.is_empty()).then(|| (LEFT_ALONE.to_owned(), json!(differing.join("\n")))));
+    }
+    body
+}
+
+pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manager], live: Option<&Value>) -> Prepared {
+    let (placed, body) = (&step.placed, build(step, instance, live));
+    let mut ownership = Ownership::new(entries, &instance.manager, placed.object.api_version());
+    if step.cause == Cause::Adopt {
+        ownership.adopt();
+    }
+    let stays = |path: &Path| {
+        *path == Path::replicas() || placed.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
+    };
+    let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
+    kept.iter().for_each(|path| ownership.keep(path));
+    going.retain(|path| ownership.let_go(path));
+    for path in decide::added_by_hand(placed, &body, &ownership) {
+        ownership.claim(&path);
+        going.push(path);
+    }
+    Prepared { body, ownership, kept, going }
+}
+
+/// The patch that stores edits to `managedFields`, and removes the marks of a tool that the object is taken from.
+pub(super) fn handover(
+    metadata: &Meta,
+    ownership: &Ownership,
+    taken_from: Option<&Owner>,
+    body: &Value,
+) -> Option<Value> {
+    let mut patch = json!({"uid": metadata.uid, "resourceVersion": metadata.resource_version});
+    if let Some(owner) = taken_from {
+        (patch["labels"], patch["annotations"]) = (Owner::erasure(), Owner::erasure());
+        // Another croft must see it leave with the first write, or it would take that write for drift.
+        if owner.has_the_label {
+            patch["labels"][PART_OF] = body["metadata"]["labels"][PART_OF].clone();
+            patch["annotations"][IDENTITY] = body["metadata"]["annotations"][IDENTITY].clone();
+            patch["annotations"][DIGEST] = Value::Null;
+        }
+    }
+    match ownership.edits() {
+        Some(entries) => patch["managedFields"] = entries,
+        None if taken_from.is_some() => {}
+        None => return None,
+    }
+    Some(json!({"metadata": patch}))
+}
+
+/// Whether the list items on the way to `at` exist in `live`. In a new item, an ignored field is being created.
+fn is_within_live(manifest: &Value, live: &Value, at: &str) -> bool {
+    let mut outer = at.match_indices('/').map(|(end, _)| &at[..end]).skip(1);
+    outer.all(|outer| {
+        let is_item =
+            outer.rsplit_once('/').is_some_and(|(list, _)| manifest.pointer(list).is_some_and(Value::is_array));
+        !is_item || pointer::counterpart(manifest, live, outer).is_some()
+    })
+}

@@ -1,0 +1,91 @@
+//! The objects that the agent itself runs on.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use croft_config::Settings;
+use serde_json::Value;
+
+use super::pods::own_pod;
+use crate::api::{AccessError, Cluster, Resource};
+use crate::model::key::{Collection, Key, SECRET};
+use crate::model::live::Live;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Which of `objects` the agent runs on: its Deployment, account, rights and Secrets. What cannot be ruled out counts.
+pub async fn own_among(
+    cluster: &Cluster,
+    objects: &[Arc<Live>],
+    settings: &Settings,
+) -> Result<HashSet<Key>, AccessError> {
+    let here = |key: &Key| key.namespace() == Some(&cluster.instance.namespace);
+    let of_access = |key: &Key| &*key.collection.group == RBAC || (here(key) && key.is(("", "ServiceAccount")));
+    let keys = || objects.iter().map(|live| &live.key);
+    let user = if keys().any(of_access) { cluster.rights.user().await? } else { String::new() };
+    let mut own: HashSet<_> = [cluster.instance.state(), cluster.instance.lease()].into();
+    let git_secret = Some(crate::source::identity::secret_name(settings));
+    let secrets =
+        [&git_secret, &settings.git.verify_secret_name, &settings.sops.secret_name, &settings.webhook.secret_name];
+    own.extend(
+        secrets.into_iter().flatten().map(|name| Collection::new(SECRET, Some(&cluster.instance.namespace)).key(name)),
+    );
+    let pod = own_pod();
+    let deployment = pod.as_deref().and_then(|pod| pod.rsplitn(3, '-').nth(2)).unwrap_or(&cluster.instance.name);
+    own.extend(
+        keys()
+            .filter(|key| here(key))
+            .filter(|key| match key.collection.group_kind() {
+                ("apps", "Deployment") => *key.name == *deployment,
+                ("", "ServiceAccount") => user == account_user(&cluster.instance.namespace, &key.name),
+                _ => false,
+            })
+            .cloned(),
+    );
+    own.extend(
+        keys().filter(|key| key.is(crate::model::key::NAMESPACE) && *key.name == *cluster.instance.namespace).cloned(),
+    );
+    let rbac = || keys().filter(|key| &*key.collection.group == RBAC);
+    let mut places: HashSet<_> = rbac().map(Key::namespace).collect();
+    if places.contains(&None) {
+        // A RoleBinding may refer to a ClusterRole.
+        places.insert(Some(&cluster.instance.namespace));
+    }
+    for namespace in places {
+        match grants_to(cluster, &user, namespace).await {
+            Ok(grants) => own.extend(grants),
+            Err(AccessError::Denied(_)) => own.extend(rbac().filter(|key| key.namespace() == namespace).cloned()),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(own)
+}
+
+/// The bindings that name `user`, and their roles.
+async fn grants_to(cluster: &Cluster, user: &str, namespace: Option<&str>) -> Result<Vec<Key>, AccessError> {
+    let kind = if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" };
+    let resource = Resource::built_in(&format!("{RBAC}/v1"), &format!("{}s", kind.to_lowercase()));
+    let names_us = |subject: &Value| match (subject["kind"].as_str(), subject["name"].as_str().unwrap_or_default()) {
+        (Some("ServiceAccount"), name) => {
+            user == account_user(subject["namespace"].as_str().or(namespace).unwrap_or_default(), name)
+        }
+        (Some("Group"), name) => {
+            name.strip_prefix("system:serviceaccounts:").is_some_and(|ns| user.starts_with(&account_user(ns, "")))
+        }
+        (_, name) => name == user,
+    };
+    let grant = |binding: Value| {
+        binding["subjects"].as_array()?.iter().find(|subject| names_us(subject))?;
+        let role = binding["roleRef"]["kind"].as_str()?;
+        Some([
+            Collection::new((RBAC, kind), namespace).key(binding["metadata"]["name"].as_str()?),
+            Collection::new((RBAC, role), namespace.filter(|_| role == "Role"))
+                .key(binding["roleRef"]["name"].as_str()?),
+        ])
+    };
+    Ok(cluster.list(&resource, namespace, |all| all, grant).await?.0.into_iter().flatten().collect())
+}
+
+fn account_user(namespace: &str, name: &str) -> String {
+    format!("system:serviceaccount:{namespace}:{name}")
+}
