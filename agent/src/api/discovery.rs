@@ -24,8 +24,13 @@ impl Resource {
         Self { api_version: api_version.into(), plural: plural.into(), namespaced: true }
     }
 
+    /// The resource of one of `k8s_openapi`'s types.
+    pub fn of<K: k8s_openapi::Resource>() -> Self {
+        Self::built_in(K::API_VERSION, K::URL_PATH_SEGMENT)
+    }
+
     pub fn leases() -> Self {
-        Self::built_in("coordination.k8s.io/v1", "leases")
+        Self::of::<super::lease::Lease>()
     }
 
     pub fn group(&self) -> &str {

@@ -3,40 +3,25 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+pub(crate) use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::coordination::v1::LeaseSpec;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use serde::Serialize;
 use serde_json::json;
 
-use crate::api::{Api, ApiError, Request, escape};
+use crate::api::{Api, ApiError, Request, Resource, escape};
 
-pub(crate) const LEASE_DURATION: Duration = Duration::from_secs(20);
+const LEASE_SECONDS: i32 = 20;
 
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Lease {
-    metadata: Metadata,
-    #[serde(default)]
-    pub spec: Spec,
+/// Empty if the Lease is free.
+pub(crate) fn holder(lease: &Lease) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    resource_version: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Spec {
-    pub holder_identity: String,
-    pub renew_time: Option<Timestamp>,
-    lease_duration_seconds: Option<u32>,
-    lease_transitions: i32,
-}
-
-impl Spec {
-    /// As the holder stated it: another version of croft may count differently.
-    pub(crate) fn duration(&self) -> Duration {
-        self.lease_duration_seconds.map_or(LEASE_DURATION, |seconds| Duration::from_secs(seconds.into()))
-    }
+/// As the holder stated it: another version of croft may count differently.
+pub(crate) fn duration(lease: &Lease) -> Duration {
+    let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS);
+    Duration::from_secs(seconds.unsigned_abs().into())
 }
 
 #[derive(Clone)]
@@ -48,7 +33,7 @@ pub(crate) struct Leases {
 
 impl Leases {
     pub(crate) fn new(api: Api, namespace: &str, instance: &str) -> Self {
-        let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", escape(namespace));
+        let collection = Resource::leases().path_in(Some(namespace));
         Self { api, collection, name: format!("{instance}-leader") }
     }
 
@@ -62,15 +47,21 @@ impl Leases {
 
     /// Takes, renews or creates the Lease. `None` means that it is no longer as in `seen`.
     pub(crate) async fn claim(&self, seen: Option<&Lease>, identity: &str) -> Result<Option<Lease>, ApiError> {
-        let now = format!("{:.6}", Timestamp::now());
-        let mut spec =
-            json!({ "holderIdentity": identity, "leaseDurationSeconds": LEASE_DURATION.as_secs(), "renewTime": now });
-        if seen.is_none_or(|seen| seen.spec.holder_identity != identity) {
-            spec["acquireTime"] = now.into();
-            spec["leaseTransitions"] = seen.map_or(0, |seen| seen.spec.lease_transitions.saturating_add(1)).into();
+        let now = Some(MicroTime(Timestamp::now()));
+        let mut spec = LeaseSpec {
+            holder_identity: Some(identity.to_owned()),
+            lease_duration_seconds: Some(LEASE_SECONDS),
+            renew_time: now.clone(),
+            ..LeaseSpec::default()
+        };
+        if seen.is_none_or(|seen| holder(seen) != identity) {
+            let transitions = |seen: &Lease| seen.spec.as_ref().and_then(|spec| spec.lease_transitions).unwrap_or(0);
+            spec.acquire_time = now;
+            spec.lease_transitions = Some(seen.map_or(0, |seen| transitions(seen).saturating_add(1)));
         }
         let Some(seen) = seen else {
-            let lease = json!({ "metadata": { "name": self.name }, "spec": spec });
+            let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+            let lease = Lease { metadata, spec: Some(spec) };
             return match self.api.send(&Request::create(&self.collection, &lease).unfenced()).await {
                 Err(error) if error.is_conflict() => Ok(None),
                 other => other.map(Some),
@@ -80,7 +71,8 @@ impl Leases {
     }
 
     pub(crate) async fn release(&self, identity: &str) -> Result<(), ApiError> {
-        while let Some(held) = self.read().await?.filter(|lease| lease.spec.holder_identity == identity) {
+        while let Some(held) = self.read().await?.filter(|lease| holder(lease) == identity) {
+            // `LeaseSpec` cannot write the null that removes a field.
             if self.change(&held, json!({ "holderIdentity": null })).await?.is_some() {
                 break;
             }
@@ -88,7 +80,7 @@ impl Leases {
         Ok(())
     }
 
-    async fn change(&self, seen: &Lease, spec: serde_json::Value) -> Result<Option<Lease>, ApiError> {
+    async fn change(&self, seen: &Lease, spec: impl Serialize) -> Result<Option<Lease>, ApiError> {
         let patch = json!({ "metadata": { "resourceVersion": seen.metadata.resource_version }, "spec": spec });
         match self.api.find(&Request::merge_patch(&self.path(), &patch).unfenced()).await {
             Err(error) if error.is_conflict() => Ok(None),
@@ -118,14 +110,15 @@ pub enum Presence {
 
 /// Reads the Lease once. Unlike the election, this has to trust the clocks.
 pub async fn presence(api: &Api, namespace: &str, instance: &str) -> Result<Presence, ApiError> {
-    let Some(Lease { spec, .. }) = Leases::new(api.clone(), namespace, instance).read().await? else {
+    let Some(lease) = Leases::new(api.clone(), namespace, instance).read().await? else {
         return Ok(Presence::Unknown);
     };
-    let ends = spec.renew_time.and_then(|renewed| renewed.checked_add(spec.duration()).ok());
-    Ok(match spec.holder_identity {
-        holder if holder.is_empty() => Presence::Stopped { since: spec.renew_time },
-        holder if ends.is_some_and(|ends| ends > Timestamp::now()) => Presence::Live { holder },
-        _ => Presence::Lost { since: spec.renew_time },
+    let since = lease.spec.as_ref().and_then(|spec| Some(spec.renew_time.as_ref()?.0));
+    let ends = since.and_then(|renewed| renewed.checked_add(duration(&lease)).ok());
+    Ok(match holder(&lease) {
+        "" => Presence::Stopped { since },
+        holder if ends.is_some_and(|ends| ends > Timestamp::now()) => Presence::Live { holder: holder.to_owned() },
+        _ => Presence::Lost { since },
     })
 }
 

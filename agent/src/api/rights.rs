@@ -5,8 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectRulesReview, SubjectRulesReviewStatus as Rules,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -65,38 +69,16 @@ pub enum AccessError {
     Api(#[from] ApiError),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Rules {
-    resource_rules: Option<Vec<Rule>>,
-    incomplete: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Rule {
-    verbs: Vec<String>,
-    api_groups: Vec<String>,
-    resources: Vec<String>,
-    resource_names: Vec<String>,
-}
-
-impl Rules {
-    fn allow(&self, need: &Need) -> bool {
-        let has = |list: &[String], word: &str| list.iter().any(|listed| listed == word || listed == "*");
-        self.resource_rules.iter().flatten().any(|rule| {
-            has(&rule.verbs, need.verb)
-                && has(&rule.api_groups, &need.group)
-                && has(&rule.resources, &need.resource)
-                && (rule.resource_names.is_empty()
-                    || need.name.as_ref().is_some_and(|name| rule.resource_names.contains(name)))
-        })
-    }
-}
-
-#[derive(Deserialize)]
-struct Review<T> {
-    status: T,
+fn grants(rules: &Rules, need: &Need) -> bool {
+    let has = |list: &[String], word: &str| list.iter().any(|listed| listed == word || listed == "*");
+    rules.resource_rules.iter().any(|rule| {
+        let [groups, resources, names] =
+            [&rule.api_groups, &rule.resources, &rule.resource_names].map(|list| list.as_deref().unwrap_or_default());
+        has(&rule.verbs, need.verb)
+            && has(groups, &need.group)
+            && has(resources, &need.resource)
+            && (names.is_empty() || need.name.as_ref().is_some_and(|name| names.contains(name)))
+    })
 }
 
 #[derive(Default)]
@@ -127,14 +109,16 @@ impl Rights {
         // A rules review cannot tell a Role's wildcard from a ClusterRole's, so it does not serve cluster-scoped kinds.
         if let Some(namespace) = &need.namespace {
             let is_settled =
-                |(rules, at): &(Rules, Instant)| rules.allow(need) || rules.incomplete || at.elapsed() < DENIAL_LIFE;
+                |(rules, at): &(Rules, Instant)| grants(rules, need) || rules.incomplete || at.elapsed() < DENIAL_LIFE;
             if !answers.rules.get(namespace).is_some_and(is_settled) {
-                let rules =
-                    self.review("authorization", "SelfSubjectRulesReview", json!({"namespace": namespace})).await?;
+                let mut review = SelfSubjectRulesReview::default();
+                review.spec.namespace = Some(namespace.clone());
+                // No answer proves no denial.
+                let rules = self.send(&review).await?.status.unwrap_or(Rules { incomplete: true, ..Rules::default() });
                 answers.rules.insert(namespace.clone(), (rules, Instant::now()));
             }
             match answers.rules.get(namespace) {
-                Some((rules, _)) if rules.allow(need) => return Ok(true),
+                Some((rules, _)) if grants(rules, need) => return Ok(true),
                 Some((rules, _)) if !rules.incomplete => return Ok(false),
                 _ => {}
             }
@@ -150,11 +134,16 @@ impl Rights {
         {
             return Ok(*allowed);
         }
-        let Need { verb, group, resource, namespace, name } = need;
-        let asked = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
-        let status: Value =
-            self.review("authorization", "SelfSubjectAccessReview", json!({"resourceAttributes": asked})).await?;
-        let allowed = status["allowed"] == true;
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(ResourceAttributes {
+            verb: Some(need.verb.to_owned()),
+            group: Some(need.group.clone()),
+            resource: Some(need.resource.clone()),
+            namespace: need.namespace.clone(),
+            name: need.name.clone(),
+            ..ResourceAttributes::default()
+        });
+        let allowed = self.send(&review).await?.status.is_some_and(|status| status.allowed);
         answers.access.insert(need.clone(), (allowed, Instant::now()));
         Ok(allowed)
     }
@@ -173,21 +162,12 @@ impl Rights {
         if let Some(user) = &answers.user {
             return Ok(user.clone());
         }
-        let status: Value = self.review("authentication", "SelfSubjectReview", Value::Null).await?;
-        Ok(answers.user.insert(status["userInfo"]["username"].as_str().unwrap_or("unknown").to_owned()).clone())
+        let status = self.send(&SelfSubjectReview::default()).await?.status;
+        let user = status.and_then(|status| status.user_info?.username).unwrap_or_else(|| "unknown".to_owned());
+        Ok(answers.user.insert(user).clone())
     }
 
-    async fn review<T: serde::de::DeserializeOwned>(
-        &self,
-        group: &str,
-        kind: &str,
-        spec: Value,
-    ) -> Result<T, ApiError> {
-        let mut body = json!({"apiVersion": format!("{group}.k8s.io/v1"), "kind": kind});
-        if !spec.is_null() {
-            body["spec"] = spec;
-        }
-        let path = format!("/apis/{group}.k8s.io/v1/{}s", kind.to_lowercase());
-        Ok(self.api.send::<Review<T>>(&Request::create(&path, &body).unfenced()).await?.status)
+    async fn send<R: k8s_openapi::Resource + Serialize + DeserializeOwned>(&self, review: &R) -> Result<R, ApiError> {
+        self.api.send(&Request::create(&Resource::of::<R>().path_in(None), review).unfenced()).await
     }
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use croft_config::Settings;
-use serde_json::Value;
+use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::pods::own_pod;
 use crate::api::{AccessError, Cluster, Resource};
@@ -63,27 +64,30 @@ pub async fn own_among(
 
 /// The bindings that name `user`, and their roles.
 async fn grants_to(cluster: &Cluster, user: &str, namespace: Option<&str>) -> Result<Vec<Key>, AccessError> {
-    let kind = if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" };
-    let resource = Resource::built_in(&format!("{RBAC}/v1"), &format!("{}s", kind.to_lowercase()));
-    let names_us = |subject: &Value| match (subject["kind"].as_str(), subject["name"].as_str().unwrap_or_default()) {
-        (Some("ServiceAccount"), name) => {
-            user == account_user(subject["namespace"].as_str().or(namespace).unwrap_or_default(), name)
-        }
-        (Some("Group"), name) => {
+    let names_user = |Subject { kind, name, namespace: home, .. }: &Subject| match kind.as_str() {
+        "ServiceAccount" => user == account_user(home.as_deref().or(namespace).unwrap_or_default(), name),
+        "Group" => {
             name.strip_prefix("system:serviceaccounts:").is_some_and(|ns| user.starts_with(&account_user(ns, "")))
         }
-        (_, name) => name == user,
+        _ => name == user,
     };
-    let grant = |binding: Value| {
-        binding["subjects"].as_array()?.iter().find(|subject| names_us(subject))?;
-        let role = binding["roleRef"]["kind"].as_str()?;
+    let grant = |kind, binding: ObjectMeta, subjects: Option<Vec<Subject>>, role: RoleRef| {
+        subjects?.into_iter().find(names_user)?;
         Some([
-            Collection::new((RBAC, kind), namespace).key(binding["metadata"]["name"].as_str()?),
-            Collection::new((RBAC, role), namespace.filter(|_| role == "Role"))
-                .key(binding["roleRef"]["name"].as_str()?),
+            Collection::new((RBAC, kind), namespace).key(&binding.name?),
+            Collection::new((RBAC, &role.kind), namespace.filter(|_| role.kind == "Role")).key(&role.name),
         ])
     };
-    Ok(cluster.list(&resource, namespace, |all| all, grant).await?.0.into_iter().flatten().collect())
+    let (grants, _) = if namespace.is_some() {
+        let keep = |RoleBinding { metadata, subjects, role_ref }| grant("RoleBinding", metadata, subjects, role_ref);
+        cluster.list(&Resource::of::<RoleBinding>(), namespace, |all| all, keep).await?
+    } else {
+        let keep = |ClusterRoleBinding { metadata, subjects, role_ref }| {
+            grant("ClusterRoleBinding", metadata, subjects, role_ref)
+        };
+        cluster.list(&Resource::of::<ClusterRoleBinding>(), None, |all| all, keep).await?
+    };
+    Ok(grants.into_iter().flatten().collect())
 }
 
 fn account_user(namespace: &str, name: &str) -> String {

@@ -2,37 +2,28 @@
 
 use std::collections::HashSet;
 
+use k8s_openapi::api::apps::v1::ReplicaSet;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::{AccessError, Cluster, Resource};
 use crate::desired::Desired;
 use crate::model::key::{CONFIG_MAP, Collection, Key, SECRET};
-use crate::model::live::Meta;
 
+/// A pod or a ReplicaSet. Its spec stays untyped: `PodSpec` would drop a newer server's way to use a Secret.
 #[derive(Deserialize)]
 struct Workload {
-    metadata: Meta,
+    metadata: ObjectMeta,
     #[serde(default)]
     spec: Value,
     #[serde(default)]
-    status: WorkloadStatus,
+    status: Value,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WorkloadStatus {
-    phase: String,
-}
-
-impl Workload {
-    fn has_finished(&self) -> bool {
-        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
-    }
-}
-
-fn pods() -> Resource {
-    Resource::built_in("v1", "pods")
+fn has_finished(phase: Option<&str>) -> bool {
+    matches!(phase, Some("Succeeded" | "Failed"))
 }
 
 pub(super) fn own_pod() -> Option<String> {
@@ -48,16 +39,15 @@ pub async fn users_of(
     let uses = |kind: &str, workload: Workload| {
         let mut used = Vec::new();
         references(&workload.spec, &mut |kind, name| used.push(Collection::new(kind, namespace).key(name)));
-        let user = |key| (key, format!("{kind}/{}", workload.metadata.name));
+        let user = |key| (key, format!("{kind}/{}", workload.metadata.name.as_deref().unwrap_or_default()));
         let used: Vec<_> = used.into_iter().filter(|key| candidates.contains(key)).map(user).collect();
         (!used.is_empty()).then_some(used)
     };
     // ReplicaSets first: one that is scaled down between the two lists has its pods in the second.
     let scaled_up = |set: Workload| (set.spec["replicas"] != 0).then(|| uses("ReplicaSet", set)).flatten();
-    let (by_sets, _) =
-        cluster.list(&Resource::built_in("apps/v1", "replicasets"), namespace, |all| all, scaled_up).await?;
-    let running = |pod: Workload| (!pod.has_finished()).then(|| uses("Pod", pod)).flatten();
-    let (by_pods, _) = cluster.list(&pods(), namespace, |all| all, running).await?;
+    let (by_sets, _) = cluster.list(&Resource::of::<ReplicaSet>(), namespace, |all| all, scaled_up).await?;
+    let running = |pod: Workload| (!has_finished(pod.status["phase"].as_str())).then(|| uses("Pod", pod)).flatten();
+    let (by_pods, _) = cluster.list(&Resource::of::<Pod>(), namespace, |all| all, running).await?;
     Ok(by_pods.into_iter().chain(by_sets).flatten().collect())
 }
 
@@ -66,9 +56,11 @@ pub async fn foreign_pods(cluster: &Cluster, namespace: &str, desired: &Desired)
     let in_git = |group, kind: &str, name: &str| {
         desired.mentioned.contains(&Collection::new((group, kind), Some(namespace)).key(name))
     };
-    let foreign = |pod: Workload| {
-        let meta = &pod.metadata;
-        let of_workload = meta.controller().is_some_and(|owner| {
+    let foreign = |Pod { metadata: meta, status, .. }| {
+        let name = meta.name?;
+        let label = |name: &str| Some(meta.labels.as_ref()?.get(name)?.as_str());
+        let controller = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let of_workload = controller.is_some_and(|owner| {
             let parent = owner.name.rsplit_once('-').map_or("", |(parent, _)| parent);
             match owner.kind.as_str() {
                 "ReplicaSet" if in_git("apps", "Deployment", parent) => true,
@@ -77,13 +69,17 @@ pub async fn foreign_pods(cluster: &Cluster, namespace: &str, desired: &Desired)
             }
         });
         // During an upgrade from Flux v1, its pods are of the same release.
-        let of_release = [meta.label("app.kubernetes.io/instance").filter(|_| meta.is_croft()), meta.label("release")];
-        let is_ours = own_pod().as_ref() == Some(&meta.name) || of_release.contains(&Some(&cluster.instance.name));
-        let is_leftover = pod.has_finished() || meta.deletion_timestamp.is_some();
-        (!(is_ours || of_workload || is_leftover || in_git("", "Pod", &meta.name)))
-            .then(|| format!("{namespace}/Pod/{}", meta.name))
+        let of_release = [
+            label("app.kubernetes.io/instance").filter(|_| label("app.kubernetes.io/name") == Some("croft")),
+            label("release"),
+        ];
+        let is_ours = own_pod().as_ref() == Some(&name) || of_release.contains(&Some(&cluster.instance.name));
+        let is_leftover =
+            has_finished(status.and_then(|status| status.phase).as_deref()) || meta.deletion_timestamp.is_some();
+        (!(is_ours || of_workload || is_leftover || in_git("", "Pod", &name)))
+            .then(|| format!("{namespace}/Pod/{name}"))
     };
-    Ok(cluster.list(&pods(), Some(namespace), |all| all, foreign).await?.0)
+    Ok(cluster.list(&Resource::of::<Pod>(), Some(namespace), |all| all, foreign).await?.0)
 }
 
 /// Finds the ConfigMaps and Secrets that a pod spec names, by the API's naming conventions and wherever they stand.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
@@ -20,8 +20,7 @@ const MAX_REMEMBERED: usize = 1000;
 const MESSAGE_CHARS: usize = 1000;
 
 /// The object that an Event is about. `kubectl describe` finds the Event only if `uid` is given.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subject {
     pub api_version: String,
     pub kind: String,
@@ -90,31 +89,31 @@ fn bounded(anchor: &Subject, mut events: Vec<Event>) -> Vec<Event> {
     events
 }
 
-/// The warnings that were sent lately.
+/// Drops a warning that was sent lately.
 #[derive(Default)]
-struct Told {
+struct Deduplicator {
     hasher: RandomState,
-    at: HashMap<u64, Instant>,
+    sent_at: HashMap<u64, Instant>,
 }
 
-impl Told {
-    fn is_news(&mut self, event: &Event) -> bool {
-        self.at.retain(|_, at| at.elapsed() < REPEAT_AFTER);
-        if self.at.len() >= MAX_REMEMBERED {
-            self.at.clear();
+impl Deduplicator {
+    fn should_send(&mut self, event: &Event) -> bool {
+        self.sent_at.retain(|_, at| at.elapsed() < REPEAT_AFTER);
+        if self.sent_at.len() >= MAX_REMEMBERED {
+            self.sent_at.clear();
         }
         let now = Instant::now();
         let key = self.hasher.hash_one(event);
-        let repeat = event.warning && self.at.contains_key(&key);
+        let repeat = event.warning && self.sent_at.contains_key(&key);
         if event.warning && !repeat {
-            self.at.insert(key, now);
+            self.sent_at.insert(key, now);
         }
         !repeat
     }
 }
 
 async fn send_all(cluster: Cluster, mut jobs: mpsc::Receiver<Job>) {
-    let (mut told, mut failing) = (Told::default(), false);
+    let (mut deduplicator, mut failing) = (Deduplicator::default(), false);
     while let Some(job) = jobs.recv().await {
         let events = match job {
             Job::Send(events) => events,
@@ -123,8 +122,8 @@ async fn send_all(cluster: Cluster, mut jobs: mpsc::Receiver<Job>) {
                 continue;
             }
         };
-        for event in events.into_iter().filter(|event| told.is_news(event)) {
-            let (namespace, resource) = (event.subject.namespace.as_deref(), Resource::built_in("v1", "events"));
+        for event in events.into_iter().filter(|event| deduplicator.should_send(event)) {
+            let (namespace, resource) = (event.subject.namespace.as_deref(), Resource::of::<core::Event>());
             let request =
                 Request::create(&resource.path_in(namespace), &body(&event, &cluster.instance.name)).metadata_only();
             let sent = cluster.checked(Need::new("create", &resource, namespace), cluster.api.call(&request)).await;
@@ -137,22 +136,31 @@ async fn send_all(cluster: Cluster, mut jobs: mpsc::Receiver<Job>) {
     }
 }
 
-fn body(event: &Event, instance: &str) -> Value {
-    let now = format!("{:.0}", jiff::Timestamp::now());
-    json!({
+fn body(event: &Event, instance: &str) -> core::Event {
+    let Subject { api_version, kind, namespace, name, uid } = event.subject.clone();
+    let now = Some(Time(jiff::Timestamp::now()));
+    core::Event {
         // The subject's own name may be too long for an Event's, or hold a colon.
-        "metadata": { "name": format!("croft.{:016x}", fastrand::u64(..)) },
-        "involvedObject": event.subject,
-        "type": if event.warning { "Warning" } else { "Normal" },
-        "reason": event.reason,
-        "message": one_line(&event.message, MESSAGE_CHARS),
-        "source": { "component": "croft" },
-        "reportingComponent": "croft",
-        "reportingInstance": instance,
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    })
+        metadata: ObjectMeta { name: Some(format!("croft.{:016x}", fastrand::u64(..))), ..Default::default() },
+        involved_object: core::ObjectReference {
+            api_version: Some(api_version),
+            kind: Some(kind),
+            namespace,
+            name: Some(name),
+            uid,
+            ..Default::default()
+        },
+        type_: Some(if event.warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(event.reason.clone()),
+        message: Some(one_line(&event.message, MESSAGE_CHARS)),
+        source: Some(core::EventSource { component: Some("croft".into()), host: None }),
+        reporting_component: Some("croft".into()),
+        reporting_instance: Some(instance.into()),
+        first_timestamp: now.clone(),
+        last_timestamp: now,
+        count: Some(1),
+        ..Default::default()
+    }
 }
 
 #[cfg(test)]
@@ -184,8 +192,11 @@ mod tests {
 
     #[test]
     fn a_standing_failure_is_told_once_and_each_change_every_time() {
-        let mut told = Told::default();
-        let news = [("a", true), ("a", true), ("b", true), ("a", false), ("a", false)];
-        assert_eq!(news.map(|(name, warning)| told.is_news(&event(name, warning))), [true, false, true, true, true]);
+        let mut deduplicator = Deduplicator::default();
+        let events = [("a", true), ("a", true), ("b", true), ("a", false), ("a", false)];
+        assert_eq!(
+            events.map(|(name, warning)| deduplicator.should_send(&event(name, warning))),
+            [true, false, true, true, true]
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Leader election on a Lease, so that a rolling update never has two writers.
 //!
 //! Safety rests on no wall clock. The leader writes for [`WRITE_WINDOW`] after it *sent* its last renewal,
-//! and a rival waits for the longer `LEASE_DURATION` after it *saw* that renewal.
+//! and a rival waits for the Lease's longer duration after it *saw* that renewal.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::api::lease::{Lease, Leases, Spec};
+use crate::api::lease::{Lease, Leases, duration, holder};
 use crate::api::{Api, ApiError};
 
 /// The rest of the Lease is for writes that are already on their way.
@@ -69,7 +69,7 @@ struct Candidate {
     /// The Lease as this process last wrote it, which saves a read before each renewal.
     held: Option<Lease>,
     /// Another's claim, and when it was first seen.
-    rival: Option<(Spec, Instant)>,
+    rival: Option<(Lease, Instant)>,
 }
 
 impl Candidate {
@@ -120,28 +120,26 @@ impl Candidate {
         }
         if self.held.is_none() {
             let seen = self.leases.read().await?;
-            if self.is_free(seen.as_ref().map(|lease| &lease.spec)) {
+            if self.is_free(seen.as_ref()) {
                 self.held = self.leases.claim(seen.as_ref(), &self.identity).await?;
             }
         }
         Ok(self.held.is_some())
     }
 
-    fn is_free(&mut self, seen: Option<&Spec>) -> bool {
+    fn is_free(&mut self, seen: Option<&Lease>) -> bool {
         let known = self.rival.as_ref().map(|(claim, _)| claim);
         match seen {
-            Some(spec) if spec.holder_identity.is_empty() || *spec.holder_identity == *self.identity => {
-                self.rival = None
-            }
-            Some(spec) if known != Some(spec) => {
-                if known.is_none_or(|known| known.holder_identity != spec.holder_identity) {
-                    tracing::info!("standing by: {} holds the Lease {}", spec.holder_identity, self.leases.name);
+            Some(lease) if ["", &self.identity].contains(&holder(lease)) => self.rival = None,
+            Some(lease) if known.is_none_or(|known| known.spec != lease.spec) => {
+                if known.map(holder) != Some(holder(lease)) {
+                    tracing::info!("standing by: {} holds the Lease {}", holder(lease), self.leases.name);
                 }
-                self.rival = Some((spec.clone(), Instant::now()));
+                self.rival = Some((lease.clone(), Instant::now()));
             }
             // Deleting the Lease does not stop its holder, so the last claim still has to run out.
             Some(_) | None => {}
         }
-        self.rival.as_ref().is_none_or(|(claim, seen_at)| seen_at.elapsed() >= claim.duration())
+        self.rival.as_ref().is_none_or(|(claim, seen_at)| seen_at.elapsed() >= duration(claim))
     }
 }

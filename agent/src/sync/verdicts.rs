@@ -272,7 +272,7 @@ impl Engine {
                     && self.cluster.rights.allows(&pods).await.unwrap_or(false)
                     && let Ok(Some(object)) = self.cluster.get::<Value>(resource, key).await
                 {
-                    self.tracker.explain(key, health::explain(&self.cluster.api, &object).await);
+                    self.tracker.explain(key, health::explain(&self.cluster, &object).await);
                 }
             }
             self.tracker.explanations.failures += 1;

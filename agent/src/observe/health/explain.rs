@@ -1,109 +1,126 @@
 //! Why a workload is not healthy, from its pods and from Events. All reads stay in its namespace.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{Event, Pod, PodStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use serde_json::Value;
 
 use super::fields::Fields;
-use super::{cause, workloads};
-use crate::api::{Api, Request, escape};
+use super::pod::{self, text};
+use super::workloads;
+use crate::api::{Cluster, Request, Resource};
 
 const LONGEST_RECOVERY: SignedDuration = SignedDuration::from_mins(5);
 
+/// A pod, cut down to what a cause is made from.
+type UnreadyPod = (ObjectMeta, PodStatus);
+
 /// The cause behind a verdict of [`assess`](super::assess), if one can be found. Needs the right to list pods.
-pub async fn explain(api: &Api, object: &Value) -> Option<String> {
+pub async fn explain(cluster: &Cluster, object: &Value) -> Option<String> {
     if workloads::cannot_create(object).is_some() {
         return None;
     }
-    let pods = match (object.group(), object.text("/kind")) {
-        ("apps", _) | ("batch", "Job") | ("", "ReplicationController") => unready_pods(api, object).await?,
-        ("", "Pod") if cause::of_pod(object).is_none() => return without_cause(api, object).await,
+    let (namespace, uid, kind) =
+        (object.text("/metadata/namespace"), object.text("/metadata/uid"), object.text("/kind"));
+    let pods = match (object.group(), kind) {
+        ("apps", _) | ("batch", "Job") | ("", "ReplicationController") => unready_pods(cluster, object).await?,
+        ("", "Pod") => {
+            let status = pod::status_of(object);
+            // The verdict already has a cause that the status tells.
+            return match pod::cause(&status) {
+                Some(_) => None,
+                None => cause_in_events(cluster, namespace, uid, &status).await,
+            };
+        }
         ("", "PersistentVolumeClaim" | "Service") => Vec::new(),
         _ => return None,
     };
-    let Some(pod) = pods.iter().find(|pod| cause::of_pod(pod).is_some()).or(pods.first()) else {
+    let Some((meta, status)) = pods.iter().find(|(_, status)| pod::cause(status).is_some()).or(pods.first()) else {
         // Only a ReplicaSet tells of a full quota in its status; the other controllers send an Event.
-        return last_warning(api, object).await;
+        // What a claim waits for is told in an Event that is no warning.
+        let event = newest_event(cluster, namespace, uid).await;
+        return event.filter(|event| is_warning(event) || kind == "PersistentVolumeClaim").as_ref().map(message);
     };
-    let cause = match cause::of_pod(pod) {
+    let cause = match pod::cause(status) {
         Some(cause) => Some(cause),
-        None => without_cause(api, pod).await,
+        None => cause_in_events(cluster, namespace, text(&meta.uid), status).await,
     };
-    let name = pod.name();
-    match (blocks_rollout(object, pod), cause) {
+    let name = text(&meta.name);
+    match (blocks_rollout(object, meta), cause) {
         (true, cause) => Some(format!(
             "the old pod {name} blocks the rollout: {}. A StatefulSet does not replace a pod that is not ready: \
-             run `kubectl -n {} delete pod {name}`",
+             run `kubectl -n {namespace} delete pod {name}`",
             cause.as_deref().unwrap_or("it is not ready"),
-            pod.text("/metadata/namespace"),
         )),
         (false, cause) => Some(format!("{} (pod {name})", cause?)),
     }
 }
 
 /// Whether a workload that once was healthy is broken, and not just scaling or restarting: a container of it
-/// crashes or cannot start, or it has lacked a pod for minutes.
-pub async fn has_broken(api: Option<&Api>, workload: &Value, now: Timestamp) -> bool {
-    let is_long_false = |object: &Value, condition| {
-        let since = object.condition_if(condition, "False").and_then(|c| c.text("/lastTransitionTime").parse().ok());
-        since.is_some_and(|since| now.duration_since(since) > LONGEST_RECOVERY)
-    };
-    let is_broken = |pod: &Value| {
-        cause::of_containers(pod).is_some() || is_long_false(pod, "Ready") || is_long_false(pod, "PodScheduled")
-    };
-    if is_long_false(workload, "Available") || is_long_false(workload, "Ready") {
+/// crashes or cannot start, or it has lacked a pod for minutes. Without `cluster`, no pod is read.
+pub async fn has_broken(cluster: Option<&Cluster>, workload: &Value, now: Timestamp) -> bool {
+    let is_long_ago = |since: Timestamp| now.duration_since(since) > LONGEST_RECOVERY;
+    let false_since = |kind| workload.condition_if(kind, "False")?.text("/lastTransitionTime").parse().ok();
+    if ["Available", "Ready"].into_iter().filter_map(false_since).any(is_long_ago) {
         return true;
     }
-    match api.filter(|_| workload.group() == "apps") {
-        Some(api) => unready_pods(api, workload).await.is_some_and(|pods| pods.iter().any(is_broken)),
+    let is_broken = |(_, status): &UnreadyPod| {
+        let false_since = |kind| Some(pod::condition_if(status, kind, "False")?.last_transition_time.as_ref()?.0);
+        pod::cause_in_containers(status).is_some()
+            || ["Ready", "PodScheduled"].into_iter().filter_map(false_since).any(is_long_ago)
+    };
+    match cluster.filter(|_| workload.group() == "apps") {
+        Some(cluster) => unready_pods(cluster, workload).await.is_some_and(|pods| pods.iter().any(is_broken)),
         None => false,
     }
 }
 
 /// A volume that cannot be mounted and a failing probe show only in Events.
-async fn without_cause(api: &Api, pod: &Value) -> Option<String> {
-    match (cause::unready_container(pod), last_warning(api, pod).await) {
+async fn cause_in_events(cluster: &Cluster, namespace: &str, uid: &str, status: &PodStatus) -> Option<String> {
+    let warning = newest_event(cluster, namespace, uid).await.filter(is_warning).as_ref().map(message);
+    match (pod::unready_container(status), warning) {
         (Some(unready), Some(warning)) => Some(format!("{unready}: {warning}")),
         (unready, warning) => unready.or(warning),
     }
 }
 
-fn blocks_rollout(workload: &Value, pod: &Value) -> bool {
+fn blocks_rollout(workload: &Value, pod: &ObjectMeta) -> bool {
     let wanted = workload.text("/status/updateRevision");
+    let revision = pod.labels.as_ref().and_then(|labels| labels.get("controller-revision-hash"));
     workload.text("/kind") == "StatefulSet"
         && workload.text("/spec/podManagementPolicy") != "Parallel"
         && workload.count("/spec/updateStrategy/rollingUpdate/partition") == 0
         && !wanted.is_empty()
-        && pod.text("/metadata/labels/controller-revision-hash") != wanted
+        && revision.is_none_or(|revision| revision != wanted)
 }
 
-/// The workload's pods that are not ready, newest first and cut down to what a cause is made from.
-async fn unready_pods(api: &Api, workload: &Value) -> Option<Vec<Value>> {
-    let request = Request::list(&collection(workload, "pods")).query("labelSelector", &selector(workload)?);
-    let keep = |pod: Value| {
-        let fine = pod.condition_if("Ready", "True").is_some() || pod.text("/status/phase") == "Succeeded";
-        (!fine && !pod.is_terminating() && belongs_to(&pod, workload)).then(|| {
-            let mut metadata = pod["metadata"].clone();
-            metadata.as_object_mut().map(|fields| fields.remove("managedFields"));
-            json!({ "metadata": metadata, "status": pod["status"] })
-        })
+/// The workload's pods that are not ready, newest first.
+async fn unready_pods(cluster: &Cluster, workload: &Value) -> Option<Vec<UnreadyPod>> {
+    let (namespace, selector) = (workload.text("/metadata/namespace"), selector(workload)?);
+    let keep = |Pod { metadata, status, .. }| {
+        let status = status.unwrap_or_default();
+        let fine = pod::condition_if(&status, "Ready", "True").is_some() || text(&status.phase) == "Succeeded";
+        let is_its_own = metadata.owner_references.iter().flatten().any(|owner| leads_to(owner, workload));
+        (!fine && metadata.deletion_timestamp.is_none() && is_its_own)
+            .then_some((ObjectMeta { managed_fields: None, ..metadata }, status))
     };
-    let listed = api.list(&request, keep).await;
+    let listed = cluster.list(&Resource::of::<Pod>(), Some(namespace), |all| all.labelled(&selector), keep).await;
     let (mut pods, _) = listed.inspect_err(|error| tracing::debug!("cannot list pods: {error}")).ok()?;
-    pods.sort_by(|a, b| b.text("/metadata/creationTimestamp").cmp(a.text("/metadata/creationTimestamp")));
+    pods.sort_by(|(a, _), (b, _)| b.creation_timestamp.cmp(&a.creation_timestamp));
     Some(pods)
 }
 
-/// Selectors may overlap, so the owner decides.
-fn belongs_to(pod: &Value, workload: &Value) -> bool {
-    pod.items("/metadata/ownerReferences").iter().any(|owner| match workload.text("/kind") {
+/// Whether a pod with this owner is the workload's. Selectors may overlap, so the owner decides.
+fn leads_to(owner: &OwnerReference, workload: &Value) -> bool {
+    match workload.text("/kind") {
         // A ReplicaSet is named after its Deployment, cut to fit, and the hash of its template.
         "Deployment" => {
-            let stem = owner.text("/name").rsplit_once('-').map_or("", |(stem, _)| stem);
+            let stem = owner.name.rsplit_once('-').map_or("", |(stem, _)| stem);
             let cut = stem.len() > 200 && workload.name().starts_with(stem);
-            owner.text("/kind") == "ReplicaSet" && (stem == workload.name() || cut)
+            owner.kind == "ReplicaSet" && (stem == workload.name() || cut)
         }
-        _ => owner.text("/uid") == workload.text("/metadata/uid"),
-    })
+        _ => owner.uid == workload.text("/metadata/uid"),
+    }
 }
 
 /// The workload's selector as a query, or `None` if that would select every pod.
@@ -124,34 +141,27 @@ fn selector(workload: &Value) -> Option<String> {
     Some(labels.chain(expressions).collect::<Vec<_>>().join(",")).filter(|query| !query.is_empty())
 }
 
-/// The newest Event of an object, if it is a warning or says what a claim waits for.
-async fn last_warning(api: &Api, object: &Value) -> Option<String> {
-    if !may_list_events(api, object.text("/metadata/namespace")).await {
-        return None;
-    }
-    let about = format!("involvedObject.uid={}", object.text("/metadata/uid"));
-    let request = Request::list(&collection(object, "events")).query("fieldSelector", &about);
+async fn newest_event(cluster: &Cluster, namespace: &str, uid: &str) -> Option<Event> {
+    let about = |all: Request| all.query("fieldSelector", &format!("involvedObject.uid={uid}"));
     // croft's own Events would only repeat the verdict.
-    let keep = |event: Value| Some(event).filter(|event| event.text("/source/component") != "croft");
-    let (events, _) = api.list(&request, keep).await.ok()?;
-    let is_warning = |event: &Value| event.text("/type") == "Warning";
-    let newest = events.iter().max_by_key(|event| (event.text("/lastTimestamp"), is_warning(event)))?;
-    (is_warning(newest) || object.text("/kind") == "PersistentVolumeClaim").then(|| newest.account(""))
+    let is_foreign = |event: &Event| event.source.as_ref().is_none_or(|source| text(&source.component) != "croft");
+    let keep = |event: Event| Some(event).filter(is_foreign);
+    let (events, _) = cluster.list(&Resource::of::<Event>(), Some(namespace), about, keep).await.ok()?;
+    events.into_iter().max_by_key(|event| (event.last_timestamp.clone(), is_warning(event)))
 }
 
-async fn may_list_events(api: &Api, namespace: &str) -> bool {
-    let review =
-        json!({ "spec": { "resourceAttributes": { "namespace": namespace, "verb": "list", "resource": "events" } } });
-    let request = Request::create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).unfenced();
-    api.send::<Value>(&request).await.is_ok_and(|answer| answer["status"]["allowed"] == true)
+fn is_warning(event: &Event) -> bool {
+    text(&event.type_) == "Warning"
 }
 
-fn collection(beside: &Value, resource: &str) -> String {
-    format!("/api/v1/namespaces/{}/{resource}", escape(beside.text("/metadata/namespace")))
+fn message(event: &Event) -> String {
+    pod::message_or_reason(&event.message, &event.reason)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -179,8 +189,8 @@ mod tests {
     #[test]
     fn a_pod_of_a_deployment_with_a_longer_name_is_not_ours() {
         let web = json!({ "kind": "Deployment", "metadata": { "name": "web" } });
-        let pod = |owner| json!({ "metadata": { "ownerReferences": [{ "kind": "ReplicaSet", "name": owner }] } });
-        assert!(belongs_to(&pod("web-5d8f"), &web));
-        assert!(!belongs_to(&pod("web-canary-5d8f"), &web));
+        let owner = |name: &str| OwnerReference { kind: "ReplicaSet".into(), name: name.into(), ..Default::default() };
+        assert!(leads_to(&owner("web-5d8f"), &web));
+        assert!(!leads_to(&owner("web-canary-5d8f"), &web));
     }
 }

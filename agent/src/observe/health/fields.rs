@@ -36,11 +36,15 @@ pub(super) trait Fields {
         self.condition(kind).filter(|condition| condition.text("/status") == status)
     }
 
-    /// For a condition, an Event or a container state: its message, else its reason, else `fallback`.
-    fn account(&self, fallback: &str) -> String {
-        let texts = [self.text("/message"), self.text("/reason")];
-        crate::model::text::one_line(texts.into_iter().find(|text| !text.is_empty()).unwrap_or(fallback), 400)
+    /// For a condition: its message, else its reason, else `fallback`.
+    fn message_or(&self, fallback: &str) -> String {
+        first_text(&[self.text("/message"), self.text("/reason"), fallback])
     }
+}
+
+/// The first of `texts` that is not empty, fit for one line of a report.
+pub(super) fn first_text(texts: &[&str]) -> String {
+    crate::model::text::one_line(texts.iter().find(|text| !text.is_empty()).unwrap_or(&""), 400)
 }
 
 impl Fields for Value {

@@ -1,8 +1,8 @@
 //! Whether a live object has become what its manifest asks for, by the rules of kstatus, and why not.
 
-mod cause;
 mod explain;
 mod fields;
+mod pod;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -33,7 +33,7 @@ fn rule_for(group: &str, kind: &str) -> Option<Rule> {
         ("apps", "DaemonSet") => workloads::daemon_set,
         ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set,
         ("batch", "Job") => workloads::job,
-        ("", "Pod") => resources::pod,
+        ("", "Pod") => pod::health,
         ("", "PersistentVolumeClaim") => resources::claim,
         ("", "Service") => resources::service,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => resources::definition,

@@ -1,21 +1,9 @@
-//! Rules for Pods, claims, Services, definitions, and any resource that has conditions.
+//! Rules for claims, Services, definitions, and any resource that has conditions.
 
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::{Health, cause, unobserved};
-
-pub(super) fn pod(object: &Value) -> Health {
-    let cause_or = |fallback: &str| cause::of_pod(object).unwrap_or_else(|| fallback.to_owned());
-    match object.text("/status/phase") {
-        "Succeeded" => Health::Healthy,
-        "Failed" => Health::Failed(cause_or("the pod failed")),
-        "Running" if object.condition_if("Ready", "True").is_some() => Health::Healthy,
-        _ if cause::is_crash_looping(object) => Health::Failed(cause_or("a container keeps crashing")),
-        "Running" => Health::Progressing(cause_or("the pod is not ready")),
-        _ => Health::Progressing(cause_or("the pod has not started")),
-    }
-}
+use super::{Health, unobserved};
 
 pub(super) fn claim(object: &Value) -> Health {
     match object.text("/status/phase") {
@@ -34,7 +22,7 @@ pub(super) fn service(object: &Value) -> Health {
 
 pub(super) fn definition(object: &Value) -> Health {
     if let Some(conflict) = object.condition_if("NamesAccepted", "False") {
-        return Health::Failed(conflict.account("its names were not accepted"));
+        return Health::Failed(conflict.message_or("its names were not accepted"));
     }
     match object.condition_if("Established", "True") {
         Some(_) => Health::Healthy,
@@ -48,11 +36,11 @@ pub(super) fn by_conditions(object: &Value) -> Health {
         return unobserved();
     }
     if let Some(stalled) = object.condition_if("Stalled", "True") {
-        return Health::Failed(stalled.account("its controller has given up"));
+        return Health::Failed(stalled.message_or("its controller has given up"));
     }
     let unready = object.condition("Ready").filter(|ready| ready.text("/status") != "True");
     match object.condition_if("Reconciling", "True").or(unready) {
-        Some(condition) => Health::Progressing(condition.account("it is not ready")),
+        Some(condition) => Health::Progressing(condition.message_or("it is not ready")),
         None => Health::Healthy,
     }
 }

@@ -81,7 +81,7 @@ pub(super) fn job(object: &Value) -> Health {
     let holds = |kind| object.condition_if(kind, "True");
     // `FailureTarget` comes first, while the pods are still ending, and is as final as `Failed`.
     if let Some(failure) = holds("Failed").or_else(|| holds("FailureTarget")) {
-        return Health::Failed(format!("the Job failed: {}", failure.account("no reason was given")));
+        return Health::Failed(format!("the Job failed: {}", failure.message_or("no reason was given")));
     }
     if holds("Complete").or_else(|| holds("Suspended")).is_some() {
         return Health::Healthy;
@@ -122,5 +122,5 @@ fn surplus(object: &Value, wanted: i64, message: &str) -> Option<String> {
 /// A full quota or a Pod Security level shows here, with no pod to look at.
 pub(super) fn cannot_create(object: &Value) -> Option<String> {
     let failure = object.condition_if("ReplicaFailure", "True")?;
-    Some(format!("pods cannot be created: {}", failure.account("no reason was given")))
+    Some(format!("pods cannot be created: {}", failure.message_or("no reason was given")))
 }

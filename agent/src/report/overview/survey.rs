@@ -88,9 +88,9 @@ impl Survey {
                 Health::Failed(message) => (OverallHealth::Unhealthy, Some(message)),
             };
             if let (Some(object), Some(message)) = (unwell, &mut message) {
-                let pods = self.may_ask_pods(cluster, collection).await.then_some(&cluster.api);
-                if let Some(api) = pods {
-                    *message = health::with_cause(message, health::explain(api, &object).await.as_deref());
+                let pods = self.may_ask_pods(cluster, collection).await.then_some(cluster);
+                if let Some(cluster) = pods {
+                    *message = health::with_cause(message, health::explain(cluster, &object).await.as_deref());
                 }
                 if self.was_healthy && health::has_broken(pods, &object, jiff::Timestamp::now()).await {
                     health = OverallHealth::Unhealthy;

@@ -1,0 +1,110 @@
+//! The health of one pod, and what keeps it from being ready, in words.
+//!
+//! A container's own termination message is never quoted: it is program output and may hold a secret.
+
+use k8s_openapi::api::core::v1::{
+    ContainerStateTerminated, ContainerStateWaiting, ContainerStatus, PodCondition, PodStatus,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Health;
+use super::fields::first_text;
+
+pub(super) fn status_of(object: &Value) -> PodStatus {
+    PodStatus::deserialize(&object["status"]).unwrap_or_default()
+}
+
+pub(super) fn health(object: &Value) -> Health {
+    let pod = status_of(object);
+    let cause_or = |fallback: &str| cause(&pod).unwrap_or_else(|| fallback.to_owned());
+    match text(&pod.phase) {
+        "Succeeded" => Health::Healthy,
+        "Failed" => Health::Failed(cause_or("the pod failed")),
+        "Running" if condition_if(&pod, "Ready", "True").is_some() => Health::Healthy,
+        _ if is_crash_looping(&pod) => Health::Failed(cause_or("a container keeps crashing")),
+        "Running" => Health::Progressing(cause_or("the pod is not ready")),
+        _ => Health::Progressing(cause_or("the pod has not started")),
+    }
+}
+
+pub(super) fn condition_if<'a>(pod: &'a PodStatus, kind: &str, status: &str) -> Option<&'a PodCondition> {
+    pod.conditions.iter().flatten().find(|condition| condition.type_ == kind).filter(|found| found.status == status)
+}
+
+pub(super) fn cause(pod: &PodStatus) -> Option<String> {
+    if let Some(PodCondition { message, reason, .. }) = condition_if(pod, "PodScheduled", "False") {
+        let why = first_text(&[text(message), text(reason), "no node fits"]);
+        return Some(format!("the pod cannot be scheduled: {why}"));
+    }
+    // Eviction and `activeDeadlineSeconds` are told on the pod, and explain its containers' exit codes.
+    if text(&pod.phase) == "Failed" && !text(&pod.reason).is_empty() {
+        return Some(format!("the pod was stopped: {}", message_or_reason(&pod.message, &pod.reason)));
+    }
+    cause_in_containers(pod)
+}
+
+pub(super) fn cause_in_containers(pod: &PodStatus) -> Option<String> {
+    containers(pod).filter(|container| !container.ready).find_map(cause_in_container)
+}
+
+/// The weakest of causes, since every pod passes through it.
+pub(super) fn unready_container(pod: &PodStatus) -> Option<String> {
+    let runs = |container: &ContainerStatus| container.state.as_ref().is_some_and(|state| state.running.is_some());
+    let container = pod.container_statuses.iter().flatten().find(|container| runs(container) && !container.ready)?;
+    Some(format!("container {} runs but has not passed its readiness probe", container.name))
+}
+
+fn is_crash_looping(pod: &PodStatus) -> bool {
+    containers(pod).any(|container| text(&waiting(container).reason) == "CrashLoopBackOff")
+}
+
+fn containers(pod: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
+    pod.init_container_statuses.iter().chain(&pod.container_statuses).flatten()
+}
+
+fn waiting(container: &ContainerStatus) -> &ContainerStateWaiting {
+    const NOT_WAITING: &ContainerStateWaiting = &ContainerStateWaiting { message: None, reason: None };
+    container.state.as_ref().and_then(|state| state.waiting.as_ref()).unwrap_or(NOT_WAITING)
+}
+
+fn cause_in_container(container: &ContainerStatus) -> Option<String> {
+    let ContainerStatus { name, image, state, last_state, .. } = container;
+    let ContainerStateWaiting { message, reason } = waiting(container);
+    match text(reason) {
+        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" | "RegistryUnavailable" => {
+            Some(format!("the image {image} cannot be pulled: {}", message_or_reason(message, reason)))
+        }
+        reason @ ("" | "CrashLoopBackOff" | "ContainerCreating" | "PodInitializing") => {
+            match state.iter().chain(last_state).find_map(|state| state.terminated.as_ref()) {
+                Some(ended) if ended.exit_code != 0 => Some(format!("container {name} {}", termination(ended))),
+                Some(_) if reason == "CrashLoopBackOff" => {
+                    Some(format!("container {name} keeps ending, with exit code 0"))
+                }
+                None if reason == "CrashLoopBackOff" => Some(format!("container {name} keeps crashing")),
+                _ => None,
+            }
+        }
+        _ => Some(format!("container {name} cannot start: {}", message_or_reason(message, reason))),
+    }
+}
+
+fn termination(ended: &ContainerStateTerminated) -> String {
+    let ContainerStateTerminated { exit_code: code, message, reason, .. } = ended;
+    match text(reason) {
+        "OOMKilled" => format!("ran out of memory (OOMKilled, exit code {code})"),
+        // The program never ran, so this message is the runtime's.
+        "StartError" | "ContainerCannotRun" => {
+            format!("cannot start (exit code {code}): {}", message_or_reason(message, reason))
+        }
+        _ => format!("crashes with exit code {code}"),
+    }
+}
+
+pub(super) fn message_or_reason(message: &Option<String>, reason: &Option<String>) -> String {
+    first_text(&[text(message), text(reason)])
+}
+
+pub(super) fn text(field: &Option<String>) -> &str {
+    field.as_deref().unwrap_or_default()
+}
