@@ -1,21 +1,16 @@
 //! A token kept under the key `token` of a Secret, for the webhook and for commit statuses.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde::Deserialize;
-
-use crate::api::{Api, Request, escape};
+use super::{Api, secret};
 
 #[derive(Clone)]
-pub(crate) struct Token {
+pub(crate) struct AuthToken {
     value: String,
     ca: Vec<u8>,
 }
 
-impl Token {
+impl AuthToken {
     /// Drops the line end that `echo` adds, and the byte order mark of some editors.
     pub(crate) fn new(value: &str) -> Self {
         Self { value: value.trim_start_matches('\u{feff}').trim().to_owned(), ca: Vec::new() }
@@ -31,9 +26,9 @@ impl Token {
     }
 }
 
-impl fmt::Debug for Token {
+impl fmt::Debug for AuthToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Token(***)")
+        f.write_str("AuthToken(***)")
     }
 }
 
@@ -47,20 +42,12 @@ pub(crate) enum TokenError {
     Unreadable { secret: String, cause: String },
 }
 
-#[derive(Deserialize)]
-struct Secret {
-    #[serde(default)]
-    data: BTreeMap<String, String>,
-}
-
-pub(crate) async fn read(api: &Api, namespace: &str, name: &str) -> Result<Token, TokenError> {
-    let request = Request::get(&format!("/api/v1/namespaces/{}/secrets/{}", escape(namespace), escape(name)));
-    let secret: Secret = (api.find(&request).await)
-        .map_err(|error| TokenError::Unreadable { secret: name.into(), cause: error.to_string() })?
-        .ok_or_else(|| TokenError::NoSecret(name.into()))?;
-    let bytes = |key| STANDARD.decode(secret.data.get(key)?).ok();
-    let token = bytes("token").and_then(|bytes| String::from_utf8(bytes).ok()).map(|text| Token::new(&text));
+pub(crate) async fn read(api: &Api, namespace: &str, name: &str) -> Result<AuthToken, TokenError> {
+    let contents = (secret::read_unchecked(api, &secret::key(namespace, name)).await)
+        .map_err(|error| TokenError::Unreadable { secret: name.into(), cause: error.to_string() })?;
+    let mut data = contents.data.ok_or_else(|| TokenError::NoSecret(name.into()))?;
+    let token = data.get("token").and_then(|bytes| str::from_utf8(bytes).ok()).map(AuthToken::new);
     // With an empty key, anyone could sign.
     let token = token.filter(|token| !token.value.is_empty()).ok_or_else(|| TokenError::NoToken(name.into()))?;
-    Ok(Token { ca: bytes("ca.crt").unwrap_or_default(), ..token })
+    Ok(AuthToken { ca: data.remove("ca.crt").unwrap_or_default(), ..token })
 }

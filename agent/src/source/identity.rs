@@ -2,11 +2,13 @@
 
 use croft_config::Settings;
 use k8s_openapi::ByteString;
-use serde_json::json;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::credentials::unreadable;
 use super::git_problem;
-use crate::api::{AccessError, Cluster, Need, Request, Secret, SecretData, Secrets};
+use crate::api::secret::{self, Contents};
+use crate::api::{AccessError, Cluster, Need, Request, SecretData};
 use crate::model::problem::{Problem, Reason};
 
 pub fn secret_name(settings: &Settings) -> String {
@@ -16,23 +18,22 @@ pub fn secret_name(settings: &Settings) -> String {
 /// The git Secret's data, after adding a key if it had none. A key that is there is never replaced.
 pub async fn ensure(cluster: &Cluster, settings: &Settings) -> Result<SecretData, Problem> {
     let (name, private) = (secret_name(settings), &settings.git.secret_data_key);
-    let (resource, key) = Secrets::locate(cluster, &name);
+    let (resource, key) = (secret::resource(), secret::key(&cluster.instance.namespace, &name));
     let failed = |error: AccessError| unreadable("git.secretName", &name, &error);
     // The second round finds the key of whoever won a race.
     for _ in 0..3 {
-        let found: Option<Secret> = cluster.get(&resource, &key).await.map_err(failed)?;
-        let version = found.as_ref().map(|secret| secret.metadata.resource_version.clone());
-        let data = found.map(Secret::into_data).unwrap_or_default();
+        let Contents { version, data } = secret::read(cluster, &key).await.map_err(failed)?;
+        let data = data.unwrap_or_default();
         if data.get(private).is_some_and(|key| !key.trim_ascii().is_empty()) {
             return Ok(data);
         }
         let pair = croft_git::generate_key().map_err(|error| git_problem(&error))?;
-        let body = json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": name, "resourceVersion": version},
-            "data": {private: ByteString(pair.private.into()), format!("{private}.pub"): ByteString(pair.public.clone().into())},
-        });
+        let halves = [(private.clone(), pair.private), (format!("{private}.pub"), pair.public.clone())];
+        let body = Secret {
+            metadata: ObjectMeta { name: Some(name.clone()), resource_version: version.clone(), ..Default::default() },
+            data: Some(halves.map(|(name, text)| (name, ByteString(text.into()))).into()),
+            ..Default::default()
+        };
         let (verb, request) = match version {
             Some(_) => ("patch", Request::merge_patch(&resource.path_of(&key), &body)),
             None => ("create", Request::create(&resource.path_in(key.namespace()), &body)),

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::repository::Repository;
 use super::{CommitState, ForgeError, Report};
-use crate::api::token::Token;
+use crate::api::token::AuthToken;
 use crate::model::text::{one_line, short_id};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 /// GitHub's limit, and the lowest of the three.
 const DESCRIPTION_CHARS: usize = 140;
 
-pub(super) async fn post(repository: &Repository, report: &Report, token: &Token) -> Result<(), ForgeError> {
+pub(super) async fn post(repository: &Repository, report: &Report, token: &AuthToken) -> Result<(), ForgeError> {
     let (header, credential) = match repository.provider {
         Provider::Github => (AUTHORIZATION, format!("Bearer {}", token.expose())),
         Provider::Gitea => (AUTHORIZATION, format!("token {}", token.expose())),
@@ -37,7 +37,7 @@ pub(super) async fn post(repository: &Repository, report: &Report, token: &Token
 }
 
 /// Made for each request: they are rare, and the system's CA roots would otherwise stay in memory.
-async fn client(token: &Token) -> Result<Client, ForgeError> {
+async fn client(token: &AuthToken) -> Result<Client, ForgeError> {
     let roots = Certificate::from_pem_bundle(token.ca()).map_err(unreachable)?;
     let builder = Client::builder()
         .user_agent(concat!("croft/", env!("CARGO_PKG_VERSION")))
@@ -69,7 +69,7 @@ fn body(provider: Provider, report: &Report) -> Value {
     json!({ "state": state, label: report.context, "description": one_line(&description, DESCRIPTION_CHARS) })
 }
 
-async fn judge(mut response: Response, token: &Token) -> Result<(), ForgeError> {
+async fn judge(mut response: Response, token: &AuthToken) -> Result<(), ForgeError> {
     let status = response.status();
     if status.is_success() {
         return Ok(());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::api::token::Token;
+use crate::api::token::AuthToken;
 
 struct Received {
     path: String,
@@ -46,7 +46,7 @@ impl Fixture {
             }
         });
         let forge = Forge::sending_with("team", |report| async move {
-            post::post(&report.target.clone()?.0, &report, &Token::new("s3cret")).await
+            post::post(&report.target.clone()?.0, &report, &AuthToken::new("s3cret")).await
         });
         Self { forge, repository: Repository::locate(provider, &url, None).unwrap(), received }
     }

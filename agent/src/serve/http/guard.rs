@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use crate::api::Api;
-use crate::api::token::{self, Token, TokenError};
+use crate::api::token::{self, AuthToken, TokenError};
 
 /// However many calls arrive, the Secret is read at most this often.
 const REREAD_AFTER: Duration = Duration::from_secs(2);
@@ -17,12 +17,12 @@ const REREAD_AFTER: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub(super) enum Requirement {
     Nothing,
-    Token(Token),
+    Token(AuthToken),
     /// A Secret is configured but gives no token, so nobody gets in.
     Unknown,
 }
 
-type Reader = dyn Fn(String) -> BoxFuture<'static, Result<Token, TokenError>> + Send + Sync;
+type Reader = dyn Fn(String) -> BoxFuture<'static, Result<AuthToken, TokenError>> + Send + Sync;
 
 struct Reading {
     secret: String,

@@ -3,7 +3,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
 
 use super::*;
-use crate::api::token::{Token, TokenError};
+use crate::api::token::{AuthToken, TokenError};
 use crate::report::metrics::Summary;
 
 /// The example in GitHub's "Validating webhook deliveries".
@@ -24,7 +24,7 @@ impl Server {
     async fn start(secret: Option<&str>) -> Self {
         let (secret_name, names) = watch::channel(secret.map(str::to_owned));
         let read = |name: String| {
-            let token = if name == "missing" { Err(TokenError::NoSecret(name)) } else { Ok(Token::new(&name)) };
+            let token = if name == "missing" { Err(TokenError::NoSecret(name)) } else { Ok(AuthToken::new(&name)) };
             std::future::ready(token).boxed()
         };
         let guard = HookGuard::reading_with(names, Box::new(read));

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use croft_manifests::Object;
 use jiff::Timestamp;
-use serde_json::Value;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::api::{AccessError, Cluster, Discovery, Resource, Secret};
-use crate::model::key::{Collection, SECRET};
+use crate::api::{AccessError, Cluster, Discovery, Resource, secret};
+use crate::model::key::Collection;
 use crate::model::setup::Setup;
 
 pub(super) struct Lookups {
@@ -38,19 +38,23 @@ impl croft_images::Cluster for Lookups {
     fn pull_secrets_of(&self, namespace: &str, account: &str) -> Result<Vec<String>, String> {
         let key = Collection::new(("", "ServiceAccount"), Some(namespace)).key(account);
         self.ask(|cluster| async move {
-            let account = cluster.get::<Value>(&Resource::built_in("v1", "serviceaccounts"), &key).await;
+            let account = cluster.get::<ServiceAccount>(&Resource::of::<ServiceAccount>(), &key).await;
             let account = account.map_err(|error| format!("cannot read {key}: {error}"))?.unwrap_or_default();
-            let secrets = account["imagePullSecrets"].as_array().into_iter().flatten();
-            Ok(secrets.filter_map(|secret| Some(secret["name"].as_str()?.to_owned())).collect())
+            Ok(account
+                .image_pull_secrets
+                .into_iter()
+                .flatten()
+                .map(|secret| secret.name)
+                .filter(|name| !name.is_empty())
+                .collect())
         })
     }
 
-    fn docker_config(&self, namespace: &str, secret: &str) -> Result<Vec<u8>, String> {
-        let key = Collection::new(SECRET, Some(namespace)).key(secret);
+    fn docker_config(&self, namespace: &str, name: &str) -> Result<Vec<u8>, String> {
+        let key = secret::key(namespace, name);
         self.ask(|cluster| async move {
-            let secret = cluster.get::<Secret>(&Resource::built_in("v1", "secrets"), &key).await;
-            let secret = secret.map_err(|error| format!("cannot read {key}: {error}"))?;
-            let mut data = secret.map(Secret::into_data).unwrap_or_default();
+            let contents = secret::read(&cluster, &key).await.map_err(|error| format!("cannot read {key}: {error}"))?;
+            let mut data = contents.data.unwrap_or_default();
             data.remove(".dockerconfigjson").or_else(|| data.remove(".dockercfg")).ok_or_else(|| {
                 format!("{key} is missing or is no pull Secret; make it with `kubectl create secret docker-registry`")
             })
