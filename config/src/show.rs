@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use crate::input::{self, Origin};
+use crate::input::Origin;
 use crate::keys::{self, Key, Role, Shape};
 use crate::{AllowedNamespaces, Compat, Loaded, Scope, flux, url};
 
@@ -75,7 +75,7 @@ impl Loaded {
             native.entry("defaultNamespace").or_insert(json!("default"));
             native.entry("rbac.role").or_insert(json!("cluster"));
         }
-        comments + &to_yaml(&nest(native.into_iter()))
+        comments + &croft_syntax::yaml::to_string(&nest(native.into_iter()))
     }
 
     fn belongs_in_native(&self, key: &Key) -> bool {
@@ -128,13 +128,4 @@ fn nest(entries: impl Iterator<Item = (&'static str, Json)>) -> Json {
         *path.split('.').fold(&mut root, |parent, name| &mut parent[name]) = value;
     }
     root
-}
-
-/// serde_yaml leaves strings such as `on` unquoted, which Helm would read as booleans; JSON is the safe YAML then.
-fn to_yaml(value: &Json) -> String {
-    let reads_back = |text: &String| {
-        let entries = input::parse(text, "", &mut Vec::new()).unwrap_or_default();
-        entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect::<Json>() == *value
-    };
-    serde_yaml::to_string(value).ok().filter(reads_back).unwrap_or_else(|| format!("{value:#}\n"))
 }

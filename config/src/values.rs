@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use croft_syntax::yaml::boolean;
 use serde_json::Value as Json;
 
-use crate::input::{Node, Origin, Value, boolean};
+use crate::input::{Node, Origin, Value};
 use crate::keys::{self, Role, Shape, Written};
 use crate::{Compat, ConfigError, Environment, syntax};
 

@@ -1,5 +1,7 @@
 //! How much input is accepted. Each limit is far above real use, and is listed in `docs/manifests.md`.
 
+pub use croft_syntax::yaml::limits::{ALIAS_BYTES, DEPTH, DOCUMENT_VALUES};
+
 /// The size of one file.
 pub const FILE_BYTES: usize = 16 << 20;
 /// The size of all manifest files together, and of all objects as JSON.
@@ -8,12 +10,6 @@ pub const TOTAL_BYTES: usize = 64 << 20;
 pub const OBJECTS: usize = 100_000;
 /// The files and folders that one load looks at.
 pub const TREE_ENTRIES: usize = 200_000;
-/// The nesting of lists and maps, and of folders.
-pub const DEPTH: usize = 100;
-/// The values written in one document.
-pub const DOCUMENT_VALUES: usize = 500_000;
-/// What the aliases of one file may add to it.
-pub const ALIAS_BYTES: usize = 4 << 20;
 /// The size of one program's output.
 pub const OUTPUT_BYTES: usize = 32 << 20;
 /// The size of a renderer's private copy.

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use croft_manifests::Object;
+use croft_syntax::yaml;
 use serde_json::json;
 
 use super::context::{Common, Failure, print_exactly, tell};
 use super::folder::Folder;
 use crate::cli::text::finding::{Finding, Severity};
 use crate::cli::text::style::{FAINT, counted, paint};
-use crate::cli::text::yaml::to_yaml;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         Format::Yaml => {
             let document = |object: &Object| {
                 let source = object.source().to_string();
-                format!("---\n# Source: {}\n{}", source.escape_debug(), to_yaml(&value(object)))
+                format!("---\n# Source: {}\n{}", source.escape_debug(), yaml::to_string(&value(object)))
             };
             print_exactly(loaded.objects.iter().map(document).collect::<String>())?;
         }

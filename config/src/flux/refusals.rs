@@ -1,11 +1,12 @@
 //! Flux v1's features that would be unsafe to ignore. Flux's default value always passes.
 
+use croft_syntax::yaml::boolean;
 use serde_json::{Value as Json, json};
 
 use super::flag_table::{self, Use};
 use super::translate::no_effect;
 use crate::ConfigError;
-use crate::input::{self, boolean};
+use crate::input;
 use crate::keys::{self, Role};
 use crate::values::{Entry, Values};
 

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-pub(crate) use node::{Node, Origin, Value, boolean};
+pub(crate) use node::{Node, Origin, Value};
 pub(crate) use yaml::parse;
 
 use crate::{ConfigError, Inputs};
@@ -51,15 +51,7 @@ fn read_text(path: &Path) -> Result<String, String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err("a settings file may hold at most 1 MiB; check that this is the right file".into());
     }
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| match body.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok(),
-        _ => None,
-    };
-    let text = match bytes.as_slice() {
-        [0xFF, 0xFE, body @ ..] => utf16(body, u16::from_le_bytes),
-        [0xFE, 0xFF, body @ ..] => utf16(body, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, body @ ..] | body => str::from_utf8(body).ok().map(str::to_owned),
-    };
+    let text = croft_syntax::yaml::decode(&bytes).ok().map(String::from);
     text.filter(|text| !text.contains('\0'))
         .ok_or_else(|| "is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8".into())
 }

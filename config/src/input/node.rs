@@ -78,41 +78,9 @@ impl Node {
         match &self.value {
             Value::Null => Json::Null,
             Value::Scalar { text, quoted: true } => text.as_str().into(),
-            Value::Scalar { text, quoted: false } => {
-                boolean(text).map(Json::Bool).or_else(|| number(text)).unwrap_or_else(|| text.as_str().into())
-            }
+            Value::Scalar { text, quoted: false } => croft_syntax::yaml::resolve_plain(text),
             Value::List(items) => items.iter().map(Self::to_json).collect(),
             Value::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
         }
-    }
-}
-
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    }
-}
-
-fn number(text: &str) -> Option<Json> {
-    if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '+' | '-' | '.')) {
-        return None;
-    }
-    let text = text.replace('_', "").to_ascii_lowercase();
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
-    let (radix, digits) = match unsigned.split_at_checked(2) {
-        Some(("0x", digits)) => (16, digits),
-        Some(("0o", digits)) => (8, digits),
-        Some(("0b", digits)) => (2, digits),
-        _ if unsigned.starts_with('0') => (8, unsigned),
-        _ => (10, unsigned),
-    };
-    match i64::from_str_radix(digits, radix) {
-        Ok(whole) if !digits.starts_with(['+', '-']) => Some(if text.starts_with('-') { -whole } else { whole }.into()),
-        _ => match text.parse::<f64>().ok()? {
-            whole if whole.fract() == 0.0 && whole.abs() < 1e15 => Some((whole as i64).into()),
-            other => serde_json::Number::from_f64(other).map(Json::Number),
-        },
     }
 }

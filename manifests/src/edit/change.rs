@@ -1,8 +1,8 @@
 //! The edits that can be made at a [`Node`].
 
+use croft_syntax::yaml::outline::Shape;
 use serde_json::Value;
 
-use super::outline::Shape;
 use super::{Edit, Node};
 use crate::diagnostic::Source;
 use crate::yaml;

@@ -1,8 +1,8 @@
 //! Brings what a program added to a file it rewrote into the original, which keeps its comments and style.
 
+use croft_syntax::yaml::outline::Shape;
 use serde_json::{Value, json};
 
-use super::outline::Shape;
 use super::{Edit, File, Node};
 use crate::diagnostic::Source;
 use crate::yaml;

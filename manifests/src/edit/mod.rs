@@ -12,15 +12,14 @@
 mod change;
 mod graft;
 mod node;
-mod outline;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use croft_syntax::yaml::outline::{Outline, Shape};
 pub use node::Node;
-use outline::{Outline, Shape};
 
 use crate::diagnostic::{Diagnostic, Source};
 use crate::tree::{Repo, Tree};

@@ -1,7 +1,8 @@
 //! Finding values in a [`File`].
 
+use croft_syntax::yaml::outline::{Part, Shape};
+
 use super::File;
-use super::outline::{Part, Shape};
 
 /// A scalar, list or map in a [`File`].
 #[derive(Clone, Copy)]

@@ -2,10 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use croft_syntax::yaml;
 use serde_json::{Map, Value};
 use similar::TextDiff;
-
-use super::yaml::to_yaml;
 
 /// What lists of objects are keyed by in the built-in kinds, in the order to try.
 const LIST_KEYS: [&str; 6] = ["mountPath", "devicePath", "name", "containerPort", "port", "ip"];
@@ -42,7 +41,7 @@ impl Write<'_> {
                 mask(before.pointer_mut(pointer).unwrap_or(no_before), after.pointer_mut(pointer).unwrap_or(no_after));
             }
         }
-        let text = |object: &Value| if object.is_null() { String::new() } else { to_yaml(object) };
+        let text = |object: &Value| if object.is_null() { String::new() } else { yaml::to_string(object) };
         let (before, after) = (text(&before), text(&after));
         let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
         diff.unified_diff().context_radius(3).to_string()

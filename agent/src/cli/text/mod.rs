@@ -5,4 +5,3 @@ pub mod finding;
 pub mod overview;
 pub mod preview;
 pub mod style;
-pub mod yaml;

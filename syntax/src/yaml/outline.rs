@@ -1,22 +1,21 @@
-//! Parser events to a flat list of values with their byte ranges. An alias is its anchor's value.
+//! For editing in place: parser events to a flat list of values with their byte ranges. An alias is its anchor's value.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScanError};
 
-use crate::limits;
-use crate::yaml::split;
+use super::{limits, split};
 
 /// How often one document is parsed again after [`disguise`].
 const MAX_REPAIRS: usize = 100;
 
 #[derive(Default)]
-pub(super) struct Outline {
+pub struct Outline {
     pub parts: Vec<Part>,
 }
 
-pub(super) struct Part {
+pub struct Part {
     pub shape: Shape,
     /// A scalar's text with its quotes; a list or map's start; a whole document for its top value.
     pub range: Range<usize>,
@@ -26,7 +25,7 @@ pub(super) struct Part {
     pub flow: bool,
 }
 
-pub(super) enum Shape {
+pub enum Shape {
     Scalar {
         value: String,
         plain: bool,

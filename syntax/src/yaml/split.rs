@@ -1,14 +1,14 @@
 //! Cuts a file at its `---` lines before any parsing, as kubectl does.
 
 /// The text between two separators.
-pub(crate) struct Chunk<'a> {
+pub struct Chunk<'a> {
     pub text: &'a str,
     /// The lines of the file before it.
     pub lines_before: u32,
 }
 
 /// Each chunk that has more than blanks and comments, or the line of a separator that is followed by text.
-pub(crate) fn chunks(text: &str) -> impl Iterator<Item = Result<Chunk<'_>, u32>> {
+pub fn chunks(text: &str) -> impl Iterator<Item = Result<Chunk<'_>, u32>> {
     let mut rest = text;
     let mut lines_read = 0;
     std::iter::from_fn(move || {

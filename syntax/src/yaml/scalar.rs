@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
 
-use super::node::Data;
+use super::node::{Data, Node};
 
 /// A scalar that has no JSON form.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +30,8 @@ pub(super) enum Scalar<'a> {
     Unsigned(u64),
     Float(f64),
     Text(Cow<'a, str>),
+    /// Unquoted, and left to the caller to resolve.
+    Plain(Cow<'a, str>),
 }
 
 /// Keys of different types stay apart in Go's map even if they turn into one string afterwards.
@@ -70,6 +73,14 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    pub fn verbatim(text: Cow<'a, str>, is_plain: bool) -> Self {
+        match is_plain {
+            true if matches!(plain(&text), Some(Scalar::Null)) => Scalar::Null,
+            true => Scalar::Plain(text),
+            false => Scalar::Text(text),
+        }
+    }
+
     pub fn into_data(self) -> Result<Data<'a>, ScalarError> {
         Ok(match self {
             Scalar::Null => Data::Null,
@@ -79,6 +90,7 @@ impl<'a> Scalar<'a> {
             Scalar::Float(float) if float.is_finite() => Data::number(float),
             Scalar::Float(_) => return Err(ScalarError::NotFinite),
             Scalar::Text(text) => Data::Text(text),
+            Scalar::Plain(text) => Data::Plain(text),
         })
     }
 
@@ -88,13 +100,24 @@ impl<'a> Scalar<'a> {
             Scalar::Bool(flag) => (flag.to_string().into(), KeyType::Bool),
             Scalar::Int(int) => (int.to_string().into(), KeyType::Int),
             Scalar::Float(float) => (float_key(float as f32).into(), KeyType::Float),
-            Scalar::Text(text) => (text, KeyType::Text),
+            Scalar::Text(text) | Scalar::Plain(text) => (text, KeyType::Text),
         })
     }
 }
 
+/// The meaning of unquoted text. Infinity and NaN, which JSON lacks, stay text.
+pub fn resolve_plain(text: &str) -> Value {
+    let data = plain(text).and_then(|scalar| scalar.into_data().ok());
+    data.map_or_else(|| text.into(), |data| Node { data, line: 0 }.to_value())
+}
+
+/// The boolean that `text` is in YAML 1.1, which also has `yes` and `off`.
+pub fn boolean(text: &str) -> Option<bool> {
+    if let Scalar::Bool(flag) = plain(text)? { Some(flag) } else { None }
+}
+
 /// The meaning of unquoted text, unless it is a string.
-pub(super) fn plain(text: &str) -> Option<Scalar<'static>> {
+fn plain(text: &str) -> Option<Scalar<'static>> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Scalar::Bool(true),

@@ -1,26 +1,49 @@
-//! Writes YAML that kubectl reads back unchanged.
-//!
-//! serde_yaml follows YAML 1.2 and leaves `yes`, `on` and `1_000` unquoted, which kubectl's 1.1 would change.
+//! Writes YAML in kubectl's layout, which readers of YAML 1.1 and of 1.2 both read back unchanged.
 
 use std::fmt::Write;
 
 use serde_json::Value;
 
+/// A longer key must be marked with `?`.
+const IMPLICIT_KEY_CHARS: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Readable,
+    /// For text that goes into somebody's file.
+    Embeddable,
+}
+
 /// One document, without a `---`.
-pub fn to_yaml(value: &Value) -> String {
+pub fn to_string(value: &Value) -> String {
+    write(value, Style::Readable)
+}
+
+/// As [`to_string`], with each string on one line: the text can be indented, and no comment after it joins a value.
+/// Only single words go unquoted, among them a patch's directives such as `$patch`.
+pub fn to_string_without_block_scalars(value: &Value) -> String {
+    write(value, Style::Embeddable)
+}
+
+fn write(value: &Value, style: Style) -> String {
     let mut out = String::new();
-    write_node(&mut out, value, 0);
+    write_node(&mut out, value, 0, style);
     out
 }
 
 /// Writes from the current position, which is at column `indent` or behind a key.
-fn write_node(out: &mut String, value: &Value, indent: usize) {
+fn write_node(out: &mut String, value: &Value, indent: usize, style: Style) {
     let start_line = |out: &mut String, index: usize| out.extend((index > 0).then(|| " ".repeat(indent)));
     match value {
         Value::Object(map) if !map.is_empty() => {
             for (index, (key, value)) in map.iter().enumerate() {
                 start_line(out, index);
-                write_string(out, key);
+                let start = out.len();
+                write_string(out, key, style);
+                if out[start..].chars().count() > IMPLICIT_KEY_CHARS {
+                    out.insert_str(start, "? ");
+                    let _ = write!(out, "\n{:indent$}", "");
+                }
                 let (gap, inner) = match value {
                     Value::Object(map) if !map.is_empty() => (format!("\n{}", " ".repeat(indent + 2)), indent + 2),
                     Value::Array(items) if !items.is_empty() => (format!("\n{}", " ".repeat(indent)), indent),
@@ -28,24 +51,24 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
                 };
                 out.push(':');
                 out.push_str(&gap);
-                write_node(out, value, inner);
+                write_node(out, value, inner, style);
             }
         }
         Value::Array(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
                 start_line(out, index);
                 out.push_str("- ");
-                write_node(out, item, indent + 2);
+                write_node(out, item, indent + 2, style);
             }
         }
-        Value::String(text) if fits_a_block(text) => {
+        Value::String(text) if style == Style::Readable && fits_a_block(text) => {
             out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
             for line in text.lines() {
                 let _ = writeln!(out, "{:1$}{line}", "", if line.is_empty() { 0 } else { indent });
             }
         }
         Value::String(text) => {
-            write_string(out, text);
+            write_string(out, text, style);
             out.push('\n');
         }
         other => {
@@ -66,8 +89,12 @@ fn fits_a_block(text: &str) -> bool {
         && text.lines().all(|line| line.is_empty() || !line.trim().is_empty())
 }
 
-fn write_string(out: &mut String, text: &str) {
-    if is_plain(text) {
+fn write_string(out: &mut String, text: &str, style: Style) {
+    let needs_no_quotes = match style {
+        Style::Readable => is_plain(text),
+        Style::Embeddable => is_word(text),
+    };
+    if needs_no_quotes {
         return out.push_str(text);
     }
     out.push('"');
@@ -103,29 +130,62 @@ fn is_plain(text: &str) -> bool {
         && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
+/// Whether `text` is a name, a path or a patch's directive, and so a string without quotes.
+fn is_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '$')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"$-./:@_".contains(&byte))
+        && !text.ends_with(':')
+        && super::resolve_plain(text).is_string()
+}
+
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::ops::ControlFlow;
 
-    use croft_manifests::{DiskTree, Loader, Options, Overlay};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
+    use crate::yaml::{Item, Limits, read, read_verbatim};
 
     #[test]
     fn the_layout_is_kubectls() {
         let value = json!({ "a": [{ "cpu": "100m", "on": "yes" }, ["--v=2"], {}], "b": { "script": "x\n\n  y\n" } });
         let expected = "a:\n- cpu: 100m\n  \"on\": \"yes\"\n- - --v=2\n- {}\nb:\n  script: |\n    x\n\n      y\n";
-        assert_eq!(to_yaml(&value), expected);
+        assert_eq!(to_string(&value), expected);
+    }
+
+    fn assert_read_back(value: &Value) {
+        for text in [to_string(value), to_string_without_block_scalars(value)] {
+            let mut documents = Vec::new();
+            read(&text, &mut |item| {
+                documents.push(if let Item::Document(node) = item { Some(node.to_value()) } else { None });
+                ControlFlow::Continue(())
+            });
+            assert_eq!(documents, [Some(value.clone())], "{text}");
+            assert_eq!(read_verbatim(&text, Limits::MANIFESTS).unwrap().0[0].to_value(), *value, "{text}");
+        }
+    }
+
+    #[test]
+    fn embeddable_text_has_a_line_for_each_value() {
+        let text = to_string_without_block_scalars(&json!({ "$patch": "delete", "script": "x\ny\n" }));
+        assert_eq!(text, "$patch: delete\nscript: \"x\\ny\\n\"\n");
+    }
+
+    #[test]
+    fn a_key_of_any_length_is_read_back() {
+        for key in (1020..1028).flat_map(|length| ["k".repeat(length), "é".repeat(length)]) {
+            assert_read_back(&json!({ "a": [{ &key: 1, "z": { &key: ["x"] } }, { &key: { "b": "x\ny" } }] }));
+        }
     }
 
     fn any_value() -> impl Strategy<Value = Value> {
         let text = || {
             prop_oneof![
                 "[0-9_.:exoTZ+-]{0,6}",
-                "[a \t\n\r#:'\"\\\\|>~<=é\u{85}\u{2028}🐛-]{0,8}",
+                "[a \t\n\r#:'\"\\\\|>~<=$é\u{85}\u{2028}🐛-]{0,8}",
                 "[a-c \n]{0,12}",
                 "(?i-u)yes|no|y|n|on|off|null|true|\\.inf|\\.nan|<<|---",
             ]
@@ -144,11 +204,7 @@ mod tests {
         #[test]
         fn what_is_written_is_read_back_unchanged(spec in any_value()) {
             let object = json!({ "apiVersion": "a.test/v1", "kind": "A", "metadata": { "name": "a" }, "spec": spec });
-            let empty = tempfile::tempdir().unwrap();
-            let (disk, _) = DiskTree::open(empty.path()).unwrap();
-            let tree = Overlay::new(&disk, BTreeMap::from([("a.yaml".to_owned(), to_yaml(&object).into_bytes())]));
-            let loaded = Loader::default().load(&tree, &Options { paths: vec!["a.yaml".into()], ..Options::default() });
-            prop_assert_eq!(loaded.map(|loaded| loaded.objects[0].value()), Ok(object));
+            assert_read_back(&object);
         }
     }
 }

@@ -5,10 +5,9 @@ use std::ops::{ControlFlow, Range};
 
 use granit_parser::{ErrorKind, ScanError};
 
-use super::Item;
-use super::compose::{Composer, Failure};
+use super::compose::{Composer, Dialect, Failure};
 use super::split::Chunk;
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
+use super::{Item, Limits};
 
 /// YAML 1.1 takes this for a line break.
 const NEXT_LINE: char = '\u{85}';
@@ -16,7 +15,6 @@ const NEXT_LINE: char = '\u{85}';
 /// Reads one chunk. Parsing it again is charged to `budget`, like an alias, so that the work stays linear.
 pub(super) fn read_chunk(
     chunk: &Chunk<'_>,
-    file: &Source,
     budget: &mut usize,
     visit: &mut dyn FnMut(Item<'_>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
@@ -25,27 +23,22 @@ pub(super) fn read_chunk(
         text = text.replace(NEXT_LINE, "\n").into();
     }
     loop {
-        let mut composer = Composer::new(&text, file, chunk.lines_before, *budget);
+        let mut composer = Composer::new(&text, Dialect::Kubectl, Limits::MANIFESTS, chunk.lines_before, *budget);
         let (range, replacement) = match composer.document() {
             Ok(document) => {
                 *budget = composer.alias_budget;
-                composer.warnings.drain(..).try_for_each(|warning| visit(Item::Warning(warning)))?;
+                composer.duplicate_keys.drain(..).try_for_each(|key| visit(Item::DuplicateKey(key)))?;
                 drop(composer);
                 return document.map_or(ControlFlow::Continue(()), |node| visit(Item::Document(node)));
             }
-            Err(Failure::Refused(error)) => return visit(Item::Error(error)),
             Err(Failure::TrailingColon(range)) if range.end <= *budget => {
                 (range.clone(), format!("'{}'", text[range].replace('\'', "''")))
             }
-            Err(Failure::TrailingColon(_)) => {
-                let (message, remedy) = ("too many unquoted values end in a colon", "put them in quotes");
-                let source = file.at(chunk.lines_before + 1);
-                return visit(Item::Error(Diagnostic::new(source, DiagnosticKind::Syntax, message, remedy)));
-            }
             Err(Failure::Scan(error)) => match repair(&text, &error).filter(|(range, _)| range.end <= *budget) {
                 Some(repair) => repair,
-                None => return visit(Item::Error(composer.explain(&error))),
+                None => return visit(Item::Error(composer.explain(Failure::Scan(error)))),
             },
+            Err(failure) => return visit(Item::Error(composer.explain(failure))),
         };
         drop(composer);
         *budget -= range.end;

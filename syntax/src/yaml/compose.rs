@@ -1,4 +1,4 @@
-//! Parser events to one document: anchors, merge keys, duplicate keys and the limits.
+//! Parser events to documents: anchors, merge keys, duplicate keys and the limits.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -8,18 +8,23 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Sp
 use super::node::{Data, Field, Node};
 use super::repair;
 use super::scalar::{Form, KeyType, Scalar, ScalarError};
-use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Source};
-use crate::limits;
+use super::{DuplicateKey, Error, ErrorKind as Kind, Limits};
 
-/// What a value is taken to weigh besides its text.
-const VALUE_BYTES: usize = 16;
 /// An anchor takes as much memory as this many values.
 const ANCHOR_VALUES: usize = 3;
 const QUOTE_IT: &str = "put it in quotes if it is meant as text";
 
+/// What scalars are taken to mean.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Kubectl,
+    /// See [`read_verbatim`](super::read_verbatim).
+    Verbatim,
+}
+
 pub(super) enum Failure {
     Scan(ScanError),
-    Refused(Diagnostic),
+    Refused(Error),
     /// The parser took the colon that ends this text for the start of a value, as in `[host:]`. kubectl does not.
     TrailingColon(Range<usize>),
 }
@@ -47,7 +52,8 @@ struct Written<'a> {
 pub(super) struct Composer<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
-    file: Source,
+    dialect: Dialect,
+    limits: Limits,
     lines_before: u32,
     anchors: HashMap<usize, Anchored<'a>>,
     values: usize,
@@ -56,22 +62,23 @@ pub(super) struct Composer<'a> {
     /// The greatest depth reached in the value that is being read.
     deepest: usize,
     pub alias_budget: usize,
-    pub warnings: Vec<Diagnostic>,
+    pub duplicate_keys: Vec<DuplicateKey>,
 }
 
 impl<'a> Composer<'a> {
-    pub fn new(text: &'a str, file: &Source, lines_before: u32, alias_budget: usize) -> Self {
+    pub fn new(text: &'a str, dialect: Dialect, limits: Limits, lines_before: u32, alias_budget: usize) -> Self {
         Composer {
             parser: Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }),
             text,
-            file: file.clone(),
+            dialect,
+            limits,
             lines_before,
             anchors: HashMap::new(),
             values: 0,
             bytes: 0,
             deepest: 0,
             alias_budget,
-            warnings: Vec::new(),
+            duplicate_keys: Vec::new(),
         }
     }
 
@@ -91,10 +98,24 @@ impl<'a> Composer<'a> {
         }
     }
 
+    /// All of the text's documents that are not empty.
+    pub fn documents(&mut self) -> Result<Vec<Node<'a>>, Failure> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (event, at) if event.is_node() => {
+                    documents.extend(Some(self.value(event, at, 0)?).filter(|node| !node.is_null()))
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Marker), Failure> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
-                if let Event::Scalar { style, .. } = &event {
+                if let (Event::Scalar { style, .. }, Dialect::Kubectl) = (&event, self.dialect) {
                     self.check_spelling(*style, span)?;
                 }
                 Ok((event, span.start))
@@ -120,8 +141,8 @@ impl<'a> Composer<'a> {
 
     fn value(&mut self, event: Event<'a>, at: Marker, depth: usize) -> Result<Node<'a>, Failure> {
         self.values += 1;
-        if self.values > limits::DOCUMENT_VALUES {
-            return Err(self.past_limit(at, super::too_many_values()));
+        if self.values > self.limits.values {
+            return Err(self.past_limit(at, self.limits.too_many_values()));
         }
         let data = match self.parse(event, at, depth)? {
             Parsed::Scalar(scalar) => scalar.into_data().map_err(|error| self.bad_scalar(at, error))?,
@@ -135,7 +156,7 @@ impl<'a> Composer<'a> {
     fn parse(&mut self, event: Event<'a>, at: Marker, depth: usize) -> Result<Parsed<'a>, Failure> {
         let anchor = event.anchor_id();
         let (bytes_before, deepest_before) = (self.bytes, std::mem::replace(&mut self.deepest, depth));
-        self.bytes += VALUE_BYTES;
+        self.bytes += self.limits.value_bytes;
         let parsed = match event {
             Event::Scalar { value, style, tag, .. } => {
                 self.bytes += value.len();
@@ -143,6 +164,10 @@ impl<'a> Composer<'a> {
                     Form::Plain | Form::Tagged("merge") if value == "<<" => Parsed::MergeKey,
                     // The parser gives an omitted value as `~`.
                     Form::Text | Form::Tagged("str") if style.is_omitted() => Parsed::Scalar(Scalar::Text("".into())),
+                    form if self.dialect == Dialect::Verbatim => Parsed::Scalar(Scalar::verbatim(
+                        value,
+                        style.is_plain() && !matches!(form, Form::Tagged("str")),
+                    )),
                     form => Parsed::Scalar(Scalar::resolve(value, form).map_err(|error| self.bad_scalar(at, error))?),
                 }
             }
@@ -162,7 +187,7 @@ impl<'a> Composer<'a> {
 
     fn reach(&mut self, at: Marker, depth: usize) -> Result<(), Failure> {
         self.deepest = self.deepest.max(depth);
-        if depth > limits::DEPTH { Err(self.past_limit(at, super::too_deep())) } else { Ok(()) }
+        if depth > self.limits.depth { Err(self.past_limit(at, self.limits.too_deep())) } else { Ok(()) }
     }
 
     fn alias(&mut self, id: usize, at: Marker, depth: usize) -> Result<Parsed<'a>, Failure> {
@@ -170,7 +195,7 @@ impl<'a> Composer<'a> {
             return Err(self.refuse(at, "the alias is inside its own anchor", "point it at another anchor"));
         };
         let Some(left) = self.alias_budget.checked_sub(anchored.bytes) else {
-            let message = format!("the file's aliases expand to more than {} MiB", limits::ALIAS_BYTES >> 20);
+            let message = format!("the file's aliases expand to more than {} MiB", self.limits.alias_bytes >> 20);
             return Err(self.past_limit(at, message));
         };
         let (parsed, height) = (anchored.parsed.clone(), anchored.height);
@@ -208,7 +233,10 @@ impl<'a> Composer<'a> {
                 },
             };
             let (event, at) = self.next()?;
-            let value = self.value(event, at, depth)?;
+            let mut value = self.value(event, at, depth)?;
+            if self.dialect == Dialect::Verbatim {
+                value.line = self.line(key_at);
+            }
             if let Some((key, key_type)) = key {
                 written.push(Written { field: (key, value), key: Some((key_type, key_at)) });
                 continue;
@@ -234,9 +262,14 @@ impl<'a> Composer<'a> {
                     let message = format!("this key and the one on line {line} become the same string");
                     return Err(self.refuse(at, &message, "put both in quotes, or remove one"));
                 }
-                if self.warnings.len() < limits::FILE_DIAGNOSTICS {
-                    let message = format!("this key replaces the same key on line {line}");
-                    self.warnings.push(self.diagnostic(at, &message, "remove one of them"));
+                if self.duplicate_keys.len() < self.limits.duplicate_keys {
+                    let key = same_key[0].field.0.to_string();
+                    self.duplicate_keys.push(DuplicateKey {
+                        key,
+                        line: self.line(at),
+                        column: column(at),
+                        first_line: line,
+                    });
                 }
             }
         }
@@ -250,13 +283,12 @@ impl<'a> Composer<'a> {
         self.lines_before + at.line() as u32
     }
 
-    fn diagnostic(&self, at: Marker, message: &str, remedy: &str) -> Diagnostic {
-        let diagnostic = Diagnostic::new(self.file.at(self.line(at)), Kind::Syntax, message, remedy);
-        Diagnostic { column: Some(at.col() as u32 + 1), ..diagnostic }
+    fn error(&self, at: Marker, kind: Kind, message: &str, remedy: &'static str) -> Error {
+        Error { column: Some(column(at)), ..Error::new(self.line(at), kind, message, remedy) }
     }
 
-    fn refuse(&self, at: Marker, message: &str, remedy: &str) -> Failure {
-        Failure::Refused(self.diagnostic(at, message, remedy))
+    fn refuse(&self, at: Marker, message: &str, remedy: &'static str) -> Failure {
+        Failure::Refused(self.error(at, Kind::Content, message, remedy))
     }
 
     fn bad_scalar(&self, at: Marker, error: ScalarError) -> Failure {
@@ -264,15 +296,29 @@ impl<'a> Composer<'a> {
     }
 
     fn past_limit(&self, at: Marker, message: String) -> Failure {
-        Failure::Refused(Diagnostic::limit(self.file.at(self.line(at)), message))
+        Failure::Refused(Error::limit(self.line(at), message))
     }
 
-    pub fn explain(&self, error: &ScanError) -> Diagnostic {
+    /// The error for a failure that is not repaired.
+    pub fn explain(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::Scan(error) => self.explain_scan(&error),
+            Failure::Refused(error) => error,
+            Failure::TrailingColon(_) => Error::new(
+                self.lines_before + 1,
+                Kind::Content,
+                "too many unquoted values end in a colon",
+                "put them in quotes",
+            ),
+        }
+    }
+
+    fn explain_scan(&self, error: &ScanError) -> Error {
         let at = *error.marker();
         let near = || self.text.lines().take(at.line()).skip(at.line().saturating_sub(2));
         let remedy = match error.kind() {
             ErrorKind::RecursionLimitExceeded => {
-                return Diagnostic::limit(self.file.at(self.line(at)), super::too_deep());
+                return Error::limit(self.line(at), self.limits.too_deep());
             }
             _ if near().any(|line| line.contains('\u{a0}')) => "replace the no-break space on or above this line",
             _ if near().any(|line| line.starts_with("```")) => "remove the Markdown fence around the text",
@@ -292,11 +338,15 @@ impl<'a> Composer<'a> {
         match error.kind() {
             // The parser's own message would show the character.
             ErrorKind::UnexpectedCharacter { .. } => {
-                self.diagnostic(at, "YAML does not allow this character here", remedy)
+                self.error(at, Kind::Content, "YAML does not allow this character here", remedy)
             }
-            kind => self.diagnostic(at, &format!("invalid YAML: {kind}"), remedy),
+            kind => self.error(at, Kind::Grammar, &kind.to_string(), remedy),
         }
     }
+}
+
+fn column(at: Marker) -> u32 {
+    at.col() as u32 + 1
 }
 
 fn form(style: ScalarStyle, tag: Option<&Tag>) -> Form<'_> {

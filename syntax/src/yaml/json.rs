@@ -6,15 +6,13 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::Item;
 use super::decode::line_feeds;
 use super::node::{Data, Node};
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
-use crate::limits;
+use super::{Error, ErrorKind, Item, Limits, limits};
 
 /// Whether `text` starts with a JSON object and is all JSON, or starts with two, which cannot be YAML.
 pub(super) fn is_stream(text: &str) -> bool {
@@ -22,12 +20,12 @@ pub(super) fn is_stream(text: &str) -> bool {
         && Deserializer::from_str(text).into_iter::<IgnoredAny>().take(2).all(|value| value.is_ok())
 }
 
-pub(super) fn read(text: &str, file: &Source, visit: &mut dyn FnMut(Item<'_>) -> ControlFlow<()>) {
+pub(super) fn read(text: &str, visit: &mut dyn FnMut(Item<'_>) -> ControlFlow<()>) {
     let mut lines = Lines { text, offset: 0, line: 1 };
     for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
         let item = match raw {
-            Ok(raw) => document(raw.get(), &mut lines, file).map_or_else(Item::Error, Item::Document),
-            Err(error) => Item::Error(explain(&error, file, 0)),
+            Ok(raw) => document(raw.get(), &mut lines).map_or_else(Item::Error, Item::Document),
+            Err(error) => Item::Error(explain(&error, 0)),
         };
         if !matches!(&item, Item::Document(node) if node.is_null()) && visit(item).is_break() {
             return;
@@ -35,7 +33,7 @@ pub(super) fn read(text: &str, file: &Source, visit: &mut dyn FnMut(Item<'_>) ->
     }
 }
 
-fn document<'a>(raw: &'a str, lines: &mut Lines<'_>, file: &Source) -> Result<Node<'a>, Diagnostic> {
+fn document<'a>(raw: &'a str, lines: &mut Lines<'_>) -> Result<Node<'a>, Error> {
     #[derive(serde::Deserialize)]
     struct List<'a> {
         #[serde(borrow)]
@@ -44,7 +42,7 @@ fn document<'a>(raw: &'a str, lines: &mut Lines<'_>, file: &Source) -> Result<No
 
     let line = lines.of(raw);
     let seed = Seed { depth: 0, values: &Cell::new(0) };
-    let data = seed.deserialize(&mut Deserializer::from_str(raw)).map_err(|error| explain(&error, file, line - 1))?;
+    let data = seed.deserialize(&mut Deserializer::from_str(raw)).map_err(|error| explain(&error, line - 1))?;
     let mut node = Node { data, line };
     if let Some(Node { data: Data::List(items), .. }) = node.get_mut("items")
         && let Ok(list) = serde_json::from_str::<List>(raw)
@@ -56,15 +54,15 @@ fn document<'a>(raw: &'a str, lines: &mut Lines<'_>, file: &Source) -> Result<No
     Ok(node)
 }
 
-fn explain(error: &serde_json::Error, file: &Source, lines_before: u32) -> Diagnostic {
-    let source = file.at(lines_before + error.line() as u32);
+fn explain(error: &serde_json::Error, lines_before: u32) -> Error {
+    let line = lines_before + error.line() as u32;
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     if error.is_data() {
-        return Diagnostic::limit(source, message.to_owned());
+        return Error::limit(line, message.to_owned());
     }
     let remedy = "check the commas, quotes and brackets on this line and those before it";
-    Diagnostic::new(source, DiagnosticKind::Syntax, format!("invalid JSON: {message}"), remedy)
+    Error::new(line, ErrorKind::Content, format!("invalid JSON: {message}"), remedy)
 }
 
 /// Gives the lines of slices of one text, asked for in order.
@@ -91,9 +89,9 @@ struct Seed<'c> {
 }
 
 impl Seed<'_> {
-    fn deeper<E: Error>(self) -> Result<Self, E> {
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == limits::DEPTH {
-            return Err(E::custom(super::too_deep()));
+            return Err(E::custom(Limits::MANIFESTS.too_deep()));
         }
         Ok(Seed { depth: self.depth + 1, ..self })
     }
@@ -105,7 +103,7 @@ impl<'de> DeserializeSeed<'de> for Seed<'_> {
     fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Data<'de>, D::Error> {
         self.values.set(self.values.get() + 1);
         if self.values.get() > limits::DOCUMENT_VALUES {
-            return Err(D::Error::custom(super::too_many_values()));
+            return Err(D::Error::custom(Limits::MANIFESTS.too_many_values()));
         }
         deserializer.deserialize_any(self)
     }

@@ -6,26 +6,28 @@ use std::rc::Rc;
 use serde_json::{Number, Value};
 
 #[derive(Clone)]
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     pub data: Data<'a>,
     /// 0 where it is not known.
     pub line: u32,
 }
 
 #[derive(Clone)]
-pub(crate) enum Data<'a> {
+pub enum Data<'a> {
     Null,
     Bool(bool),
     Int(i64),
     /// Finite, and not a whole number that fits [`Data::Int`].
     Float(f64),
     Text(Cow<'a, str>),
+    /// Unquoted and not null, as it was written. Only [`read_verbatim`](super::read_verbatim) gives it.
+    Plain(Cow<'a, str>),
     List(Rc<Vec<Node<'a>>>),
     /// Sorted by key, with no key twice.
     Map(Rc<Vec<Field<'a>>>),
 }
 
-pub(crate) type Field<'a> = (Cow<'a, str>, Node<'a>);
+pub type Field<'a> = (Cow<'a, str>, Node<'a>);
 
 impl<'a> Data<'a> {
     /// A finite number as it is after Go has written it as JSON and read it back: `1.0` is `1`.
@@ -77,6 +79,7 @@ impl<'a> Node<'a> {
             Data::Int(int) => Value::from(*int),
             Data::Float(float) => Number::from_f64(*float).map_or(Value::Null, Value::Number),
             Data::Text(text) => Value::String(text.to_string()),
+            Data::Plain(text) => super::resolve_plain(text),
             Data::List(items) => items.iter().map(Node::to_value).collect(),
             Data::Map(fields) => fields.iter().map(|(key, node)| (key.to_string(), node.to_value())).collect(),
         }
@@ -144,6 +147,7 @@ impl serde::Serialize for Node<'_> {
             Data::Int(int) => serializer.serialize_i64(*int),
             Data::Float(float) => serializer.serialize_f64(*float),
             Data::Text(text) => serializer.serialize_str(text),
+            Data::Plain(text) => super::resolve_plain(text).serialize(serializer),
             Data::List(items) => serializer.collect_seq(items.iter()),
             Data::Map(fields) => serializer.collect_map(fields.iter().map(|(key, node)| (key, node))),
         }

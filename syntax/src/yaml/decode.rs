@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
+use super::{Error, ErrorKind};
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark, without that mark.
-pub(crate) fn decode<'a>(bytes: &'a [u8], file: &Source) -> Result<Cow<'a, str>, Diagnostic> {
-    let refuse = |line: u32, message: &str| {
-        Diagnostic::new(file.at(line), DiagnosticKind::Encoding, message, "save the file as UTF-8")
-    };
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    let refuse = |line: u32, message: &str| Error::new(line, ErrorKind::Encoding, message, "save the file as UTF-8");
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = units.as_chunks::<2>();
         let text: Result<String, _> = char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect();

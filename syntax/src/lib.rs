@@ -1,0 +1,3 @@
+//! The notations that settings and manifests share. It knows nothing of what is written in them.
+
+pub mod yaml;
