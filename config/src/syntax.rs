@@ -5,27 +5,9 @@ use std::time::Duration;
 
 use crate::MaxDeletions;
 
-/// A Go duration such as `1h30m` or `1.5s`, if it is above zero.
+/// A Go duration such as `1h30m` or `1.5s`, if it is above zero and within Go's 292 years.
 pub(crate) fn duration(text: &str) -> Option<Duration> {
-    let in_number = |character: char| character.is_ascii_digit() || character == '.';
-    let mut rest = text.strip_prefix('+').unwrap_or(text);
-    let mut nanoseconds = 0.0;
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|character| !in_number(character))?);
-        let (unit, tail) = tail.split_at(tail.find(in_number).unwrap_or(tail.len()));
-        let scale = match unit {
-            "ns" => 1.0,
-            "us" | "µs" | "μs" => 1e3,
-            "ms" => 1e6,
-            "s" => 1e9,
-            "m" => 60e9,
-            "h" => 3600e9,
-            _ => return None,
-        };
-        nanoseconds += number.parse::<f64>().ok()? * scale;
-        rest = tail;
-    }
-    (1.0..i64::MAX as f64).contains(&nanoseconds).then(|| Duration::from_nanos(nanoseconds.round() as u64))
+    croft_syntax::duration::parse(text).filter(|length| (1..i64::MAX as u128).contains(&length.as_nanos()))
 }
 
 pub(crate) fn share(text: &str) -> Option<MaxDeletions> {

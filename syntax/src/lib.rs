@@ -1,3 +1,4 @@
 //! The notations that settings and manifests share. It knows nothing of what is written in them.
 
+pub mod duration;
 pub mod yaml;

@@ -27,8 +27,7 @@ pub struct ApproveArgs {
 }
 
 pub(super) fn duration(text: &str) -> Result<SignedDuration, String> {
-    let parsed = text.parse::<kube::core::Duration>().ok().filter(|parsed| !parsed.is_negative());
-    let length = parsed.and_then(|parsed| SignedDuration::try_from(std::time::Duration::from(parsed)).ok());
+    let length = croft_syntax::duration::parse(text).and_then(|length| SignedDuration::try_from(length).ok());
     length.filter(|length| length.is_positive()).ok_or_else(|| "write a duration such as 30s, 15m or 1h30m".into())
 }
 

@@ -109,7 +109,7 @@ impl Reader {
                 Data::Null => None,
                 Data::Int(nanoseconds) => u64::try_from(*nanoseconds).ok().map(Duration::from_nanos),
                 _ => {
-                    let timeout = node.as_str().and_then(go_duration);
+                    let timeout = node.as_str().and_then(croft_syntax::duration::parse);
                     Some(timeout.ok_or_else(|| self.invalid(node, "`timeout` is not a duration such as `1m30s`"))?)
                 }
             },
@@ -120,17 +120,4 @@ impl Reader {
     fn invalid(&self, node: &Node<'_>, message: &str) -> Diagnostic {
         Diagnostic::render(self.0.at(node.line), message, "write it as in docs/rendering.md")
     }
-}
-
-fn go_duration(text: &str) -> Option<Duration> {
-    let is_number = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut seconds) = (if text == "0" { "" } else { text }, 0.0);
-    while !rest.is_empty() {
-        let (number, after) = rest.split_at(rest.find(|c| !is_number(c))?);
-        let (unit, after) = after.split_at(after.find(is_number).unwrap_or(after.len()));
-        let units = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
-        seconds += number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit)?.1;
-        rest = after;
-    }
-    Duration::try_from_secs_f64(seconds).ok()
 }
