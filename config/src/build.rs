@@ -170,10 +170,8 @@ fn ignore_rule(rule: &Json) -> Result<IgnoreFields, String> {
         Json::String(text) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
         _ => Err(format!("needs a string as `{field}`; quote it")),
     };
-    let pointer = |path: &Json| {
-        let escapes_are_valid = |path: &str| path.split('~').skip(1).all(|tail| tail.starts_with(['0', '1']));
-        path.as_str().filter(|path| path.starts_with('/') && escapes_are_valid(path)).map(str::to_owned)
-    };
+    let pointer =
+        |path: &Json| path.as_str().filter(|path| croft_syntax::pointer::is_to_a_part(path)).map(str::to_owned);
     let paths = rule["paths"].as_array().filter(|paths| !paths.is_empty());
     let paths = paths.and_then(|paths| paths.iter().map(pointer).collect());
     let paths =

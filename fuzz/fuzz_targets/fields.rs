@@ -4,7 +4,7 @@
 
 #![no_main]
 
-// The module needs only serde, so this target does without the rest of the agent.
+// The module needs only serde and croft-syntax, so this target does without the rest of the agent.
 #[path = "../../agent/src/model/fields/mod.rs"]
 #[allow(dead_code, unused_imports)]
 mod fields;

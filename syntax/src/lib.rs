@@ -1,4 +1,5 @@
 //! The notations that settings and manifests share. It knows nothing of what is written in them.
 
 pub mod duration;
+pub mod pointer;
 pub mod yaml;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use croft_manifests::Object;
+use croft_syntax::pointer::join;
 use serde_json::Value;
 
 use super::slot::{Slot, names};
@@ -20,11 +21,11 @@ struct Parts {
 pub(super) fn slots(object: &Object, release: &Value) -> Vec<Slot> {
     let mut found = BTreeMap::from([("chart-image", by_convention(release, VALUES))]);
     for key in release.pointer(VALUES).and_then(Value::as_object).into_iter().flat_map(|values| values.keys()) {
-        found.entry(key).or_insert_with(|| by_convention(release, &below(VALUES, key)));
+        found.entry(key).or_insert_with(|| by_convention(release, &join(VALUES, key)));
     }
     for (key, path) in object.annotations() {
         let Some(container) = key.strip_prefix("repository.fluxcd.io/") else { continue };
-        let pointer = |path: &str| path.split('.').fold(VALUES.to_owned(), |pointer, key| below(&pointer, key));
+        let pointer = |path: &str| path.split('.').fold(VALUES.to_owned(), |pointer, key| join(&pointer, key));
         let part = |part: &str| object.annotation(&format!("{part}.fluxcd.io/{container}")).map(pointer);
         let parts = Parts { registry: part("registry"), repository: pointer(path), tag: part("tag") };
         found.retain(|_, known| known.repository != parts.repository);
@@ -35,10 +36,10 @@ pub(super) fn slots(object: &Object, release: &Value) -> Vec<Slot> {
 
 /// `image` is either text with `registry` and `tag` beside it, or a map of `registry`, `repository` and `tag`.
 fn by_convention(release: &Value, map: &str) -> Parts {
-    let image = below(map, "image");
+    let image = join(map, "image");
     let (repository, map) =
-        if text(release, &image).is_some() { (image.clone(), map) } else { (below(&image, "repository"), &*image) };
-    Parts { registry: Some(below(map, "registry")), repository, tag: Some(below(map, "tag")) }
+        if text(release, &image).is_some() { (image.clone(), map) } else { (join(&image, "repository"), &*image) };
+    Parts { registry: Some(join(map, "registry")), repository, tag: Some(join(map, "tag")) }
 }
 
 fn slot(release: &Value, container: &str, parts: Parts) -> Option<Slot> {
@@ -63,8 +64,4 @@ fn slot(release: &Value, container: &str, parts: Parts) -> Option<Slot> {
         account: "default".to_owned(),
         pull_secrets: lists.into_iter().flat_map(names).collect(),
     })
-}
-
-fn below(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -45,9 +45,8 @@ impl<'f> Node<'f> {
 
     /// The value at a JSON pointer.
     pub fn pointer(self, pointer: &str) -> Option<Node<'f>> {
-        pointer.split('/').skip(1).try_fold(self, |node, step| {
-            node.get(&step.replace("~1", "/").replace("~0", "~")).or_else(|| node.items().nth(step.parse().ok()?))
-        })
+        croft_syntax::pointer::steps(pointer)
+            .try_fold(self, |node, step| node.get(&step).or_else(|| node.items().nth(step.parse().ok()?)))
     }
 
     /// The top value of the document that this is in.

@@ -27,7 +27,7 @@ fn collect(value: &Value, other: Option<&Value>, path: &mut String, found: &mut 
     let mut descend = |token: &str, value, other| {
         let length = path.len();
         path.push('/');
-        path.push_str(&token.replace('~', "~0").replace('/', "~1"));
+        path.push_str(&croft_syntax::pointer::escape(token));
         collect(value, other, path, found);
         path.truncate(length);
     };

@@ -88,9 +88,8 @@ impl<'a> ConflictSearch<'a> {
         pointer::remove_all(&mut object, without.iter().map(|part| part.pointer.as_str()));
         // `add` replaces. A top-level field that was taken out becomes null, which the server drops.
         let names = merged.object.as_object().into_iter().flat_map(|fields| fields.keys());
-        let mut operations: Vec<_> = names
-            .map(|name| json!({"op": "add", "path": format!("/{}", pointer::escape(name)), "value": object[name]}))
-            .collect();
+        let mut operations: Vec<_> =
+            names.map(|name| json!({"op": "add", "path": pointer::join("", name), "value": object[name]})).collect();
         operations.push(json!({"op": "test", "path": "/metadata/name", "value": placed.key.name}));
         let request = Request::json_patch(&placed.path(), &operations).manager(&sender.cluster.instance.manager);
         sender.send("patch", &placed.resource, &placed.key, request).await

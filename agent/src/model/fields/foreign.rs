@@ -17,8 +17,8 @@ impl Foreign {
     /// How many steps up from `field`, as the server names it in an error, this part is found.
     pub fn distance(&self, field: &str) -> usize {
         let blamed: Vec<_> = field.split(['.', '[', ']']).filter(|step| !step.is_empty()).collect();
-        let steps: Vec<_> = self.pointer.split('/').skip(1).collect();
-        let shared = steps.iter().zip(&blamed).take_while(|(a, b)| a == b).count();
+        let steps: Vec<_> = pointer::steps(&self.pointer).collect();
+        let shared = steps.iter().zip(&blamed).take_while(|(a, b)| a == *b).count();
         if shared == steps.len() { 0 } else { blamed.len() - shared }
     }
 
@@ -29,7 +29,7 @@ impl Foreign {
     }
 
     fn field(&self, name: &str) -> Self {
-        Self { path: self.path.join_field(name), pointer: format!("{}/{}", self.pointer, pointer::escape(name)) }
+        Self { path: self.path.join_field(name), pointer: pointer::join(&self.pointer, name) }
     }
 
     fn item(&self, element: &str, index: usize) -> Self {

@@ -1,49 +1,20 @@
 //! JSON pointers into a manifest and its live object.
 
+pub use croft_syntax::pointer::*;
 use serde_json::Value;
-
-pub fn escape(name: &str) -> String {
-    name.replace('~', "~0").replace('/', "~1")
-}
-
-pub fn unescape(token: &str) -> String {
-    token.replace("~1", "/").replace("~0", "~")
-}
-
-pub fn remove(value: &mut Value, pointer: &str) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
-    match value.pointer_mut(parent) {
-        Some(Value::Object(fields)) => drop(fields.remove(&unescape(last))),
-        Some(Value::Array(items)) => {
-            if let Some(index) = last.parse().ok().filter(|index| *index < items.len()) {
-                items.remove(index);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Removes several, with every index meaning what it did before the first removal.
-pub fn remove_all<'a>(value: &mut Value, pointers: impl IntoIterator<Item = &'a str>) {
-    let mut pointers: Vec<_> = pointers.into_iter().collect();
-    pointers.sort_by_cached_key(|pointer| pointer.split('/').map(|token| (token.len(), token)).collect::<Vec<_>>());
-    pointers.dedup();
-    pointers.into_iter().rev().for_each(|pointer| remove(value, pointer));
-}
 
 /// What `live` has where `pointer` leads in `manifest`. Named list items are found by name, as others may be injected.
 pub fn counterpart<'a>(mut manifest: &Value, mut live: &'a Value, pointer: &str) -> Option<&'a Value> {
-    for token in pointer.split('/').skip(1) {
+    for step in steps(pointer) {
         if let Value::Array(items) = manifest {
-            let index: usize = token.parse().ok()?;
+            let index: usize = step.parse().ok()?;
             manifest = items.get(index)?;
             live = match manifest.get("name") {
                 Some(name) => live.as_array()?.iter().find(|item| item.get("name") == Some(name))?,
                 None => live.get(index)?,
             };
         } else {
-            let name = unescape(token);
-            (manifest, live) = (manifest.get(&name)?, live.get(&name)?);
+            (manifest, live) = (manifest.get(&step)?, live.get(&step)?);
         }
     }
     Some(live)
@@ -83,13 +54,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn indexes_keep_their_meaning_while_several_items_go() {
-        let mut value = json!({"a": (0..12).collect::<Vec<_>>(), "b/c": 1});
-        remove_all(&mut value, ["/a/2", "/a/10", "/b~1c"]);
-        assert_eq!(value, json!({"a": [0, 1, 3, 4, 5, 6, 7, 8, 9, 11]}));
-    }
 
     #[test]
     fn an_injected_container_does_not_shift_a_pointer() {

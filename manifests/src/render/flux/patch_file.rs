@@ -67,8 +67,7 @@ impl PatchFile {
             self.patches.len() - 1
         });
         self.changed.insert(self.patches[index].0);
-        let tokens: Vec<_> =
-            pointer.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~")).collect();
+        let tokens: Vec<_> = croft_syntax::pointer::steps(pointer).collect();
         record(&mut self.patches[index].1, &object.value(), &tokens, text, Strategy::of(object)).ok_or_else(|| {
             let message = format!("the patch for {object} cannot set {pointer}");
             Diagnostic::render(self.source.clone(), message, "make the change by hand")
