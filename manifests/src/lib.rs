@@ -7,6 +7,7 @@ mod diagnostic;
 mod duplicates;
 pub mod edit;
 mod file;
+pub mod kinds;
 pub mod limits;
 mod loader;
 mod object;

@@ -19,32 +19,6 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::source::{Head, Snapshot};
 
-/// The built-in kinds without a namespace, as of Kubernetes 1.34. With a cluster, discovery says so.
-const CLUSTER_SCOPED: [(&str, &[&str]); 12] = [
-    ("", &["Namespace", "Node", "PersistentVolume"]),
-    (
-        "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingAdmissionPolicyBinding",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicy",
-            "ValidatingAdmissionPolicyBinding",
-            "ValidatingWebhookConfiguration",
-        ],
-    ),
-    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
-    ("apiregistration.k8s.io", &["APIService"]),
-    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
-    ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
-    ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
-    ("node.k8s.io", &["RuntimeClass"]),
-    ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
-    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
-    ("scheduling.k8s.io", &["PriorityClass"]),
-    ("storage.k8s.io", &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"]),
-];
-
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder or one file; in a git work tree, it may use what lies above it
@@ -135,7 +109,7 @@ fn resolve_offline(revision: Snapshot, setup: &Setup) -> (Vec<Problem>, Vec<Prob
         definitions.map(|object| object.value()["spec"].take()).filter(|spec| spec["scope"] == "Cluster").collect();
     let place = |object: &Object| {
         let (group, kind) = (object.group(), object.kind());
-        let cluster_scoped = CLUSTER_SCOPED.iter().any(|(listed, kinds)| *listed == group && kinds.contains(&kind))
+        let cluster_scoped = croft_manifests::kinds::is_cluster_scoped(group, kind)
             || defined.iter().any(|spec| spec["group"] == group && spec["names"]["kind"] == kind);
         Ok(Arc::new(Resource {
             api_version: object.api_version().into(),

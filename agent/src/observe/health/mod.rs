@@ -8,6 +8,7 @@ mod resources;
 mod tests;
 mod workloads;
 
+use croft_manifests::kinds::is_built_in;
 use serde_json::Value;
 
 pub use explain::{explain, has_broken};
@@ -40,25 +41,6 @@ fn rule_for(group: &str, kind: &str) -> Option<Rule> {
         _ if is_built_in(group) => return None,
         _ => resources::by_conditions,
     })
-}
-
-/// Named one by one, because custom resources such as the Gateway API's also live under `k8s.io`.
-fn is_built_in(group: &str) -> bool {
-    const GROUPS: [&str; 12] = [
-        "admissionregistration",
-        "apiregistration",
-        "certificates",
-        "coordination",
-        "discovery",
-        "flowcontrol.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "resource",
-        "scheduling",
-        "storage",
-    ];
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|prefix| GROUPS.contains(&prefix))
 }
 
 /// Whether objects of this kind have a status worth reading. The others are healthy once they exist.

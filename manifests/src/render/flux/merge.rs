@@ -4,6 +4,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::kinds;
 use crate::object::Object;
 
 pub(super) const ELEMENT_ORDER: &str = "$setElementOrder/";
@@ -28,22 +29,9 @@ pub(super) enum Strategy {
 
 impl Strategy {
     pub fn of(object: &Object) -> Strategy {
-        let built_in = [
-            "admissionregistration",
-            "certificates",
-            "coordination",
-            "discovery",
-            "flowcontrol.apiserver",
-            "networking",
-            "node",
-            "rbac.authorization",
-            "scheduling",
-            "storage",
-        ];
         match object.group() {
             "" if object.kind() == "Service" => Strategy::Service,
-            "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy" => Strategy::Strategic,
-            group if group.strip_suffix(".k8s.io").is_some_and(|name| built_in.contains(&name)) => Strategy::Strategic,
+            group if kinds::merges_strategically(group) => Strategy::Strategic,
             _ => Strategy::JsonMerge,
         }
     }
