@@ -30,14 +30,15 @@ pub(crate) fn reverted<'a>(
     };
     let mut versions = Versions::of(&written.files);
     let present = versions.new_in(tree)?.into_iter();
-    let mut seen: HashSet<_> = present.map(|(path, bytes)| (sightings(&bytes, &updates_in(&path)), path)).collect();
+    let mut seen: HashSet<_> =
+        present.map(|(path, bytes)| (lines_with_tags(&bytes, &updates_in(&path)), path)).collect();
     let mut found = Vec::new();
     for commit in earlier.iter().filter(|_| !written.files.is_empty()) {
         let old_tree = commit.tree().map_err(|error| error.to_string())?;
         for (path, bytes) in versions.new_in(&old_tree)? {
             // A version is rendered only if it holds a tag in a way that no version so far did.
             let updates = updates_in(&path);
-            let lines = sightings(&bytes, &updates);
+            let lines = lines_with_tags(&bytes, &updates);
             if lines.is_empty() || !seen.insert((lines, path.clone())) {
                 continue;
             }
@@ -66,8 +67,8 @@ pub(crate) fn withdrawn<'a>(branch: &[Commit], written: &Written<'a>) -> Result<
         // The same tag on another line is another image's.
         let has_its_line = |update: &mut &Update| {
             files.iter().any(|(path, old)| {
-                let lines = written.files.get(path).map(|new| sightings(new, &[*update])).unwrap_or_default();
-                sightings(old, &[*update]).iter().any(|(_, line)| lines.iter().any(|(_, ours)| ours == line))
+                let lines = written.files.get(path).map(|new| lines_with_tags(new, &[*update])).unwrap_or_default();
+                lines_with_tags(old, &[*update]).iter().any(|(_, line)| lines.iter().any(|(_, ours)| ours == line))
             })
         };
         found.extend(absent.extract_if(.., has_its_line).filter(|_| age > 0));
@@ -88,7 +89,7 @@ fn had_tag(objects: &[Object], update: &Update) -> bool {
 }
 
 /// The number and text of each line that holds one of the new tags as a whole word.
-fn sightings(bytes: &[u8], updates: &[&Update]) -> Vec<(usize, String)> {
+fn lines_with_tags(bytes: &[u8], updates: &[&Update]) -> Vec<(usize, String)> {
     let holds_tag =
         |line: &str| line.split(|c| !is_tag_char(c)).any(|word| updates.iter().any(|update| update.tag() == word));
     let text = decode(bytes).unwrap_or_default();

@@ -69,7 +69,7 @@ impl Folder {
         let bases = Some(&*self.store);
         let written =
             pack::Bundle::write_to_directory(input, Some(&self.path), &mut progress, &never, bases, HASH, options)
-                .map_err(|error| self.blame(&error))?;
+                .map_err(|error| self.classify_failure(&error))?;
         if written.data_path.is_none() {
             return Ok(());
         }
@@ -102,7 +102,7 @@ impl Folder {
     }
 
     /// A pack fails because of the cache, the disk or the sender.
-    fn blame(&self, error: &gix::Error) -> GitError {
+    fn classify_failure(&self, error: &gix::Error) -> GitError {
         let text = causes(error);
         let of_disk = [Errno::NOSPC, Errno::DQUOT, Errno::FBIG, Errno::ROFS, Errno::ACCESS, Errno::PERM, Errno::NOENT];
         if self.store.is_damaged() {

@@ -100,7 +100,7 @@ impl Endpoint {
             let socket =
                 TcpStream::connect((url.host_unbracketed().unwrap_or_default(), url.port.unwrap_or(GIT_PORT)))?;
             socket.set_nodelay(true)?;
-            Ok((Acknowledging(socket.try_clone()?), socket))
+            Ok((QuickAckStream(socket.try_clone()?), socket))
         };
         let (output, input) = connect().map_err(|error: std::io::Error| GitError::Transfer(error.to_string()))?;
         Ok(self.over_stream(output, input, version, ConnectMode::Daemon))
@@ -157,9 +157,9 @@ fn classify(cause: String) -> GitError {
 
 /// Acknowledges what it reads at once. `git daemon` holds back a small write until the last one is acknowledged,
 /// which would add 40 ms to each fetch.
-struct Acknowledging(TcpStream);
+struct QuickAckStream(TcpStream);
 
-impl Read for Acknowledging {
+impl Read for QuickAckStream {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         #[cfg(target_os = "linux")]
         std::os::linux::net::TcpStreamExt::set_quickack(&self.0, true)?;

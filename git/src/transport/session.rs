@@ -140,7 +140,7 @@ impl Session {
         if !response.has_pack() {
             return Err(GitError::Transfer("the server sent no pack".into()));
         }
-        let remarks = Remarks::default();
+        let remarks = Sideband::default();
         reader.set_progress_handler(has_sideband.then(|| remarks.collector(true)));
         consume(&mut reader).map_err(|error| remarks.instead_of(error))?;
         if reader.stopped_at().is_none() {
@@ -170,7 +170,7 @@ impl Session {
         sent.and_then(|()| writer.flush()).map_err(broken_by)?;
         drop(writer);
 
-        let remarks = Remarks::default();
+        let remarks = Sideband::default();
         reader.set_progress_handler(has_sideband.then(|| remarks.collector(false)));
         let mut report = Vec::new();
         let read = reader.take(LONGEST_REPORT as u64).read_to_end(&mut report);
@@ -199,9 +199,9 @@ impl Drop for Session {
 
 /// What the server says beside the data: why it gave up, or what its hooks printed.
 #[derive(Default)]
-struct Remarks(Rc<RefCell<String>>);
+struct Sideband(Rc<RefCell<String>>);
 
-impl Remarks {
+impl Sideband {
     fn collector(&self, errors_only: bool) -> HandleProgress<'static> {
         let text = Rc::clone(&self.0);
         Box::new(move |is_error, remark| {

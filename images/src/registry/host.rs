@@ -110,7 +110,8 @@ impl Host {
                     "points to a URL without TLS, and is not in `images.insecureHosts`",
                 ));
             }
-            let reply = self.patiently(method, &next, authorization.filter(|_| next.origin() == url.origin()))?;
+            let reply =
+                self.send_with_retries(method, &next, authorization.filter(|_| next.origin() == url.origin()))?;
             match reply.header(LOCATION.as_str()).filter(|_| reply.status.is_redirection()) {
                 Some(to) => next = next.join(to).map_err(|_| RegistryError::Malformed("redirects to no valid URL"))?,
                 None => return Ok(reply),
@@ -119,7 +120,12 @@ impl Host {
         Err(RegistryError::Malformed("redirects too often"))
     }
 
-    fn patiently(&mut self, method: &Method, url: &Url, auth: Option<&HeaderValue>) -> Result<Reply, RegistryError> {
+    fn send_with_retries(
+        &mut self,
+        method: &Method,
+        url: &Url,
+        auth: Option<&HeaderValue>,
+    ) -> Result<Reply, RegistryError> {
         loop {
             if let Some(wait) = self.not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
                 self.round.throttled = true;

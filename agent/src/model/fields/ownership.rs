@@ -149,7 +149,7 @@ impl Ownership {
                 if !path.ends_in_item() && !fields.at(path).is_leaf() {
                     continue;
                 }
-                let taken = fields.take_with_shells(path);
+                let taken = fields.take_with_empty_parents(path);
                 shared |= !taken.is_empty();
                 self.ours.extend(&taken);
             }
@@ -161,7 +161,7 @@ impl Ownership {
     /// Makes `path` go with an apply that omits it, whoever owns it now.
     pub fn claim(&mut self, path: &Path) {
         for (_, fields) in &mut self.others {
-            self.ours.extend(&fields.take_with_shells(path));
+            self.ours.extend(&fields.take_with_empty_parents(path));
         }
         self.ours.insert(path);
         self.edited = true;

@@ -79,7 +79,7 @@ impl FieldSet {
 
     /// Removes `path`, and the maps above it that then hold nothing of this set's. Gives what was removed.
     /// Left behind, such a map would stay as `{}`, which for a probe or a volume source is not valid.
-    pub(super) fn take_with_shells(&mut self, path: &Path) -> Self {
+    pub(super) fn take_with_empty_parents(&mut self, path: &Path) -> Self {
         let (mut taken, mut path) = (Self::default(), path.clone());
         while self.remove(&path) {
             taken.insert(&path);

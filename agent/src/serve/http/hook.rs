@@ -110,7 +110,7 @@ async fn drain(mut body: Incoming, mut proof: Option<&mut Proof>) -> Result<(), 
             return Err(Refusal::TooLarge);
         }
         if let Some(proof) = &mut proof {
-            proof.absorb(&chunk);
+            proof.update(&chunk);
         }
     }
     Ok(())

@@ -85,7 +85,7 @@ async fn accept(listener: TcpListener, routes: Arc<Routes>) {
                 {
                     oldest.abort();
                 }
-                open.push_back(tokio::spawn(converse(stream, Arc::clone(&routes))));
+                open.push_back(tokio::spawn(serve_connection(stream, Arc::clone(&routes))));
                 tokio::task::yield_now().await;
             }
             Err(error) => {
@@ -96,7 +96,7 @@ async fn accept(listener: TcpListener, routes: Arc<Routes>) {
     }
 }
 
-async fn converse(stream: TcpStream, routes: Arc<Routes>) {
+async fn serve_connection(stream: TcpStream, routes: Arc<Routes>) {
     let service = service_fn(|request| async { Ok::<_, Infallible>(routes.answer(request).await) });
     let connection = http1::Builder::new()
         .keep_alive(false)

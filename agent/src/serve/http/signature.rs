@@ -35,7 +35,7 @@ impl Proof {
         Some(Self { mac: keyed(token)?.chain_update(token), claimed, covers_body: false })
     }
 
-    pub(super) fn absorb(&mut self, chunk: &[u8]) {
+    pub(super) fn update(&mut self, chunk: &[u8]) {
         if self.covers_body {
             self.mac.update(chunk);
         }
