@@ -27,6 +27,13 @@ pub struct Limits {
     pub watch_timeout: Duration,
 }
 
+impl Limits {
+    pub fn of(settings: &croft_config::Settings) -> Self {
+        let api = &settings.api;
+        Self { qps: api.qps, timeout: api.timeout, watch_timeout: api.watch_timeout }
+    }
+}
+
 /// Told the verb of each request and its HTTP status, if it got one.
 type Observer = Box<dyn Fn(&'static str, Option<u16>) + Send + Sync>;
 

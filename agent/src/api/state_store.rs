@@ -7,8 +7,8 @@ use super::{AccessError, Api, ApiError, Cluster, Need, Request, Resource};
 use crate::model::key::{CONFIG_MAP, Collection};
 use crate::model::live::Partial;
 use crate::model::marks::Instance;
-use crate::model::problem::some_of;
 use crate::model::state::{Content, Controls, Document, InstancePause, STATE_LABEL, State};
+use crate::model::text::some_of;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
@@ -70,10 +70,12 @@ impl Cluster {
         document.map(|document| Stored::of(document, &self.instance)).transpose()
     }
 
-    /// The states of the other instances in the release namespace.
-    pub async fn sibling_states(&self) -> Result<Vec<State>, AccessError> {
+    /// The names and the states of the other instances in the release namespace.
+    pub async fn sibling_states(&self) -> Result<Vec<(String, State)>, AccessError> {
         let sibling = |document: Document| match document.content() {
-            Content::Whole(state) if *document.metadata.name != *self.instance.state().name => Some(*state),
+            Content::Whole(state) if *document.metadata.name != *self.instance.state().name => {
+                Some((document.metadata.label(STATE_LABEL)?.to_owned(), *state))
+            }
             _ => None,
         };
         Ok(self.list(&config_maps(), Some(&self.instance.namespace), |all| all.labelled(STATE_LABEL), sibling).await?.0)

@@ -1,5 +1,14 @@
 //! Carries a plan out. No other code writes the objects of a repository.
 
+mod audit;
+mod change_set;
+mod executor;
+mod fights;
+mod retries;
 mod write;
 
-pub use write::{Applied, Detail, Removed, WriteError, Writer};
+pub use audit::content_drift;
+pub use change_set::{ChangeSet, Progress, Written};
+pub use executor::Executor;
+pub use retries::Retries;
+pub use write::{Detail, Writer};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use croft_config::Inputs;
 
-use crate::api::{Api, Cluster, Installed, StateError, Target};
+use crate::api::{Api, Cluster, Installed, Limits, StateError, Target};
 use crate::cli::text::style::{BAD, paint};
 use crate::model::setup::Setup;
 
@@ -60,7 +60,7 @@ impl Common {
     }
 
     pub async fn connect(&self, setup: &Setup) -> Result<Cluster, Failure> {
-        let api = Api::connect(&self.target(), setup.limits()).await.map_err(Failure::usage)?;
+        let api = Api::connect(&self.target(), Limits::of(&setup.settings)).await.map_err(Failure::usage)?;
         Ok(Cluster::new(api, setup.instance()))
     }
 

@@ -10,15 +10,17 @@ use croft_manifests::{Object, Options};
 use super::context::{Common, Failure, print, print_exactly, print_json, tell};
 use super::folder::Folder;
 use crate::api::{Cluster, Secrets};
+use crate::apply::Written;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
 use crate::cli::text::style::{counted, harmless};
-use crate::model::key::{Key, group_of};
+use crate::model::key::Key;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
+use crate::report::Report;
 use crate::source::{Head, Snapshot, Source};
-use crate::sync::{Engine, Outcome, Role, Written};
+use crate::sync::{Role, Syncer, TaskReports};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,8 +57,10 @@ impl Rehearsal {
         self.source.load_options(&self.setup).await
     }
 
-    pub async fn run(self, head: &Head) -> Outcome {
-        Engine::new(self.cluster, &self.source, self.setup, Role::Preview).pass(head, &|_| {}).await
+    pub async fn run(self, head: &Head) -> Report {
+        let mut syncer = Syncer::new(self.cluster, &self.source, self.setup, Role::Preview);
+        // A first pass has no earlier commit in mind, and so never asks for a fetch.
+        syncer.pass(head, TaskReports::default(), &|_| {}).await.unwrap_or_default()
     }
 }
 
@@ -76,14 +80,14 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             Head::of(Snapshot::new(None, loaded, &setup))
         }
     };
-    let outcome = rehearsal.run(&head).await;
+    let report = rehearsal.run(&head).await;
     // An object that could not be read might differ, or might not.
-    let is_blind = outcome.problems.iter().any(|problem| problem.reason == Reason::Unavailable);
-    let Some(revision) = outcome.revision.clone().filter(|_| head.problems().next().is_none()) else {
-        let lines: Vec<_> = outcome.problems.iter().map(|problem| harmless(&problem.to_string())).collect();
+    let is_blind = report.problems.iter().any(|problem| problem.reason == Reason::Unavailable);
+    let Some(snapshot) = report.snapshot.clone().filter(|_| head.problems().next().is_none()) else {
+        let lines: Vec<_> = report.problems.iter().map(|problem| harmless(&problem.to_string())).collect();
         return Err(Failure::usage(lines.join("\n")));
     };
-    let preview = preview(outcome, &revision, &setup);
+    let preview = preview(report, &snapshot, &setup);
     match args.output {
         Format::Text => print(preview.text().trim_end()),
         Format::Json => print_json(&preview)?,
@@ -92,29 +96,25 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     Ok(ExitCode::from(if is_blind { 2 } else { u8::from(!preview.is_empty()) }))
 }
 
-fn preview(outcome: Outcome, revision: &Snapshot, setup: &Setup) -> Preview {
-    let mut manifests = HashMap::new();
-    for object in &revision.objects {
-        let key = Key::namespaced(object, setup.scope.default_namespace());
-        manifests
-            .extend([key.without_namespace(), key].map(|key| ((object.group().to_owned(), key.to_string()), object)));
-    }
+fn preview(report: Report, snapshot: &Snapshot, setup: &Setup) -> Preview {
+    let namespace = setup.scope.default_namespace();
+    let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
+    let manifests: HashMap<_, _> = snapshot.objects.iter().flat_map(keyed).collect();
     let difference = |written: Written| {
-        let manifest =
-            manifests.get(&(group_of(&written.subject.api_version).to_owned(), written.change.object.clone()));
+        let manifest = manifests.get(&written.change.object);
         Difference {
             change: written.change.clone(),
             diff: manifest.map(|manifest| hunks(written, manifest)).unwrap_or_default(),
         }
     };
-    let mut changes: Vec<_> = outcome.written.into_iter().map(difference).collect();
-    changes.sort_by(|a, b| (a.change.action, &a.change.object).cmp(&(b.change.action, &b.change.object)));
+    let mut changes: Vec<_> = report.written.into_iter().map(difference).collect();
+    changes.sort_by_cached_key(|difference| (difference.change.action, difference.change.object.to_string()));
     let is_about_a_file = |note: &Problem| note.reason == Reason::Skipped && note.object.is_none();
     Preview {
-        revision: revision.git.as_ref().map(|commit| commit.id.clone()),
+        revision: snapshot.git.as_ref().map(|commit| commit.id.clone()),
         changes,
-        problems: outcome.problems,
-        notes: outcome.notes.into_iter().filter(|note| !is_about_a_file(note)).collect(),
+        problems: report.problems,
+        notes: report.notes.into_iter().filter(|note| !is_about_a_file(note)).collect(),
     }
 }
 

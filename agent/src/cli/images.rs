@@ -28,7 +28,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let source = Source::new(cluster.clone(), Secrets::new(cluster.clone()));
     let head = Head::read(&source, &setup).await;
     let (mut report, mut problems) = (Report::default(), Vec::from_iter(head.problems().cloned()));
-    if let Some(revision) = &head.revision {
+    if let Some(revision) = &head.snapshot {
         match round(&mut Automation::default(), (&cluster, &source), &setup, automated(revision), args.update).await {
             Ok(done) => report = done,
             Err(problem) => problems.push(problem),

@@ -12,7 +12,8 @@ use super::controls::duration;
 use crate::api::{Cluster, Installed};
 use crate::cli::text::overview::text;
 use crate::cli::text::style::{FAINT, harmless, paint};
-use crate::report::overview::{Overview, Revision, Verdict};
+use crate::report::overview::Overview;
+use crate::report::{CommitPrefix, Verdict};
 
 /// Polled, not watched: the Lease and the objects' health change while the state does not.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -31,7 +32,7 @@ pub struct Args {
     wait: bool,
     /// The commit to wait for; a later one counts too [default: the newest that croft has seen]
     #[arg(long, value_name = "SHA", requires = "wait")]
-    revision: Option<Revision>,
+    revision: Option<CommitPrefix>,
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "15m", requires = "wait", value_parser = duration)]
     timeout: SignedDuration,
@@ -93,9 +94,12 @@ async fn wait(follower: &mut Follower, args: &Args) -> Option<String> {
     loop {
         let what = match follower.overview.verdict(args.revision.as_ref()) {
             Verdict::Live => return None,
-            Verdict::Failed(why) => return Some(why),
-            Verdict::Waiting(what) => follower.error.clone().unwrap_or(what),
+            Verdict::Failed(problem) => return Some(follower.overview.failure_text(&problem)),
+            Verdict::Applied => "health is not known yet".to_owned(),
+            Verdict::Delayed(problem) => problem.to_string(),
+            Verdict::RollingOut(what) | Verdict::Unknown(what) => what,
         };
+        let what = follower.error.clone().unwrap_or(what);
         if began.elapsed() >= args.timeout.unsigned_abs() {
             return Some(format!("gave up after {:#}: {what}", args.timeout));
         }

@@ -8,13 +8,16 @@ use serde_json::json;
 
 use super::context::{Common, Failure, Format, print};
 use crate::api::{Cluster, Need, Resource, Secrets};
+use crate::apply::Progress;
 use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
-use crate::model::problem::{Action, Change, Problem, Reason, tally};
+use crate::model::change::{Action, Change, tally};
+use crate::model::problem::{Problem, Reason};
 use crate::model::text::short_id;
+use crate::report::Report;
 use crate::report::forge::Forge;
 use crate::serve::images;
 use crate::source::{Head, Source};
-use crate::sync::{Engine, Outcome, Progress, Role};
+use crate::sync::{Role, Syncer, TaskReports};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,14 +32,11 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let setup = common.setup_with_git()?;
     let (cluster, is_dry_run) = (common.connect(&setup).await?, setup.settings.sync.dry_run);
     let source = Source::new(cluster.clone(), Secrets::new(cluster.clone()));
-    let mut engine = Engine::new(cluster.clone(), &source, setup.clone(), Role::Once { wait: args.wait });
-    let (mut head, (), other) = tokio::join!(Head::read(&source, &setup), engine.warm_up(), other_leader(&cluster));
+    let mut syncer = Syncer::new(cluster.clone(), &source, setup.clone(), Role::Once { wait: args.wait });
+    let (mut head, (), other) = tokio::join!(Head::read(&source, &setup), syncer.warm_up(), other_leader(&cluster));
     if let Some(problem) = other.filter(|_| !is_dry_run) {
-        let outcome = Outcome { problems: vec![problem], revision: head.revision, ..Outcome::default() };
-        return Ok(conclude(args.output, &outcome, &[], is_dry_run));
-    }
-    if let Some(previous) = engine.state().status.revision_id() {
-        head.trace_back(&source, &setup, previous).await;
+        let report = Report { problems: vec![problem], snapshot: head.snapshot, ..Report::default() };
+        return Ok(conclude(args.output, &report, &[], is_dry_run));
     }
 
     let bar = ProgressBar::new(0)
@@ -51,36 +51,37 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         }
     };
     let (mut changes, mut shown) = (Vec::new(), Vec::new());
-    let mut outcome = loop {
-        let mut outcome = engine.pass(&head, &progress).await;
-        changes.extend(outcome.written.drain(..).map(|written| written.change));
-        if !outcome.is_worth_waiting || is_dry_run {
-            break outcome;
+    let mut report = loop {
+        let Ok(mut report) = syncer.pass(&head, TaskReports::default(), &progress).await else {
+            head = Head::read(&source, &setup).await;
+            continue;
+        };
+        changes.extend(report.written.drain(..).map(|written| written.change));
+        if !report.is_worth_waiting || is_dry_run {
+            break report;
         }
-        outcome.notes.retain(|note| matches!(note.reason, Reason::Waiting | Reason::Progressing));
-        for note in outcome.notes.iter().take(5).filter(|note| !shown.contains(*note)) {
+        report.notes.retain(|note| matches!(note.reason, Reason::Waiting | Reason::Progressing));
+        for note in report.notes.iter().take(5).filter(|note| !shown.contains(*note)) {
             bar.suspend(|| anstream::eprintln!("{} {}", paint(FAINT, " waiting"), harmless(&note.to_string())));
         }
-        shown = outcome.notes;
+        shown = report.notes;
         // Only the agent watches everything, so some changes show only when they are looked for.
-        let _ = tokio::time::timeout(Duration::from_secs(10), engine.wait()).await;
+        let _ = tokio::time::timeout(Duration::from_secs(10), syncer.wait()).await;
     };
     bar.finish_and_clear();
-    if outcome.has_bad_settings {
-        return Err(Failure::usage(outcome.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n")));
+    if report.has_bad_settings {
+        return Err(Failure::usage(report.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n")));
     }
-    if let Some((commit, state)) =
-        outcome.commit().zip(outcome.commit_state()).filter(|_| setup.settings.commit_status.is_some() && !is_dry_run)
-    {
+    if setup.settings.commit_status.is_some() && !is_dry_run && report.commit().is_some() {
         let forge = Forge::start(cluster.api.clone(), &cluster.instance.namespace);
-        forge.report(&setup.settings, &commit.id, state);
+        forge.tell(&setup.settings, &report.standing());
         forge.flush().await;
     }
-    if let Some(commit) = images::synced(&outcome, engine.state()).filter(|_| !outcome.is_paused) {
-        let problem = images::move_sync_tag(&source, &setup, commit).await;
-        outcome.problems.extend(problem);
+    if let Some(snapshot) = report.snapshot.clone().filter(|_| report.is_complete && !report.is_paused) {
+        let problem = images::move_sync_tag(&source, &setup, snapshot.id()).await;
+        report.problems.extend(problem);
     }
-    Ok(conclude(args.output, &outcome, &changes, is_dry_run))
+    Ok(conclude(args.output, &report, &changes, is_dry_run))
 }
 
 /// An account that may not read the Lease cannot be an elected agent's peer either.
@@ -94,7 +95,7 @@ async fn other_leader(cluster: &Cluster) -> Option<Problem> {
             let message = format!(
                 "the agent {holder} holds the Lease and is syncing. Push a commit and see `croft status`, or stop that agent"
             );
-            Some(Problem::new(Reason::OtherLeader, message).about(instance.lease()))
+            Some(Problem::new(Reason::OtherLeader, message).about(&instance.lease()))
         }
         Err(error) => Some(error.problem(false)),
     }
@@ -108,19 +109,19 @@ fn line(change: &Change, is_dry_run: bool) -> String {
     };
     let detail = change.detail.as_deref().into_iter().chain(is_dry_run.then_some("dry run"));
     let detail: String = detail.map(|detail| paint(FAINT, format_args!(" ({})", harmless(detail)))).collect();
-    format!("{} {}{detail}", paint(style, format_args!("{:>8}", change.action)), harmless(&change.object))
+    format!("{} {}{detail}", paint(style, format_args!("{:>8}", change.action)), harmless(&change.object.to_string()))
 }
 
-fn conclude(format: Format, outcome: &Outcome, changes: &[Change], is_dry_run: bool) -> ExitCode {
-    let Outcome { problems, notes, phase, health, objects, .. } = outcome;
-    let revision = outcome.commit().map(|commit| commit.id.as_str());
-    let is_ok = problems.is_empty() && !outcome.is_unfinished;
+fn conclude(format: Format, report: &Report, changes: &[Change], is_dry_run: bool) -> ExitCode {
+    let Report { problems, notes, phase, health, objects, .. } = report;
+    let revision = report.commit().map(|commit| commit.id.as_str());
+    let is_ok = report.standing().has_succeeded();
     if format == Format::Json {
-        let report = json!({
-            "revision": revision, "phase": phase, "health": health, "objects": objects, "dryRun": is_dry_run,
+        let summary = json!({
+            "revision": revision, "phase": phase, "health": health.unwrap_or_default(), "objects": objects, "dryRun": is_dry_run,
             "changes": changes, "problems": problems, "notes": notes,
         });
-        print(format_args!("{report:#}"));
+        print(format_args!("{summary:#}"));
     } else {
         notes
             .iter()

@@ -1,49 +1,25 @@
 //! Which fields of a member others have changed, from its metadata alone.
 
-use std::collections::BTreeSet;
-use std::fmt;
-
 use croft_config::DriftMode;
 use serde_json::Value;
 
 use crate::desired::Placed;
+use crate::model::change::Drift;
 use crate::model::fields::{self, Ownership, Path, pointer};
 use crate::model::live::Live;
 use crate::model::marks::{self, Instance};
-use crate::model::problem::some_of;
 use crate::model::state::Token;
 
-/// What others did to an object. It names fields, never values.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Drift {
-    pub fields: Vec<String>,
-    /// Empty if the fields were removed: that leaves no trace of who did it.
-    pub managers: BTreeSet<String>,
+/// The fields that croft owns with a live value, and that are no longer ignored.
+pub(super) fn of_unignored(placed: &Placed, live: &Live) -> Option<Drift> {
+    let fields =
+        live.facts.left_alone.as_deref()?.lines().filter(|at| placed.left_alone().all(|ignored| ignored != *at));
+    Some(Drift { fields: fields.map(str::to_owned).collect(), ..Drift::default() })
+        .filter(|drift| !drift.fields.is_empty())
 }
 
-impl Drift {
-    /// The fields that croft owns with a live value, and that are no longer ignored.
-    pub(super) fn of_unignored(placed: &Placed, live: &Live) -> Option<Self> {
-        let fields =
-            live.facts.left_alone.as_deref()?.lines().filter(|at| placed.left_alone().all(|ignored| ignored != *at));
-        Some(Self { fields: fields.map(str::to_owned).collect(), ..Self::default() })
-            .filter(|drift| !drift.fields.is_empty())
-    }
-
-    pub(super) fn of_marks() -> Self {
-        Self { fields: vec!["croft's marks".into()], ..Self::default() }
-    }
-}
-
-impl fmt::Display for Drift {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields = some_of(&self.fields, 5);
-        if self.managers.is_empty() {
-            write!(f, "{fields} changed or removed")
-        } else {
-            write!(f, "{fields} changed by {}", some_of(&self.managers, 3))
-        }
-    }
+pub(super) fn of_marks() -> Drift {
+    Drift { fields: vec!["croft's marks".into()], ..Drift::default() }
 }
 
 /// One manifest against one live object.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use croft_config::DriftMode;
 
-use super::drift::{self, Drift};
-use super::{Cause, Plan, Situation, Step};
+use super::plan::Draft;
+use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift};
 use crate::desired::Placed;
 use crate::model::key::JOB;
 use crate::model::live::{Live, Membership};
@@ -13,71 +13,73 @@ use crate::model::marks;
 use crate::model::problem::Reason;
 use crate::observe::Found;
 
-pub(super) fn decide(plan: &mut Plan, placed: &Arc<Placed>, situation: &Situation) {
-    let key = &placed.key;
-    let mut autoscaled = situation.desired.autoscaled.contains(key) || situation.autoscalers.targets.contains(key);
-    let (live, cause) = match situation.store.find(key) {
-        Found::Present(live) => (Some(live), present(plan, placed, live, situation, &mut autoscaled)),
-        _ if placed.has_run(situation.state) => return,
-        Found::Unknown => return plan.unknown.push(placed.clone()),
-        Found::Absent if situation.store.vanished(key) == Some(placed.digest) => (None, Some(Cause::Deleted)),
+pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
+    let (key, situation) = (&placed.key, draft.situation);
+    let store = &situation.observed.objects;
+    let mut autoscaled =
+        situation.desired.autoscaled.contains(key) || situation.observed.autoscalers.targets.contains(key);
+    let (live, cause) = match store.find(key) {
+        Found::Present(live) => (Some(live), present(draft, placed, live, &mut autoscaled)),
+        _ if placed.last_run(&draft.state.jobs).is_some() => return,
+        Found::Unknown => return draft.plan.unknown.push(placed.clone()),
+        Found::Absent if store.vanished(key) == Some(placed.digest) => (None, Some(Cause::Deleted)),
         Found::Absent => (None, Some(Cause::New)),
     };
     if autoscaled && placed.object.json().contains("\"replicas\"") && !placed.manifest()["spec"]["replicas"].is_null() {
         let message = "an autoscaler scales it, so `replicas` in git counts only at creation. Remove `replicas` from the manifest";
-        plan.notes.push(placed.problem(Reason::Autoscaled, message));
+        draft.plan.notes.push(placed.problem(Reason::Autoscaled, message));
     }
     let Some(cause) = cause else { return };
-    if key.is(JOB) && situation.state.rollout.rolled_back.is_some() && !matches!(cause, Cause::Drift(_) | Cause::Marks)
-    {
-        return plan.notes.push(placed.problem(Reason::Skipped, "a rollback runs no Job again"));
+    match draft.plan.direction {
+        Direction::Back if key.is(JOB) && !cause.is_hand_edit() => {
+            let message = "going back to an older commit runs no Job. It runs with the next new commit";
+            return draft.plan.notes.push(placed.problem(Reason::Skipped, message));
+        }
+        Direction::Unknown if key.is(JOB) && !cause.is_hand_edit() => {
+            return draft.plan.waiting_jobs.push(placed.clone());
+        }
+        _ => {}
     }
-    let is_own = live.is_some_and(|live| situation.is_own(live));
-    plan.steps.push(Step { placed: placed.clone(), live: live.cloned(), cause, autoscaled, is_own });
+    if !can_be_remembered(draft, placed) {
+        let message =
+            "is not applied, as croft's state has no room to remember it. Split the repository between two instances";
+        return draft.plan.refused.push((placed.clone(), placed.problem(Reason::BadState, message)));
+    }
+    let replacement = Replacement::of(placed, live.map(AsRef::as_ref), &cause, situation);
+    draft.steps.push(Step { placed: placed.clone(), live: live.cloned(), cause, autoscaled, replacement });
 }
 
-fn present(
-    plan: &mut Plan,
-    placed: &Arc<Placed>,
-    live: &Live,
-    situation: &Situation,
-    autoscaled: &mut bool,
-) -> Option<Cause> {
-    if let Some(end) = plan.pause_of(live, situation.now) {
-        let waiting = if live.facts.digest == Some(placed.digest) { "" } else { ", and a change from git waits" };
-        plan.notes.push(placed.problem(Reason::Paused, format!("paused: croft leaves it alone until {end}{waiting}")));
+/// An object in a collection that is not stored could never be pruned, and a Job that is not would run for ever.
+fn can_be_remembered(draft: &mut Draft, placed: &Placed) -> bool {
+    let (collection, state) = (&placed.key.collection, draft.state);
+    (state.collections.contains(collection) || draft.plan.new_collections.contains(collection))
+        && (!placed.options.expires || state.jobs.knows(placed.token()) || draft.room.take_job())
+}
+
+fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mut bool) -> Option<Cause> {
+    let (plan, situation, state) = (&mut draft.plan, draft.situation, draft.state);
+    if let Some(pause) = live.pause_at(situation.now) {
+        let waiting = if placed.is_on(live) { "" } else { ", and a change from git waits" };
+        plan.notes
+            .push(placed.problem(Reason::Paused, format!("paused: croft leaves it alone until {pause}{waiting}")));
+        plan.paused.extend((!placed.is_on(live)).then(|| placed.clone()));
+        plan.expire_at(pause.end());
         return None;
     }
-    if live.facts.terminating_since.is_some() {
-        if placed.has_run(situation.state) {
-            return None;
-        }
-        let message =
-            format!("is being deleted, and will be created again once it is gone{}", super::guards::finalizers(live));
-        plan.refused.push((placed.clone(), placed.problem(Reason::Terminating, message)));
-        return None;
-    }
-    if live.facts.is_a_state {
-        let message = "is the state of another croft, and is never taken. Rename the object";
-        plan.refused.push((placed.clone(), placed.problem(Reason::Reserved, message)));
+    if live.facts.terminating_since.is_some() && placed.last_run(&state.jobs).is_some() {
         return None;
     }
     let is_ours = matches!(live.facts.membership, Membership::Member | Membership::Stripped);
-    if !is_ours
-        && !placed.options.force
-        && let Some(owner) = situation.owner_of(placed, live)
-    {
-        let message =
-            format!("belongs to {owner}. Remove it there, or take it with the annotation {}: \"true\"", marks::FORCE);
-        plan.refused.push((placed.clone(), placed.problem(Reason::OwnedByOther, message)));
+    if let Some((reason, message)) = refusal(placed, live, is_ours, situation) {
+        plan.refused.push((placed.clone(), placed.problem(reason, message)));
         return None;
     }
-    let suspect = situation.suspects.get(&placed.key);
-    if suspect.is_none() && live.is_verified(placed.fingerprint) {
+    let content_drift = situation.observed.content_drift.get(&placed.key);
+    if content_drift.is_none() && live.is_verified(placed.fingerprint) {
         return None;
     }
     let comparison = drift::Comparison::new(placed, live, situation.instance);
-    let knows_autoscalers = situation.autoscalers.listed.contains(&placed.key.collection.namespace);
+    let knows_autoscalers = situation.observed.autoscalers.listed.contains(&placed.key.collection.namespace);
     if !*autoscaled && !knows_autoscalers && comparison.is_scaled_by_others() {
         plan.scaled_by_others.push(placed.key.clone());
         *autoscaled = comparison.is_scaled_by_controller();
@@ -86,64 +88,71 @@ fn present(
         return Some(Cause::Adopt);
     }
     // The key of such a digest was lost with the state, so another digest says nothing of a commit.
-    let has_lost_key = situation.state.recovering && placed.is_secret();
-    if !has_lost_key && !situation.was_last_applied(placed, live) {
+    let has_lost_key = state.recovering && placed.is_secret();
+    if !has_lost_key && !was_last_applied(draft, placed, live) {
         return Some(Cause::Commit);
     }
-    let settled = || situation.state.settled.get(placed.token());
-    let drift = comparison.drift(*autoscaled, settled).or_else(|| suspect.cloned());
-    let drift = drift.or_else(|| Drift::of_unignored(placed, live));
-    let has_marks = live.is_member() && live.facts.digest == Some(placed.digest);
-    match (drift, placed.options.drift) {
-        (None, _) if has_marks => {
+    let drift = comparison.drift(*autoscaled, || state.settled.get(placed.token())).or_else(|| content_drift.cloned());
+    match (drift.or_else(|| drift::of_unignored(placed, live)), placed.options.drift) {
+        (None, _) if live.is_member() && placed.is_on(live) => {
             if !*autoscaled {
                 live.set_verified(placed.fingerprint);
             }
             None
         }
-        (None, _) if has_lost_key => Some(Cause::Drift(Drift::of_marks())),
+        (None, _) if has_lost_key => Some(Cause::Drift(drift::of_marks())),
         (drift, DriftMode::Tolerate) => {
             let note = |drift| format!("{drift}; tolerated until a commit changes this object");
-            plan.notes.extend(drift.map(|drift| placed.problem(Reason::Drifted, note(drift))));
+            draft.plan.notes.extend(drift.map(|drift| placed.problem(Reason::Drifted, note(drift))));
             (!live.is_member() || has_lost_key).then_some(Cause::Marks)
         }
-        (drift, _) => Some(Cause::Drift(drift.unwrap_or_else(Drift::of_marks))),
+        (drift, _) => Some(Cause::Drift(drift.unwrap_or_else(drift::of_marks))),
     }
 }
 
-impl Situation<'_> {
-    pub(super) fn is_own(&self, live: &Live) -> bool {
-        live.facts.is_our_release || self.own.contains(&live.key)
+/// Why the live object must not be written to.
+fn refusal(placed: &Placed, live: &Live, is_ours: bool, situation: &Situation) -> Option<(Reason, String)> {
+    if live.facts.terminating_since.is_some() {
+        let message =
+            format!("is being deleted, and will be created again once it is gone{}", deletion::finalizers(live));
+        return Some((Reason::Terminating, message));
     }
+    if live.facts.is_a_state {
+        return Some((Reason::Reserved, "is the state of another croft, and is never taken. Rename the object".into()));
+    }
+    let owner = (!is_ours && !placed.options.force).then(|| owner_of(placed, live, situation)).flatten()?;
+    let message =
+        format!("belongs to {owner}. Remove it there, or take it with the annotation {}: \"true\"", marks::FORCE);
+    Some((Reason::OwnedByOther, message))
+}
 
-    /// Whether croft's last apply to `live` was of this manifest. The digest says so only while nobody else wrote it:
-    /// `kubectl rollout undo` brings an old one back.
-    fn was_last_applied(&self, placed: &Placed, live: &Live) -> bool {
-        let is_current = live.facts.digest == Some(placed.digest);
-        if live.facts.managers.iter().any(|entry| entry.name == self.instance.manager && entry.mentions(marks::DIGEST))
-        {
-            return is_current;
-        }
-        match self.state.baselines.get(placed.token()) {
-            Some(baseline) => baseline == placed.manifest_token(),
-            // Outside of `tolerate`, both answers lead to an apply.
-            None if is_current || live.facts.digest.is_none() => is_current,
-            None => self.state.rollout.completed.as_deref() == Some(self.revision),
-        }
+/// Whether croft's last apply to `live` was of this manifest. The digest says so only while nobody else wrote it:
+/// `kubectl rollout undo` brings an old one back.
+fn was_last_applied(Draft { situation, state, .. }: &Draft, placed: &Placed, live: &Live) -> bool {
+    let is_current = placed.is_on(live);
+    if live.facts.managers.iter().any(|entry| entry.name == situation.instance.manager && entry.mentions(marks::DIGEST))
+    {
+        return is_current;
     }
+    match state.baselines.get(placed.token()) {
+        Some(baseline) => baseline == placed.manifest_token(),
+        // Outside of `tolerate`, both answers lead to an apply.
+        None if is_current || live.facts.digest.is_none() => is_current,
+        None => state.rollout.completed.as_deref() == Some(situation.snapshot.id()),
+    }
+}
 
-    fn owner_of(&self, placed: &Placed, live: &Live) -> Option<String> {
-        let (key, facts) = (&live.key, &live.facts);
-        let controller = || {
-            let controller =
-                facts.controller.as_ref().filter(|_| placed.manifest()["metadata"]["ownerReferences"].is_null());
-            controller.map(|controller| format!("its controller, {controller}"))
-        };
-        let other_flux = || {
-            let is_ours =
-                self.flux_mark?.matches(facts.flux_mark.as_ref()?, key.namespace(), &key.collection.kind, &key.name);
-            (!is_ours).then(|| "a Flux v1 with another git.url, git.branch or git.path".to_owned())
-        };
-        facts.owner.as_ref().map(|owner| owner.name.clone()).or_else(controller).or_else(other_flux)
-    }
+fn owner_of(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
+    let (key, facts) = (&live.key, &live.facts);
+    let controller = || {
+        let controller =
+            facts.controller.as_ref().filter(|_| placed.manifest()["metadata"]["ownerReferences"].is_null());
+        controller.map(|controller| format!("its controller, {controller}"))
+    };
+    let other_flux = || {
+        let theirs = facts.flux_mark.as_ref()?;
+        let is_ours = situation.settings.flux_mark()?.matches(theirs, key.namespace(), &key.collection.kind, &key.name);
+        (!is_ours).then(|| "a Flux v1 with another git.url, git.branch or git.path".to_owned())
+    };
+    facts.owner.as_ref().map(|owner| owner.name.clone()).or_else(controller).or_else(other_flux)
 }

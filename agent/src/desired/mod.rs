@@ -2,129 +2,24 @@
 
 mod options;
 mod order;
+mod placed;
+mod placer;
 mod resolve;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use croft_manifests::Object;
 pub use options::Options;
 pub use order::{Wave, tier};
-pub use resolve::{Placement, Resolver};
-use serde_json::{Value, json};
+pub use placed::Placed;
+pub use placer::Placer;
+pub use resolve::{Placement, Resolver, render_token};
+use serde_json::Value;
 
-use crate::api::Resource;
-use crate::model::key::{Collection, Key, SECRET};
-use crate::model::marks::{self, Digest, Instance};
+use crate::model::key::{Collection, DEFINITION, Key};
+use crate::model::marks::Digest;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{State, Token};
-
-/// One object that croft is to keep as git says.
-#[derive(Debug)]
-pub struct Placed {
-    pub key: Key,
-    pub object: Object,
-    pub resource: Arc<Resource>,
-    pub digest: Digest,
-    pub options: Options,
-    /// Covers the digest and the options: while it stays the same, so does the verdict on a live object.
-    pub fingerprint: u64,
-}
-
-impl Placed {
-    /// Whether its values must stay out of all output.
-    pub fn is_secret(&self) -> bool {
-        self.key.is(SECRET) || self.object.sensitive()
-    }
-
-    /// The manifest as it is applied, without croft's marks.
-    pub fn manifest(&self) -> Value {
-        let mut manifest = self.object.value();
-        if self.key.is(SECRET) {
-            fold_string_data(&mut manifest);
-        }
-        if let Some(metadata) = manifest["metadata"].as_object_mut() {
-            metadata.remove("namespace");
-        }
-        manifest
-    }
-
-    /// `manifest`, with the marks that make it a member.
-    pub fn marked(&self, mut manifest: Value, instance: &Instance) -> Value {
-        let marks = [
-            ("labels", marks::PART_OF, instance.id.clone()),
-            ("annotations", marks::DIGEST, self.digest.to_string()),
-            ("annotations", marks::IDENTITY, self.key.identity()),
-        ];
-        let sensitive = self.object.sensitive().then(|| ("annotations", marks::SENSITIVE, "true".to_owned()));
-        for (map, name, value) in marks.into_iter().chain(sensitive) {
-            // Anything else there is for the server to refuse.
-            if let map @ (Value::Null | Value::Object(_)) = &mut manifest["metadata"][map] {
-                map[name] = json!(value);
-            }
-        }
-        manifest
-    }
-
-    /// Where the fields are that keep their live value, as pointers into [`manifest`](Self::manifest).
-    pub fn left_alone(&self) -> impl Iterator<Item = String> {
-        self.options.ignored.iter().map(|pointer| self.pointer(pointer))
-    }
-
-    /// Likewise for the fields that a chart fills at random.
-    pub fn volatile(&self) -> impl Iterator<Item = String> {
-        self.object.volatile_paths().iter().map(|pointer| self.pointer(pointer))
-    }
-
-    fn pointer(&self, written: &str) -> String {
-        match written.strip_prefix("/stringData") {
-            Some(rest) if self.key.is(SECRET) => format!("/data{rest}"),
-            _ => written.to_owned(),
-        }
-    }
-
-    pub fn path(&self) -> String {
-        self.resource.path_of(&self.key)
-    }
-
-    pub fn token(&self) -> Token {
-        Token::of(&self.key)
-    }
-
-    pub fn manifest_token(&self) -> Token {
-        Token::of_manifest(&self.key, self.digest)
-    }
-
-    /// Whether this is a Job that was started with this manifest, and that its TTL may have removed since.
-    pub fn has_run(&self, state: &State) -> bool {
-        self.options.expires && state.jobs.get(self.token()) == Some(self.manifest_token())
-    }
-
-    pub fn has_health(&self) -> bool {
-        crate::observe::health::has_health(&self.key.collection.group, &self.key.collection.kind)
-    }
-
-    pub fn problem(&self, reason: Reason, message: impl Into<String>) -> Problem {
-        Problem::new(reason, message).about(&self.key).at(self.object.source())
-    }
-}
-
-/// The server does the same on each write, but then nobody owns the keys, and a removed one would stay.
-fn fold_string_data(secret: &mut Value) {
-    let all_text =
-        |fields: &Value| fields.as_object().is_some_and(|map| map.values().all(|v| v.is_string() || v.is_null()));
-    if !all_text(&secret["stringData"]) || !(secret["data"].is_null() || secret["data"].is_object()) {
-        return;
-    }
-    let Some(Value::Object(fields)) = secret.as_object_mut().and_then(|secret| secret.remove("stringData")) else {
-        return;
-    };
-    for (name, text) in fields {
-        secret["data"][name] = json!(STANDARD.encode(text.as_str().unwrap_or_default()));
-    }
-}
+use crate::model::state::Token;
 
 /// An object of the commit that is not to be applied, and why.
 #[derive(Debug, Clone)]
@@ -133,6 +28,12 @@ pub struct Refusal {
     pub digest: Digest,
     pub wave: Wave,
     pub problem: Problem,
+}
+
+impl Refusal {
+    pub fn manifest_token(&self) -> Token {
+        Token::of_manifest(&self.key, self.digest)
+    }
 }
 
 /// All that one commit asks for.
@@ -153,10 +54,28 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn waves(&self) -> Vec<Wave> {
-        let mut waves: Vec<_> = self.objects.iter().map(|placed| placed.options.wave).collect();
-        waves.dedup();
-        waves
+    /// In order. A refused object keeps its wave, which it closes.
+    pub fn waves(&self) -> BTreeSet<Wave> {
+        let placed = self.objects.chunk_by(|a, b| a.options.wave == b.options.wave).map(|wave| wave[0].options.wave);
+        placed.chain(self.refused.iter().map(|refusal| refusal.wave)).collect()
+    }
+
+    /// Stands for all that can be applied.
+    pub fn content(&self) -> Token {
+        Token::of_parts(self.collections.values().map(Token::to_string))
+    }
+
+    pub fn lacks_kinds(&self) -> bool {
+        self.refused.iter().any(|refusal| matches!(refusal.problem.reason, Reason::UnknownKind | Reason::Unavailable))
+    }
+
+    /// Whether an object's kind is unknown only because its CRD is in the same commit.
+    pub fn defines_kind_of(&self, refusal: &Refusal) -> bool {
+        let (group, kind) = refusal.key.collection.group_kind();
+        let mut definitions =
+            self.objects.iter().filter(|placed| placed.key.is(DEFINITION) && placed.key.name.ends_with(group));
+        refusal.problem.reason == Reason::UnknownKind
+            && definitions.any(|placed| placed.manifest()["spec"]["names"]["kind"] == kind)
     }
 }
 

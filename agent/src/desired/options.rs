@@ -10,6 +10,9 @@ use crate::model::marks;
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 
+const KNOWN: [&str; 10] =
+    ["drift", "force", "pause", "prune", "recreate", "wave", "digest", "identity", "left-alone", "sensitive"];
+
 #[derive(Debug, Clone)]
 pub struct Options {
     pub drift: DriftMode,
@@ -28,27 +31,13 @@ pub struct Options {
 impl Options {
     /// Fails with what is wrong with an annotation: guessing could delete or overwrite something.
     pub fn read(object: &Object, settings: &Settings) -> Result<Self, String> {
-        const KNOWN: [&str; 10] =
-            ["drift", "force", "pause", "prune", "recreate", "wave", "digest", "identity", "left-alone", "sensitive"];
-        let mut ours = object.annotations().filter_map(|(name, _)| name.strip_prefix(marks::PREFIX));
-        if let Some(name) = ours.find(|name| !KNOWN.contains(name) && !name.starts_with("image.")) {
+        if let Some((name, _)) = unknown_annotations(object).next() {
             let known = KNOWN[..6].join(", ");
-            return Err(format!(
-                "the annotation {}{name} is unknown. There are: {known}, image.<container>",
-                marks::PREFIX
-            ));
+            return Err(format!("the annotation {name} is unknown. There are: {known}, image.<container>"));
         }
         let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?.unwrap_or(settings.sync.drift);
         let flag = |name| parsed::<bool>(object, name, "\"true\" or \"false\"");
-        let number = |name| parsed::<i64>(object, name, "a whole number in quotes");
-        let number = number(marks::WAVE)?.map_or_else(|| number(ARGO_WAVE), |wave| Ok(Some(wave)))?.unwrap_or(0);
-        let is_job = (object.group(), object.kind()) == JOB;
-        let (wave, hook) = match object.annotation(ARGO_HOOK).map(str::trim) {
-            Some("PreSync") if is_job => (Wave::PreSync(number), None),
-            Some("PostSync") if is_job => (Wave::PostSync(number), None),
-            Some(hook) => (Wave::Sync(number), Some(format!("Argo CD {hook}"))),
-            None => (Wave::Sync(number), object.annotation("helm.sh/hook").map(|hook| format!("Helm {hook}"))),
-        };
+        let (wave, hook) = wave_and_hook(object)?;
         let ignore = marks::FLUX_IGNORE.into_iter().find(|name| object.annotation(name) == Some("true"));
         let pause = object.annotation(marks::PAUSE).filter(|value| *value != "false").map(|_| marks::PAUSE);
         let skip = (ignore.or(pause).map(|name| format!("not applied, as git gives it the annotation {name}")))
@@ -63,10 +52,39 @@ impl Options {
             recreate: flag(marks::RECREATE)?.unwrap_or(false),
             prune: flag(marks::PRUNE)?,
             ignored: rules.flat_map(|rule| rule.paths.iter().cloned()).collect(),
-            expires: is_job && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),
+            expires: is_job(object) && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),
             skip,
         })
     }
+}
+
+/// The wave that an object closes when its options cannot be read. In doubt, that is the earliest it may have meant.
+pub(super) fn wave_of_refused(object: &Object) -> Wave {
+    let written = wave_and_hook(object).map_or(Wave::Unreadable, |(wave, _)| wave);
+    // Only the wave takes a number, so this is its name misspelt.
+    let misspelt = unknown_annotations(object).filter_map(|(_, value)| value.trim().parse().ok());
+    misspelt.map(Wave::Sync).fold(written, Wave::min)
+}
+
+/// Its wave, and which hook it is if that is one that croft does not apply.
+fn wave_and_hook(object: &Object) -> Result<(Wave, Option<String>), String> {
+    let number = |name| parsed::<i64>(object, name, "a whole number in quotes");
+    let number = number(marks::WAVE)?.map_or_else(|| number(ARGO_WAVE), |wave| Ok(Some(wave)))?.unwrap_or(0);
+    Ok(match object.annotation(ARGO_HOOK).map(str::trim) {
+        Some("PreSync") if is_job(object) => (Wave::PreSync(number), None),
+        Some("PostSync") if is_job(object) => (Wave::PostSync(number), None),
+        Some(hook) => (Wave::Sync(number), Some(format!("Argo CD {hook}"))),
+        None => (Wave::Sync(number), object.annotation("helm.sh/hook").map(|hook| format!("Helm {hook}"))),
+    })
+}
+
+fn unknown_annotations(object: &Object) -> impl Iterator<Item = (&str, &str)> {
+    let is_unknown = |name: &str| !KNOWN.contains(&name) && !name.starts_with("image.");
+    object.annotations().filter(move |(name, _)| name.strip_prefix(marks::PREFIX).is_some_and(is_unknown))
+}
+
+fn is_job(object: &Object) -> bool {
+    (object.group(), object.kind()) == JOB
 }
 
 fn parsed<T: std::str::FromStr>(object: &Object, name: &str, allowed: &str) -> Result<Option<T>, String> {

@@ -7,6 +7,8 @@ use crate::model::key::Collection;
 /// A group of objects that is healthy before the next is applied.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Wave {
+    /// Of a refused object whose wave is no number. It may have been meant to go first.
+    Unreadable,
     PreSync(i64),
     Sync(i64),
     PostSync(i64),
@@ -21,6 +23,7 @@ impl Default for Wave {
 impl fmt::Display for Wave {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Unreadable => f.write_str("a wave that cannot be read"),
             Self::PreSync(number) => write!(f, "PreSync wave {number}"),
             Self::Sync(number) => write!(f, "wave {number}"),
             Self::PostSync(number) => write!(f, "PostSync wave {number}"),

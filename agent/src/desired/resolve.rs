@@ -10,6 +10,7 @@ use croft_config::{Scope, Settings};
 use croft_manifests::Object;
 use serde_json::Value;
 
+use super::options::wave_of_refused;
 use super::{Desired, Options, Placed, Refusal, scale_target, tier};
 use crate::api::Resource;
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
@@ -66,9 +67,9 @@ impl Resolver<'_> {
     }
 
     fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement) {
-        let digest = self.digest(&key, object);
+        let digest = digest(object, self.digest_key);
         let options = Options::read(object, self.settings);
-        let wave = options.as_ref().map(|options| options.wave).unwrap_or_default();
+        let wave = options.as_ref().map_or_else(|_| wave_of_refused(object), |options| options.wave);
         let about = |problem: Problem| problem.about(&key).at(object.source());
         if let Some(why) = self.skip(&key, options.as_ref().ok()) {
             return desired.notes.push(about(Problem::new(Reason::Skipped, why)));
@@ -112,18 +113,26 @@ impl Resolver<'_> {
         }
         options?.skip.clone()
     }
+}
 
-    fn digest(&self, key: &Key, object: &Object) -> Digest {
-        let steady = (!object.volatile_paths().is_empty()).then(|| {
-            let mut manifest = object.value();
-            for pointer in object.volatile_paths() {
-                manifest.pointer_mut(pointer).map(Value::take);
-            }
-            manifest.to_string()
-        });
-        let json = steady.as_deref().unwrap_or(object.json());
-        if key.is(SECRET) || object.sensitive() { Digest::keyed(self.digest_key, json) } else { Digest::of(json) }
-    }
+fn digest(object: &Object, digest_key: &str) -> Digest {
+    let steady = (!object.volatile_paths().is_empty()).then(|| {
+        let mut manifest = object.value();
+        for pointer in object.volatile_paths() {
+            manifest.pointer_mut(pointer).map(Value::take);
+        }
+        manifest.to_string()
+    });
+    let json = steady.as_deref().unwrap_or(object.json());
+    let is_secret = (object.group(), object.kind()) == SECRET || object.sensitive();
+    if is_secret { Digest::keyed(digest_key, json) } else { Digest::of(json) }
+}
+
+/// Stands for all of a render, whichever files its objects came from.
+pub fn render_token(objects: &[Object], digest_key: &str) -> Token {
+    let mut digests: Vec<_> = objects.iter().map(|object| digest(object, digest_key).0).collect();
+    digests.sort_unstable();
+    Token::of_parts(digests)
 }
 
 /// A key of a Secret's `data` that the server could not decode. Its own words for that would be withheld.

@@ -44,6 +44,17 @@ impl Collection {
         (&self.group, &self.kind)
     }
 
+    /// As [`Key::identity`], without the name.
+    pub fn identity(&self) -> String {
+        format!("{}/{}", self.namespace().unwrap_or_default(), self.qualified_kind())
+    }
+
+    /// Reads what [`qualified_kind`](Self::qualified_kind) writes.
+    pub fn of_qualified(kind: &str, namespace: Option<&str>) -> Self {
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
+        Self::new((group, kind), namespace)
+    }
+
     /// `Deployment.apps`, as an ApplySet lists it.
     pub fn qualified_kind(&self) -> String {
         if self.group.is_empty() { self.kind.to_string() } else { format!("{}.{}", self.kind, self.group) }
@@ -99,13 +110,19 @@ impl Key {
 
     /// The form that is stored on the object: unlike the displayed one, it has the group.
     pub fn identity(&self) -> String {
-        format!("{}/{}/{}", self.namespace().unwrap_or_default(), self.collection.qualified_kind(), self.name)
+        format!("{}/{}", self.collection.identity(), self.name)
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.collection, self.name)
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The words that all stages share.
 
 pub mod backoff;
+pub mod change;
+pub mod evidence;
 pub mod fields;
 pub mod key;
 pub mod live;

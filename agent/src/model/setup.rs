@@ -5,7 +5,6 @@ use std::sync::Arc;
 use croft_config::{Compat, ConfigError, Inputs, Scope, Settings};
 use croft_manifests::{HelmOptions, Options};
 
-use crate::api::Limits;
 use crate::model::marks::Instance;
 
 #[derive(Debug, Clone)]
@@ -33,9 +32,8 @@ impl Setup {
         Instance::new(&self.settings.name, self.scope.release_namespace())
     }
 
-    pub fn limits(&self) -> Limits {
-        let api = &self.settings.api;
-        Limits { qps: api.qps, timeout: api.timeout, watch_timeout: api.watch_timeout }
+    pub fn concurrency(&self) -> usize {
+        self.settings.api.concurrency.max(1)
     }
 
     pub fn is_flux_v1(&self) -> bool {

@@ -1,8 +1,9 @@
-//! The picture of the cluster that plans are made from.
+//! The metadata of the objects in the cluster.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::desired::{Desired, Placed};
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Live, Membership, is_older};
 use crate::model::marks::Digest;
@@ -23,7 +24,7 @@ pub struct Store {
     looked_up: HashMap<Key, Option<Arc<Live>>>,
     /// The digests of members that someone else deleted.
     vanished: HashMap<Key, Digest>,
-    /// UIDs that are gone for good, though a watch may still have older news of them.
+    /// UIDs that are gone for good, though a watch may still have older reports of them.
     deleted: HashSet<String>,
     /// What Flux v1 applied for this install, by its mark.
     pub inherited: Vec<Arc<Live>>,
@@ -51,6 +52,14 @@ impl Store {
         self.listed.values().flat_map(HashMap::values).filter(|live| live.is_member())
     }
 
+    /// What croft, or Flux v1 before it, provably applied and git no longer names.
+    pub fn orphans(&self, desired: &Desired) -> Vec<Arc<Live>> {
+        let applied = self.members().chain(&self.inherited);
+        let mut orphans: Vec<_> = applied.filter(|live| !desired.mentioned.contains(&live.key)).cloned().collect();
+        orphans.sort_by(|a, b| a.key.cmp(&b.key));
+        orphans
+    }
+
     /// What croft applied, and has its label but no longer its identity.
     pub fn stripped(&self) -> impl Iterator<Item = &Arc<Live>> {
         self.listed.values().flat_map(HashMap::values).filter(|live| live.facts.membership == Membership::Stripped)
@@ -71,6 +80,11 @@ impl Store {
             Some(None) => Found::Absent,
             Some(Some(live)) => Found::Present(live),
         }
+    }
+
+    /// Whether the object has croft's label and this manifest's digest.
+    pub fn is_current(&self, placed: &Placed) -> bool {
+        self.labelled(&placed.key).is_some_and(|live| placed.is_on(live))
     }
 
     /// The digest that a member had when someone else deleted it.
@@ -103,7 +117,7 @@ impl Store {
         }
     }
 
-    /// Takes a watch's news of an object. Says whether a plan could change by it.
+    /// Takes a watch's report of an object. Says whether a plan could change by it.
     pub fn saw(&mut self, live: Live) -> bool {
         let Some(objects) = self.listed.get_mut(&live.key.collection) else { return false };
         let known = objects.get(&live.key.name);
@@ -120,7 +134,7 @@ impl Store {
         matters
     }
 
-    /// Takes a watch's news that an object was deleted or lost our label. Says whether a plan could change by it.
+    /// Takes a watch's report that an object was deleted or lost our label. Says whether a plan could change by it.
     pub fn saw_gone(&mut self, live: &Live) -> bool {
         self.deleted.remove(&live.uid);
         let Some(objects) = self.listed.get_mut(&live.key.collection) else { return false };

@@ -1,8 +1,20 @@
-//! How an instance stands, and those who are told.
+//! How an instance stands: one status, one verdict on each commit, and one stream of transitions.
+//!
+//! The log, Events, metrics and the forge only listen.
 
 pub mod events;
+pub mod findings;
 pub mod forge;
-pub mod journal;
+mod listeners;
 pub mod logging;
 pub mod metrics;
 pub mod overview;
+mod pass;
+mod status;
+mod transition;
+mod verdict;
+
+pub use listeners::{Listeners, log_change};
+pub use pass::Report;
+pub use status::record_status;
+pub use verdict::{CommitPrefix, Standing, Verdict};

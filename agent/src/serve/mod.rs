@@ -1,6 +1,7 @@
 //! `croft run`: the agent's tasks, and the loop that makes a pass whenever one of them has news.
 
 pub mod election;
+mod follower;
 pub mod http;
 pub mod images;
 pub mod pulse;
@@ -11,7 +12,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::report::journal::{self, Journal};
+use crate::report::{Listeners, log_change};
 use croft_config::Inputs;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
@@ -19,22 +20,25 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::api::{Cluster, Need, Resource, Secrets};
+use crate::apply::Progress;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::report::forge::Forge;
 use crate::report::metrics::{Metrics, Summary};
 use crate::serve::election::Election;
 use crate::serve::http::{Endpoints, HookGuard, Liveness};
 use crate::serve::images::Images;
 use crate::serve::pulse::Pulse;
 use crate::serve::reload::ConfigWatch;
-use crate::source::{Follower, Head, Source};
-use crate::sync::{Asides, Engine, Progress, Role};
+use crate::source::{Head, Source};
+use crate::sync::{FetchFirst, Role, Syncer, TaskReports};
+use follower::Follower;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// How long a pass may go without finishing a write before the loop counts as stalled, besides git's own deadlines.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+/// How long a fetch that should come first may take, before repairs go on from the commit in force.
+const GIT_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a pass that is under way may take to finish after a signal.
 const LAST_PASS: Duration = Duration::from_secs(5);
 
@@ -166,26 +170,27 @@ impl Agent {
     async fn lead(&self) {
         let (mut setups, mut refusals) = (self.settings.setup.clone(), self.settings.refusal.clone());
         let (published, mut heads) = watch::channel(None);
+        let confirm = Arc::new(Notify::new());
         let follower = Follower {
             source: self.source.clone(),
             setup: setups.clone(),
             wake: self.wake.clone(),
+            confirm: confirm.clone(),
             metrics: self.metrics.clone(),
             pulse: self.polls.clone(),
         };
         let mut tasks = JoinSet::new();
         tasks.spawn(follower.run(published));
         let mut setup = setups.borrow_and_update().clone();
-        let mut engine = Engine::new(self.cluster.clone(), &self.source, setup.clone(), Role::Agent);
-        let forge = Forge::start(self.cluster.api.clone(), &self.cluster.instance.namespace);
-        let mut forge_errors = forge.error();
-        let mut journal = Journal::new(&self.cluster, self.metrics.clone());
+        let mut syncer = Syncer::new(self.cluster.clone(), &self.source, setup.clone(), Role::Agent);
+        let mut listeners = Listeners::start(&self.cluster, self.metrics.clone());
+        let mut forge_errors = listeners.forge.error();
         let images = Images::start(&self.cluster, &self.source, &self.metrics, &self.wake);
         self.passes.beat();
-        engine.warm_up().await;
+        syncer.warm_up().await;
         self.passes.rest();
         // If git hangs, repairs go on from the last good commit. A first install has nothing to do but wait.
-        let patience = if engine.state().status.revision.is_some() { Duration::from_secs(5) } else { Duration::MAX };
+        let patience = if syncer.state().status.revision.is_some() { GIT_PATIENCE } else { Duration::MAX };
         let _ = timeout(patience, heads.changed()).await;
         let mut passed = None;
         while !*self.stopping.borrow() {
@@ -193,18 +198,18 @@ impl Agent {
             let newest = setups.borrow_and_update().clone();
             if !Arc::ptr_eq(&newest, &setup) {
                 setup = newest;
-                engine.reconfigure(setup.clone());
+                syncer.reconfigure(setup.clone());
             }
             let forge_error =
                 forge_errors.borrow_and_update().clone().map(|error| Problem::new(Reason::CommitStatusFailed, error));
             let problems = Vec::from_iter(refusals.borrow_and_update().clone());
-            let automation = images.status(&engine.state().status.images);
-            engine.asides = Asides { problems, notes: Vec::from_iter(forge_error), images: Some(automation) };
+            let automation = images.status(&syncer.state().status.images);
+            let reports = TaskReports { problems, notes: Vec::from_iter(forge_error), images: Some(automation) };
 
             let (id, started) = (head.id().map(str::to_owned), Instant::now());
             let is_repeat = std::mem::replace(&mut passed, id.clone()) == id;
-            if let Some(id) = id.as_deref().filter(|id| !is_repeat && engine.state().status.revision_id() != Some(id)) {
-                forge.report(&setup.settings, id, crate::report::forge::CommitState::Pending);
+            if let Some(id) = id.as_deref().filter(|id| !is_repeat && syncer.state().status.revision_id() != Some(id)) {
+                listeners.forge.begin(&setup.settings, id);
             }
             self.passes.beat();
             let progress = |progress: Progress| {
@@ -212,25 +217,34 @@ impl Agent {
                 if let Progress::Done(Some(change)) = progress
                     && !setup.settings.sync.dry_run
                 {
-                    journal::log_change(change);
+                    log_change(change);
                 }
             };
             // A new commit does not wait for retries and repairs of the last one. A dry run has a state to put back.
             let (mut later, may_be_dropped) = (heads.clone(), is_repeat && !setup.settings.sync.dry_run);
-            let outcome = tokio::select! {
-                outcome = engine.pass(&head, &progress) => outcome,
+            let report = tokio::select! {
+                report = syncer.pass(&head, reports, &progress) => report,
                 Ok(()) = async { later.wait_for(|later| later.as_ref().and_then(Head::id) != id.as_deref()).await.map(drop) }, if may_be_dropped => continue,
             };
             self.passes.rest();
-            journal.record(&outcome, &engine, &setup, started.elapsed());
-            if let Some((commit, state)) = outcome.commit().zip(outcome.commit_state()) {
-                forge.report(&setup.settings, &commit.id, state);
-            }
-            images.follow(&setup, &outcome, engine.state());
-            drop(outcome);
+            let report = match report {
+                Ok(report) => report,
+                Err(FetchFirst) => {
+                    confirm.notify_one();
+                    let _ = timeout(
+                        GIT_PATIENCE,
+                        heads.wait_for(|head| head.as_ref().is_some_and(|head| syncer.accepts(head))),
+                    )
+                    .await;
+                    continue;
+                }
+            };
+            listeners.tell(&report, &setup.settings, syncer.state_uid(), started.elapsed());
+            images.follow(&setup, &report);
+            drop(report);
             let mut stopping = self.stopping.subscribe();
             tokio::select! {
-                () = engine.wait() => {}
+                () = syncer.wait() => {}
                 () = images.changed() => {}
                 Ok(()) = heads.changed() => {}
                 Ok(()) = setups.changed() => {}

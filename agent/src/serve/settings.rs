@@ -5,7 +5,7 @@ use std::sync::Arc;
 use croft_config::Inputs;
 use tokio::sync::watch;
 
-use crate::api::Api;
+use crate::api::{Api, Limits};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::serve::reload::ConfigWatch;
@@ -30,7 +30,7 @@ pub(super) fn follow(api: Api, first: Arc<Setup>, inputs: Inputs, mut files: Con
                     crate::report::logging::set_format(setup.settings.log_format);
                     tracing::info!("settings reloaded");
                     setup.notes.iter().for_each(|note| tracing::warn!("{note}"));
-                    api.set_limits(setup.limits());
+                    api.set_limits(Limits::of(&setup.settings));
                     hook_secrets.send_replace(setup.settings.webhook.secret_name.clone());
                     setups.send_replace(Arc::new(setup));
                     (!need_restart.is_empty())

@@ -1,27 +1,30 @@
 //! From the settings to a commit, and from a commit to its objects.
 
+mod archive;
 mod credentials;
-mod follow;
+mod head;
+mod history;
 pub mod identity;
-mod revision;
+mod lookup;
+mod siblings;
+mod snapshot;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use archive::Archive;
 pub use credentials::own_age_keys;
 use croft_git::{Cache, Commit, GitError, Remote};
 use croft_manifests::{DiagnosticKind, Loader};
-pub use follow::{Follower, Head};
-pub use revision::{Snapshot, commit_info, source_id};
+pub use head::Head;
+pub use history::{Lineage, Relation};
+pub use lookup::Patience;
+pub use siblings::{Handovers, Sibling, UnreadableSibling};
+pub use snapshot::Snapshot;
 
 use crate::api::{Cluster, Secrets};
-use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::Status;
-
-const TRAILER: &str = "Croft-Allow-Deletions";
 
 /// Git and the loader, off the async thread. Clones share one cache handle, and so wait for each other.
 #[derive(Clone)]
@@ -29,14 +32,8 @@ pub struct Source {
     cluster: Cluster,
     pub secrets: Secrets,
     worker: Arc<Mutex<Worker>>,
-    kept: Arc<Mutex<Kept>>,
-}
-
-/// The commits that the cache must keep.
-#[derive(Clone, Default)]
-pub struct Kept {
-    pub in_force: Option<String>,
-    pub healthy: Option<String>,
+    /// The commits that the cache must keep.
+    kept: Arc<Mutex<Vec<String>>>,
 }
 
 #[derive(Default)]
@@ -59,11 +56,11 @@ impl Source {
     }
 
     /// One that does not wait for this one, even if its fetch hangs.
-    pub fn fork(&self) -> Self {
+    fn fork(&self) -> Self {
         Self { worker: Arc::default(), ..self.clone() }
     }
 
-    pub fn keep(&self, commits: Kept) {
+    fn keep(&self, commits: Vec<String>) {
         *lock(&self.kept) = commits;
     }
 
@@ -87,7 +84,7 @@ impl Source {
                 Some((opened, cache)) if opened == folder => cache,
                 _ => Cache::open(&folder, &name)?,
             };
-            cache.retain(&kept.in_force.into_iter().chain(kept.healthy).collect::<Vec<_>>());
+            cache.retain(&kept);
             job(&mut worker.cache.insert((folder, cache)).1, &remote)
         });
         done.await?.map_err(|error| git_problem(&error))
@@ -97,11 +94,14 @@ impl Source {
         self.with_git(setup, Cache::fetch).await
     }
 
-    /// The objects of an earlier commit, from the cache if it is there.
-    pub async fn revision(&self, setup: &Arc<Setup>, id: &str) -> Result<Snapshot, Vec<Problem>> {
+    /// An earlier commit, from the cache if it is there.
+    async fn commit(&self, setup: &Setup, id: &str) -> Result<Commit, Problem> {
         let id = id.to_owned();
-        let commit = self.with_git(setup, move |cache, remote| cache.commit(remote, &id)).await;
-        self.load(setup, commit.map_err(|problem| vec![problem])?).await
+        self.with_git(setup, move |cache, remote| cache.commit(remote, &id)).await
+    }
+
+    async fn snapshot(&self, setup: &Arc<Setup>, id: &str) -> Result<Snapshot, Vec<Problem>> {
+        self.load(setup, self.commit(setup, id).await.map_err(|problem| vec![problem])?).await
     }
 
     /// The objects of a commit, or all that rejects it.
@@ -135,54 +135,13 @@ impl Source {
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
             let loaded = worker.loader.load(&tree, &options).map_err(|errors| {
-                let problems = errors.iter().map(|error| revision::diagnosed(Reason::CommitRejected, error)).collect();
+                let problems = errors.iter().map(|error| snapshot::diagnosed(Reason::CommitRejected, error)).collect();
                 let unreadable = errors.iter().any(|error| error.kind == DiagnosticKind::Read);
                 if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) }
             })?;
             Ok(Snapshot::new(Some(commit), loaded, &setup))
         };
         self.work(load).await?
-    }
-
-    async fn history(&self, setup: &Setup, tip: &str) -> Result<Vec<Commit>, Problem> {
-        let tip = tip.to_owned();
-        self.with_git(setup, move |cache, remote| cache.history(remote, &tip, Status::MOST_ANCESTORS)).await
-    }
-
-    /// The recent ancestors of a commit. They only serve `status --wait`, so a failure gives none.
-    pub async fn ancestors(&self, setup: &Setup, tip: &str) -> Vec<String> {
-        self.history(setup, tip).await.into_iter().flatten().skip(1).map(|commit| commit.id).collect()
-    }
-
-    /// What `head`, and the commits between it and `since`, removed under the trailer that allows deletions.
-    pub async fn allowed_deletions(&self, setup: &Arc<Setup>, head: &Snapshot, since: Option<&str>) -> HashSet<Key> {
-        let Some(tip) = &head.git else { return HashSet::new() };
-        let mut commits = vec![tip.clone()];
-        if let Some(since) = since.filter(|since| *since != tip.id && tip.parents != [*since]) {
-            let history = self.history(setup, &tip.id).await.unwrap_or_default();
-            let between = history.iter().position(|commit| commit.id == since).unwrap_or(0);
-            commits.extend(history.into_iter().take(between).skip(1));
-        }
-        let keys = |revision: &Snapshot| -> HashSet<Key> {
-            revision.objects.iter().flat_map(|object| Key::either(object, setup.scope.default_namespace())).collect()
-        };
-        let mut allowed = HashSet::new();
-        for commit in commits
-            .into_iter()
-            .filter(|commit| commit.trailer(TRAILER).is_some_and(|value| value.eq_ignore_ascii_case("true")))
-        {
-            // What cannot be loaded proves no consent, and the hold says what else to do.
-            let Some(parent) = commit.parents.first() else { continue };
-            let Ok(before) = self.revision(setup, parent).await else { continue };
-            let after = if commit.id == tip.id {
-                Ok(keys(head))
-            } else {
-                self.load(setup, commit).await.map(|after| keys(&after))
-            };
-            let Ok(after) = after else { continue };
-            allowed.extend(keys(&before).difference(&after).cloned());
-        }
-        allowed
     }
 }
 

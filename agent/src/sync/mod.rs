@@ -1,44 +1,36 @@
-//! Passes: read what is live, plan, write, report. Between passes it keeps what spares the next one work.
+//! One instance: the only place that calls the stages, in order.
 
-mod audit;
-mod failures;
-mod holds;
 mod install;
-mod memory;
-mod moves;
-mod news;
-mod observe;
-mod outcome;
 mod pass;
-mod precheck;
 mod prune;
-mod reporting;
-mod revision;
-mod rights;
-mod rollback;
-mod rollout;
-mod steps;
-mod tracker;
-mod verdicts;
+mod roll_out;
+mod selector;
+mod siblings;
+mod state;
+mod timer;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use outcome::{Outcome, Progress, Written};
-use tokio::time::Instant;
+use pass::{Ending, Pass};
+use selector::{Selecting, Selection, Selector};
+use siblings::Siblings;
+use state::{Freshness, StateKeeper};
+use timer::Timer;
+use tokio::time::{Instant, sleep_until};
 
-use crate::api::{Cluster, Discovery, Resource, Stored};
-use crate::apply::{Detail, Writer};
-use crate::decide::{Autoscalers, Drift};
-use crate::model::backoff::{Backoff, jittered};
-use crate::model::key::{Collection, Key};
-use crate::model::problem::Problem;
+use crate::api::Cluster;
+use crate::apply::{Progress, Retries};
+use crate::decide::{collections_to_list, review_collections};
+use crate::desired::Desired;
+use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{Controls, ImagesStatus, State};
-use crate::observe::Store;
-use crate::source::Source;
+use crate::model::state::{ImagesStatus, Phase, State};
+use crate::observe::{Members, Observer, RightsCheck};
+use crate::report::{Report, record_status};
+use crate::source::{Archive, Head, Patience, Snapshot, Source};
 
-/// What the passes are for.
+/// Whom the passes are for. The stages know nothing of this: each is given what it needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// `croft run`: it watches, and falls back on the last good commit.
@@ -49,13 +41,27 @@ pub enum Role {
     Preview,
 }
 
-/// What the agent's other tasks have to report, for the stored status.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Asides {
+impl Role {
+    fn members(self) -> Members {
+        if self == Self::Agent { Members::Watched } else { Members::ListedOnce }
+    }
+
+    fn is_dry_run(self, setup: &Setup) -> bool {
+        self == Self::Preview || setup.settings.sync.dry_run
+    }
+}
+
+/// What the agent's other tasks have to report.
+#[derive(Debug, Clone, Default)]
+pub struct TaskReports {
     pub problems: Vec<Problem>,
     pub notes: Vec<Problem>,
     pub images: Option<ImagesStatus>,
 }
+
+/// Another croft has put a commit in force since the head was fetched. Nothing was done: fetch, and pass again.
+#[derive(Debug)]
+pub struct FetchFirst;
 
 /// Why a pass ended early.
 enum Halt {
@@ -70,114 +76,284 @@ impl From<Problem> for Halt {
     }
 }
 
-pub struct Engine {
+/// Between passes it keeps what spares the next one work. Each part has one owner.
+pub struct Syncer {
     cluster: Cluster,
-    role: Role,
     setup: Arc<Setup>,
-    /// Reads commits other than the head.
-    archive: Source,
-    pub asides: Asides,
-
-    /// The state as it should be stored, once it has been read.
-    state: State,
-    stored: Option<Stored>,
-    controls: Controls,
-    freshness: memory::Freshness,
-
-    revisions: revision::Revisions,
-    discovery: Discovery,
-    resources: HashMap<Collection, Arc<Resource>>,
-    store: Store,
-    /// Collections whose last list failed. What they hold is unknown.
-    unreadable: BTreeMap<Collection, (Problem, Backoff)>,
-    /// Collections of the state whose kind the server no longer has.
-    unserved: HashSet<Collection>,
-    /// The collections in which Flux v1 may have left objects.
-    searched_for_flux: HashSet<Collection>,
-    /// Objects to read again: a write to them found them changed, or may or may not have happened.
-    doubts: HashSet<Key>,
-    autoscalers: Autoscalers,
-    suspects: HashMap<Key, Drift>,
-    missing_rights: rights::MissingRights,
-
-    failures: failures::Failures,
-    tracker: tracker::Tracker,
-    news: news::Inbox,
-    /// Counts passes that ended early.
-    halts: Backoff,
-    next_pass: Option<Instant>,
-    next_full_pass: Instant,
+    role: Role,
+    keeper: StateKeeper,
+    selector: Selector,
+    observer: Observer,
+    rights: RightsCheck,
+    siblings: Siblings,
+    retries: Retries,
+    timer: Timer,
 }
 
-impl Engine {
+impl Syncer {
     pub fn new(cluster: Cluster, source: &Source, setup: Arc<Setup>, role: Role) -> Self {
+        let patience = if role == Role::Agent { Patience::GoOn } else { Patience::Wait };
         Self {
-            discovery: Discovery::new(cluster.api.clone()),
-            next_full_pass: Instant::now() + jittered(setup.settings.sync.full_interval),
-            archive: source.fork(),
+            keeper: StateKeeper::new(&cluster),
+            selector: Selector::new(Archive::new(source.clone(), patience)),
+            observer: Observer::new(&cluster, setup.clone(), role.members()),
+            rights: RightsCheck::default(),
+            siblings: Siblings::default(),
+            retries: Retries::default(),
+            timer: Timer::new(setup.settings.sync.full_interval),
             cluster,
-            role,
             setup,
-            asides: Asides::default(),
-            state: State::default(),
-            stored: None,
-            controls: Controls::default(),
-            freshness: Default::default(),
-            revisions: Default::default(),
-            resources: HashMap::new(),
-            store: Store::default(),
-            unreadable: BTreeMap::new(),
-            unserved: HashSet::new(),
-            searched_for_flux: HashSet::new(),
-            doubts: HashSet::new(),
-            autoscalers: Autoscalers::default(),
-            suspects: HashMap::new(),
-            missing_rights: Default::default(),
-            failures: Default::default(),
-            tracker: Default::default(),
-            news: Default::default(),
-            halts: Backoff::default(),
-            next_pass: None,
+            role,
         }
     }
 
     /// Takes new settings. Only what follows from them is worked out again.
     pub fn reconfigure(&mut self, setup: Arc<Setup>) {
-        self.next_full_pass = self.next_full_pass.min(Instant::now() + jittered(setup.settings.sync.full_interval));
-        self.setup = setup;
-        self.revisions.forget_wanted();
-        self.missing_rights = Default::default();
-        self.searched_for_flux.clear();
-        self.store.inherited.clear();
+        self.timer.limit_full_interval(setup.settings.sync.full_interval);
+        self.selector.forget();
+        self.observer.reconfigure(setup.clone());
+        (self.rights, self.setup) = (RightsCheck::default(), setup);
     }
 
     pub fn state(&self) -> &State {
-        &self.state
+        &self.keeper.state
     }
 
-    /// The UID of the state ConfigMap, for events.
+    /// The UID of the state ConfigMap, for Events.
     pub fn state_uid(&self) -> Option<&str> {
-        self.stored.as_ref().map(|stored| stored.uid.as_str())
+        self.keeper.uid()
     }
 
-    fn is_dry_run(&self) -> bool {
-        self.role == Role::Preview || self.setup.settings.sync.dry_run
+    /// Reads the state and its collections, which can be done while the commit is fetched. A pass reports what fails.
+    pub async fn warm_up(&mut self) {
+        if self.keeper.read().await.is_ok() {
+            self.keep_commits(None);
+            self.list(&Desired::default()).await;
+        }
     }
 
-    fn concurrency(&self) -> usize {
-        self.setup.settings.api.concurrency.max(1)
-    }
-
-    fn writer<'a>(&self, cluster: &'a Cluster, reads_health: bool) -> Writer<'a> {
-        let detail = match self.role {
-            Role::Preview => Detail::Preview,
-            _ if reads_health && !self.is_dry_run() => Detail::Health,
-            _ => Detail::Metadata,
+    /// Brings the cluster as close to `head` as it can get without waiting. Dropping it is as safe as a crash.
+    pub async fn pass(
+        &mut self,
+        head: &Head,
+        tasks: TaskReports,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Report, FetchFirst> {
+        let started = Instant::now();
+        self.keeper.catch_up();
+        self.observer.catch_up().iter().for_each(|key| self.retries.hurry(key));
+        let read = self.keeper.read().await;
+        let head = self.usable(head)?;
+        let is_full = self.timer.begin_pass(self.setup.settings.sync.full_interval) && self.role == Role::Agent;
+        let mut report = Report { objects: self.state().status.objects, ..Report::default() };
+        let mut result = match read {
+            Ok(_) => self.reconcile(&head, is_full, &mut report, progress).await,
+            Err(halt) => Err(halt),
         };
-        Writer { cluster, dry_run: self.is_dry_run(), detail }
+        self.conclude(&mut report, &result, tasks);
+        // `croft sync` tells its caller, and so writes nothing for a commit that it did not begin on.
+        let has_begun =
+            report.snapshot.is_some() && !self.role.is_dry_run(&self.setup) && self.state().source.is_some();
+        let is_known = self.keeper.freshness == Freshness::Current && !matches!(result, Err(Halt::Restart));
+        if is_known && (self.role == Role::Agent || has_begun) {
+            record_status(&mut self.keeper.state.status, &report, &head, self.role != Role::Agent);
+            let written = self.keeper.write().await;
+            if let Err(Halt::Failed(problem)) = &written {
+                report.problems.push(problem.clone());
+                report.phase = Phase::Failed;
+            }
+            result = written.and(result);
+        }
+        self.schedule(result, &mut report, started);
+        Ok(report)
     }
 
-    fn pass_again_at(&mut self, time: Instant) {
-        self.next_pass = Some(self.next_pass.map_or(time, |earlier| earlier.min(time)));
+    /// Whether `head` is new enough to act on, given what other writers have done.
+    pub fn accepts(&self, head: &Head) -> bool {
+        self.keeper
+            .foreign_commit
+            .as_ref()
+            .is_none_or(|foreign| head.id() == Some(&foreign.id) || head.fetched_at > Some(foreign.found_at))
+    }
+
+    /// An old head would undo another writer's commit. A fetch is asked for once; until it succeeds, their commit stays.
+    fn usable<'a>(&mut self, head: &'a Head) -> Result<Cow<'a, Head>, FetchFirst> {
+        let is_accepted = self.accepts(head);
+        let Some(foreign) = &mut self.keeper.foreign_commit else { return Ok(Cow::Borrowed(head)) };
+        if !is_accepted && !std::mem::replace(&mut foreign.is_fetch_asked, true) {
+            return Err(FetchFirst);
+        }
+        if !is_accepted {
+            return Ok(Cow::Owned(Head {
+                unreachable: head.unreachable.clone().or(Head::unanswered().unreachable),
+                ..Head::default()
+            }));
+        }
+        if head.rejected.is_some() {
+            return Ok(Cow::Owned(Head { snapshot: None, ..head.clone() }));
+        }
+        self.keeper.foreign_commit = None;
+        if self.role != Role::Agent {
+            self.observer.forget_all();
+        }
+        Ok(Cow::Borrowed(head))
+    }
+
+    async fn reconcile(
+        &mut self,
+        head: &Head,
+        is_full: bool,
+        report: &mut Report,
+        progress: &dyn Fn(Progress),
+    ) -> Result<(), Halt> {
+        if is_full {
+            self.observer.forget_all();
+            self.rights = RightsCheck::default();
+        }
+        if self.role != Role::Preview {
+            install::check_compat(self.state(), &self.setup).inspect_err(|_| report.has_bad_settings = true)?;
+        }
+        let pause =
+            self.keeper.controls.pause_at(jiff::Timestamp::now()).filter(|_| self.role != Role::Preview).cloned();
+        // A head that `sync.onError: stop` turns down makes way for the last good commit, in a second round.
+        loop {
+            let mut selection = Selection::default();
+            let selected = self.select(head, &mut selection).await;
+            let Selection { target, passed_over, problems } = selection;
+            *report = Report {
+                head: passed_over,
+                problems,
+                is_paused: pause.is_some(),
+                objects: report.objects,
+                ..Report::default()
+            };
+            selected?;
+            let Some(target) = target else { return Ok(()) };
+            if target.is_new {
+                self.retries.hurry_all();
+                self.observer.retry_now();
+            }
+            self.list(&target.desired).await;
+            match Pass::new(self, &target, report, progress).run(pause.as_ref(), is_full).await? {
+                Ending::Done => return Ok(()),
+                Ending::Stopped(problems) => self.selector.stop(&target.snapshot, problems),
+            }
+        }
+    }
+
+    async fn select(&mut self, head: &Head, selection: &mut Selection) -> Result<(), Halt> {
+        let mut with = Selecting {
+            setup: &self.setup,
+            instance: &self.cluster.instance,
+            state: &mut self.keeper.state,
+            observer: &mut self.observer,
+            falls_back: self.role == Role::Agent,
+            keeps_ancestors: !self.role.is_dry_run(&self.setup),
+        };
+        self.selector.select(head, &mut with, selection).await
+    }
+
+    async fn list(&mut self, desired: &Desired) {
+        let (state, scope) = (&mut self.keeper.state, &self.setup.scope);
+        self.observer.list(&collections_to_list(state, desired, scope), desired).await;
+        review_collections(state, desired, self.observer.observed());
+        self.observer.keep_only(&collections_to_list(state, desired, scope));
+    }
+
+    /// The commit in force and the last healthy one must stay at hand, whatever becomes of the branch.
+    fn keep_commits(&mut self, in_force: Option<&Arc<Snapshot>>) {
+        let state = &self.keeper.state;
+        let healthy = state.rollout.healthy.as_deref().filter(|_| self.setup.settings.health.rollback);
+        self.selector
+            .archive
+            .keep(state.status.revision_id().into_iter().chain(healthy).map(str::to_owned).collect(), in_force);
+    }
+
+    fn conclude(&self, report: &mut Report, result: &Result<(), Halt>, tasks: TaskReports) {
+        let state = self.state();
+        report.in_force = state.status.revision_id().map(str::to_owned);
+        let untried = report.snapshot.as_ref().filter(|snapshot| Some(snapshot.id()) != state.status.revision_id());
+        if let Err(Halt::Failed(problem)) = result {
+            report.problems.push(if untried.is_some() { problem.clone().of_head() } else { problem.clone() });
+        }
+        let was_rolled_back_to =
+            |snapshot: &&Arc<Snapshot>| state.rollout.rolled_back.as_ref().is_some_and(|back| back.to == snapshot.id());
+        report.head = report
+            .head
+            .take()
+            .or(untried.filter(|snapshot| !was_rolled_back_to(snapshot)).map(|snapshot| snapshot.commit.clone()));
+        report.is_complete =
+            report.snapshot.as_ref().is_some_and(|snapshot| state.rollout.completed.as_deref() == Some(snapshot.id()));
+        report.settle_phase(
+            state.rollout.rolled_back.is_some() && report.head.is_none(),
+            self.role.is_dry_run(&self.setup),
+        );
+        report.problems.extend(tasks.problems);
+        report.notes.extend(tasks.notes);
+        report.images = tasks.images;
+    }
+
+    /// A pass never waits. What it could not do yet sets the time of the next.
+    fn schedule(&mut self, result: Result<(), Halt>, report: &mut Report, started: Instant) {
+        self.watch_state();
+        let times = self
+            .selector
+            .due_times()
+            .chain(self.observer.due_times())
+            .chain(self.retries.due_times())
+            .chain(self.siblings.retry_at());
+        // What was due and has not been tried waits for something else, such as a wave, which brings its own pass.
+        times.filter(|time| *time > started).min().into_iter().for_each(|time| self.timer.at(time));
+        match result {
+            Ok(()) => self.timer.succeed(),
+            Err(Halt::Restart) if self.timer.restart() => {
+                (report.is_worth_waiting, report.phase) = (true, Phase::Applying)
+            }
+            Err(halt) => {
+                if matches!(halt, Halt::Restart) {
+                    report.problems.push(Problem::new(Reason::BadState, self.keeper.contended().to_string()));
+                    report.phase = Phase::Failed;
+                }
+                report.is_worth_waiting = false;
+                self.timer.fail();
+            }
+        }
+    }
+
+    fn watch_state(&mut self) {
+        if self.role == Role::Agent {
+            self.keeper.watch(self.setup.settings.git.poll_interval);
+        }
+    }
+
+    /// Returns when there is a reason for a pass. It can be dropped at any time.
+    pub async fn wait(&mut self) {
+        loop {
+            if self.keeper.freshness == Freshness::Stale && !self.timer.is_backing_off() {
+                self.read_changed_state().await;
+            }
+            let due = self.timer.due();
+            if due <= Instant::now() {
+                return;
+            }
+            tokio::select! {
+                time = self.observer.changed() => self.timer.at(time),
+                () = self.keeper.watched() => {}
+                () = self.selector.archive.answered() => return,
+                () = sleep_until(due) => return,
+            }
+        }
+    }
+
+    /// Another croft's report is no reason for a pass, or two of them would answer each other for ever. Its commit is.
+    async fn read_changed_state(&mut self) {
+        let (controls, commit) = (self.keeper.controls.clone(), self.state().status.revision.clone());
+        let is_read = self.keeper.read().await.is_ok();
+        self.watch_state();
+        if !is_read || self.keeper.controls != controls || self.keeper.stored().is_none() {
+            self.timer.at_once();
+        } else if self.state().status.revision != commit {
+            self.timer.after_foreign_commit();
+        }
     }
 }

@@ -1,195 +1,267 @@
-//! One pass, from the head of the branch to the stored status.
+//! One pass over one commit: observe, plan, apply, report.
 
 use std::collections::HashSet;
 
-use croft_config::DriftMode;
+use croft_config::OnError;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::memory::Freshness;
-use super::revision::Target;
-use super::{Engine, Halt, Outcome, Progress, Role};
-use crate::decide::Plan;
-use crate::model::backoff::{Backoff, MINUTE};
-use crate::model::key::{Collection, Key};
-use crate::model::problem::{Problem, Reason};
-use crate::model::state::{Phase, State, Token};
-use crate::source::Head;
+use super::selector::Target;
+use super::{Halt, Role, Syncer, install};
+use crate::apply::{ChangeSet, Detail, Executor, Progress, Writer, content_drift};
+use crate::decide::{self, Plan, Situation};
+use crate::desired::Placed;
+use crate::model::backoff::MINUTE;
+use crate::model::problem::{Class, Problem, Reason};
+use crate::model::state::{InstancePause, State, Token, TokenMap};
+use crate::model::text::short_id;
+use crate::report::Report;
+use crate::report::findings::{self, Findings};
 
-/// What a pass works with, and what it has to report so far.
-pub(super) struct Pass<'a> {
-    pub target: Target,
-    pub plan: Plan,
-    /// Whether `sync.onError: stop` has turned the commit down.
-    pub is_stopped: bool,
-    pub outcome: &'a mut Outcome,
-    pub progress: &'a dyn Fn(Progress),
+pub(super) enum Ending {
+    Done,
+    /// `sync.onError: stop` has turned the head down, for these problems. The last good commit is still to be kept up.
+    Stopped(Vec<Problem>),
 }
 
-impl Engine {
-    /// Brings the cluster as close to `head` as it can get without waiting. Dropping it is as safe as a crash.
-    pub async fn pass(&mut self, head: &Head, progress: &dyn Fn(Progress)) -> Outcome {
-        self.take_news();
-        self.next_pass = None;
-        let mut outcome = Outcome::default();
-        let mut result = self.reconcile(head, &mut outcome, progress).await;
-        if let Err(Halt::Failed(problem)) = &result {
-            outcome.problems.push(problem.clone());
-        }
-        outcome.settle_phase(self.state.rollout.rolled_back.is_some(), self.is_dry_run());
-        outcome.problems.extend(self.asides.problems.iter().cloned());
-        outcome.notes.extend(self.asides.notes.iter().cloned());
-        // `croft sync` tells its caller, and so writes nothing for a commit that it did not begin on.
-        let has_begun = outcome.revision.is_some() && !self.is_dry_run() && self.state.source.is_some();
-        let reports = self.role == Role::Agent || has_begun;
-        if reports && self.freshness == Freshness::Current && !matches!(result, Err(Halt::Restart)) {
-            self.record_status(&outcome, head);
-            let written = self.write_state().await;
-            if let Err(Halt::Failed(problem)) = &written {
-                outcome.problems.push(problem.clone());
-                outcome.phase = Phase::Failed;
-            }
-            result = written.and(result);
-        }
-        self.watch_state();
-        match result {
-            Ok(()) => self.halts = Backoff::default(),
-            Err(Halt::Restart) if self.halts.failures < 3 => {
-                self.halts.failures += 1;
-                (outcome.is_worth_waiting, outcome.phase) = (true, Phase::Applying);
-                self.pass_again_at(Instant::now());
-            }
-            Err(halt) => {
-                if matches!(halt, Halt::Restart) {
-                    let error = crate::api::StateError::Contended(self.cluster.instance.state().to_string());
-                    outcome.problems.push(Problem::new(Reason::BadState, error.to_string()));
-                    outcome.phase = Phase::Failed;
-                }
-                outcome.is_worth_waiting = false;
-                self.next_pass = Some(self.halts.fail(MINUTE / 2));
-            }
-        }
-        outcome
+/// `roll_out.rs` has the order of its writes, and `prune.rs` its deletions.
+pub(super) struct Pass<'a> {
+    pub syncer: &'a mut Syncer,
+    pub target: &'a Target,
+    pub report: &'a mut Report,
+    progress: &'a dyn Fn(Progress),
+    pub changes: ChangeSet,
+    /// What is found of single objects. It is sorted, and comes before `consequences`.
+    pub findings: Findings,
+    /// What follows from those, such as a hold or a wave that stays shut.
+    pub consequences: Vec<Problem>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        syncer: &'a mut Syncer,
+        target: &'a Target,
+        report: &'a mut Report,
+        progress: &'a dyn Fn(Progress),
+    ) -> Self {
+        let (changes, findings, consequences) = Default::default();
+        Self { syncer, target, report, progress, changes, findings, consequences }
     }
 
-    async fn reconcile(&mut self, head: &Head, outcome: &mut Outcome, progress: &dyn Fn(Progress)) -> Result<(), Halt> {
-        let is_full = self.begin_full_pass();
-        self.read_state().await?;
-        self.check_compat(outcome)?;
-        let pause = self.controls.pause_at(Timestamp::now()).filter(|_| self.role != Role::Preview).cloned();
-        outcome.is_paused = pause.is_some();
-        let Some(target) = self.choose(head, outcome).await? else { return Ok(()) };
-        let desired = target.desired.clone();
-        outcome.objects = desired.objects.len() + desired.refused.len();
-        outcome.revision = Some(target.revision.clone());
-        outcome.notes.extend(target.revision.notes.iter().chain(&desired.notes).cloned());
-        self.list_collections(&desired).await;
-        outcome.notes.extend(self.check_rights().await);
-        if self.state.source.is_none() {
-            self.check_first_install(&desired).await?;
-        }
-        if is_full {
-            self.audit(&desired).await;
-        }
-        let planned_at = Instant::now();
-        let plan = self.plan(&target).await?;
-        let mut pass = Pass { target, plan, is_stopped: false, outcome, progress };
+    pub async fn run(mut self, pause: Option<&InstancePause>, is_full: bool) -> Result<Ending, Halt> {
+        let Target { snapshot, desired, .. } = self.target;
+        self.report.objects = desired.objects.len() + desired.refused.len();
+        self.report.snapshot = Some(snapshot.clone());
+        self.report.notes.extend(snapshot.notes.iter().chain(&desired.notes).cloned());
+        self.observe(is_full).await?;
+        let plan = self.plan().await?;
         let result = match pause {
             Some(pause) => {
-                self.report_pause(&mut pass, &pause);
-                Ok(())
+                self.stand_still(&plan, pause);
+                Ok(true)
             }
-            None if self.is_dry_run() => self.rehearse(&mut pass).await,
-            None => self.carry_out(&mut pass).await,
+            None if self.is_dry_run() => self.rehearse(&plan).await.map(|()| true),
+            None => self.carry_out_unless_stopped(&plan).await,
         };
-        self.report(&mut pass, planned_at);
-        self.set_aside_if_stopped(&pass);
-        result
+        let problems = self.report_findings(&plan, pause.is_some());
+        match result? {
+            false if self.syncer.role == Role::Agent && self.has_a_last_good() => return Ok(Ending::Stopped(problems)),
+            false if self.syncer.role != Role::Agent => {
+                self.report.head = self.report.head.take().or((!self.is_in_force()).then(|| snapshot.commit.clone()));
+                self.report.snapshot = None;
+            }
+            _ => {}
+        }
+        Ok(Ending::Done)
     }
 
-    async fn carry_out(&mut self, pass: &mut Pass<'_>) -> Result<(), Halt> {
-        self.record_refusals(pass);
-        if !self.passes_dry_run(pass).await {
-            return Ok(());
+    /// Reads what the lists of members do not show.
+    async fn observe(&mut self, is_full: bool) -> Result<(), Halt> {
+        let Syncer { cluster, setup, role, keeper, observer, rights, retries, .. } = &mut *self.syncer;
+        let (desired, state) = (&*self.target.desired, &mut keeper.state);
+        self.report.notes.extend(rights.missing(cluster, observer.observed(), &setup.scope, role.members()).await);
+        if state.source.is_none() {
+            install::check_first_install(state, cluster, setup, desired, observer.observed()).await?;
         }
-        self.put_in_force(&pass.target.revision);
-        // Nothing is written to a collection that cannot be listed. In a recovery, it may have members all the same.
-        let may_have_members = |collection: &&Collection| self.store.is_listed(collection) || self.state.recovering;
-        self.state.collections.extend(pass.target.desired.collections.keys().filter(may_have_members).cloned());
-        self.note_changes(pass);
-        self.decide_holds(pass).await;
-        // A crash after any later write must find the new kinds and the holds in the state.
-        if !self.is_dry_run() && !self.is_stored(|stored| self.state.has_intent_of(stored)) {
-            self.write_state().await?;
+        if is_full {
+            observer.record_content_drift(content_drift(cluster, desired, &observer.observed().objects).await);
         }
-        let is_through = self.roll_out(pass).await;
-        self.prune(pass, is_through).await;
-        self.remember(pass);
-        self.judge_health(pass, is_through).await;
+        retries.fights.expire();
+        decide::record_jobs(&mut state.jobs, desired, observer.observed());
+        let may_create = |placed: &Placed| retries.is_due(&placed.key) && placed.last_run(&state.jobs).is_none();
+        for (placed, problem) in observer.look_up(desired, may_create).await {
+            retries.fail(&placed.key, problem, Some(placed.manifest_token()));
+        }
+        Ok(observer.look_before_deleting(desired).await.map_err(|error| error.problem(false))?)
+    }
+
+    async fn plan(&mut self) -> Result<Plan, Halt> {
+        let rollout = &self.target.rollout;
+        let plan = self.decide(|situation, state| Plan::new(situation, state, rollout));
+        if plan.scaled_by_others.is_empty() {
+            return Ok(plan);
+        }
+        self.syncer.observer.list_autoscalers(&plan.scaled_by_others).await.map_err(|error| error.problem(false))?;
+        Ok(self.decide(|situation, state| Plan::new(situation, state, rollout)))
+    }
+
+    /// Calls a decision with all that is known now.
+    pub fn decide<T>(&mut self, decision: impl FnOnce(&Situation, &mut State) -> T) -> T {
+        let Syncer { cluster, setup, keeper, observer, retries, .. } = &mut *self.syncer;
+        let situation = Situation {
+            snapshot: &self.target.snapshot,
+            desired: &self.target.desired,
+            observed: observer.observed(),
+            failures: retries.failures(),
+            settings: &setup.settings,
+            instance: &cluster.instance,
+            now: Timestamp::now(),
+        };
+        decision(&situation, &mut keeper.state)
+    }
+
+    /// What makes this pass's writes, and where it notes the fields that the server drops.
+    pub fn executor(&mut self) -> (Executor<'_>, &mut TokenMap) {
+        let dry_run = self.is_dry_run();
+        let detail = match self.syncer.role {
+            Role::Preview => Detail::Preview,
+            _ if !dry_run && (self.awaits_health() || self.target.desired.waves().len() > 1) => Detail::Health,
+            _ => Detail::Metadata,
+        };
+        let Syncer { cluster, setup, keeper, observer, retries, .. } = &mut *self.syncer;
+        let (writer, changes, progress) = (Writer { cluster, dry_run, detail }, &mut self.changes, self.progress);
+        (Executor { writer, setup, observer, retries, changes, progress }, &mut keeper.state.settled)
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.syncer.role.is_dry_run(&self.syncer.setup)
+    }
+
+    pub fn awaits_health(&self) -> bool {
+        matches!(self.syncer.role, Role::Agent | Role::Once { wait: true })
+    }
+
+    pub fn is_in_force(&self) -> bool {
+        self.syncer.state().status.revision_id() == Some(self.target.snapshot.id())
+    }
+
+    fn has_a_last_good(&self) -> bool {
+        self.syncer.state().status.revision.is_some() && !self.is_in_force()
+    }
+
+    /// Says whether the commit was let through. If not, only repairs are made.
+    async fn carry_out_unless_stopped(&mut self, plan: &Plan) -> Result<bool, Halt> {
+        self.note_refusals(plan);
+        self.confirm_state(plan).await?;
+        let has_changes = plan.changes().next().is_some() || !plan.prunable.is_empty();
+        if self.syncer.setup.settings.sync.on_error == OnError::Stop && has_changes {
+            self.executor().0.dry_run(plan).await;
+            if let Some(stop) = self.decide(|situation, _| decide::stop_on_error(plan, situation)) {
+                self.consequences.push(stop);
+                self.rule_on_orphans_unpruned(plan);
+                if self.syncer.role == Role::Agent && !self.has_a_last_good() {
+                    let (mut executor, settled) = self.executor();
+                    executor.apply(&Vec::from_iter(plan.steps().filter(|step| step.cause.is_repair())), settled).await;
+                }
+                return Ok(false);
+            }
+        }
+        self.carry_out(plan).await.map(|()| true)
+    }
+
+    /// Makes the plan's refusals wait for their next look, and forgets failures that have ended.
+    fn note_refusals(&mut self, plan: &Plan) {
+        let pending = self.decide(|situation, _| plan.pending(situation));
+        let retries = &mut self.syncer.retries;
+        plan.refused.iter().for_each(|(placed, problem)| retries.refuse(&placed.key, problem, placed.manifest_token()));
+        retries.retain(&pending);
+    }
+
+    /// Without a Lease, what looks like work left to do may be another croft's newer commit, whose word in the state
+    /// the watch has not brought yet. For a new commit, storing the intent finds that out.
+    async fn confirm_state(&mut self, plan: &Plan) -> Result<(), Halt> {
+        let Syncer { setup, role, keeper, retries, .. } = &*self.syncer;
+        let is_only_writer = *role == Role::Agent && setup.settings.leader_election;
+        let written = plan.steps().filter(|step| !step.cause.is_hand_edit()).map(|step| &step.placed.key);
+        let deleted =
+            plan.prunable.iter().map(|live| &live.key).filter(|key| !keeper.state.deletions.stops(Token::of(key)));
+        if !is_only_writer
+            && self.is_in_force()
+            && !self.target.is_new
+            && written.chain(deleted).any(|key| retries.is_due(key))
+        {
+            self.syncer.keeper.confirm().await?;
+        }
         Ok(())
     }
 
-    /// Goes through a pass with dry runs, and leaves the state as it was.
-    async fn rehearse(&mut self, pass: &mut Pass<'_>) -> Result<(), Halt> {
-        let before = self.state.clone();
-        let result = self.carry_out(pass).await;
-        self.state = before;
-        if self.state.status.revision_id() != Some(&pass.target.revision.commit.id) {
-            pass.outcome.head.get_or_insert_with(|| pass.target.revision.commit.clone());
-        }
-        if self.role == Role::Agent {
-            let note = |written: &super::Written| {
+    /// Goes through the pass with dry runs, and leaves the state as it was.
+    async fn rehearse(&mut self, plan: &Plan) -> Result<(), Halt> {
+        self.note_refusals(plan);
+        let before = self.syncer.keeper.state.clone();
+        let result = self.carry_out(plan).await;
+        self.syncer.keeper.state = before;
+        if self.syncer.role == Role::Agent {
+            self.findings.notes.extend(self.changes.written.iter().map(|written| {
                 let message = format!("would be {}, were sync.dryRun off", written.change.action);
                 Problem {
                     source: written.change.source.clone(),
                     ..Problem::new(Reason::DryRun, message).about(&written.change.object)
                 }
-            };
-            let mut notes: Vec<_> = pass.outcome.written.iter().map(note).collect();
-            notes.sort();
-            pass.outcome.notes.extend(notes);
+            }));
         }
         result
     }
 
-    /// Brings the state's memory of single objects up to date, and retires collections that have emptied.
-    fn remember(&mut self, pass: &Pass) {
-        let desired = &pass.target.desired;
-        let State { jobs, failed_jobs, baselines, settled, rollout, collections, .. } = &mut self.state;
-        let has_baselines = !baselines.is_empty();
-        let is_planned: HashSet<&Key> = pass.plan.steps.iter().map(|step| &step.placed.key).collect();
-        for placed in &desired.objects {
-            let tolerates = placed.options.drift == DriftMode::Tolerate;
-            if has_baselines && !tolerates {
-                baselines.set(placed.token(), None);
-            }
-            let is_current =
-                || self.store.labelled(&placed.key).is_some_and(|live| live.facts.digest == Some(placed.digest));
-            if tolerates && is_current() {
-                baselines.set(placed.token(), Some(placed.manifest_token()));
-            }
-            if placed.options.expires && !is_planned.contains(&placed.key) && is_current() {
-                jobs.set(placed.token(), Some(placed.manifest_token()));
-            }
+    fn stand_still(&mut self, plan: &Plan, pause: &InstancePause) {
+        self.report.problems.push(Problem::new(Reason::Paused, pause.message()));
+        self.wake_at(pause.until);
+        if self.target.is_head && !self.is_in_force() {
+            let message = format!("commit {} waits for the pause to end", short_id(self.target.snapshot.id()));
+            self.report.notes.push(Problem::new(Reason::Waiting, message));
         }
-        // A mistake that is then reverted must not make Jobs run again, or end what is tolerated.
-        let may_be_undone = pass.outcome.held > 0 || desired.objects.is_empty() || rollout.rolled_back.is_some();
-        let remembers_any =
-            !(jobs.is_empty() && baselines.is_empty() && settled.is_empty() && rollout.unproven.is_empty());
-        if remembers_any && !may_be_undone {
-            let in_git: HashSet<_> = desired.mentioned.iter().map(Token::of).collect();
-            [jobs, baselines, settled].into_iter().for_each(|map| map.retain(|object| in_git.contains(object)));
-            [failed_jobs, &mut rollout.unproven]
-                .into_iter()
-                .for_each(|set| set.retain(|object| in_git.contains(object)));
+        self.report.notes.extend(findings::paused_work(plan));
+        self.syncer.retries.retain(&HashSet::new());
+        self.rule_on_orphans_unpruned(plan);
+        self.report_holds(plan, false);
+    }
+
+    pub fn report_holds(&mut self, plan: &Plan, is_asking_git: bool) {
+        for (problem, count) in findings::holds(&self.syncer.state().deletions, plan, is_asking_git) {
+            self.consequences.push(problem);
+            self.report.held += count;
         }
-        let in_doubt: HashSet<_> = self.doubts.iter().map(|key| &key.collection).collect();
-        let is_empty = |collection| {
-            self.store.is_listed(collection) && !self.store.has_members(collection) && !in_doubt.contains(collection)
-        };
-        let over: Vec<_> =
-            collections.iter().filter(|c| !desired.collections.contains_key(*c) && is_empty(*c)).cloned().collect();
-        collections.retain(|collection| !over.contains(collection));
-        self.state.retired.extend(over);
+    }
+
+    /// Names all that was not done. Gives the problems that this added.
+    fn report_findings(&mut self, plan: &Plan, is_paused: bool) -> Vec<Problem> {
+        let (mut found, setup) = (std::mem::take(&mut self.findings), self.syncer.setup.clone());
+        let fights: Vec<_> =
+            self.syncer.retries.fights.problems().map(|(key, problem)| (key.clone(), problem)).collect();
+        self.decide(|situation, state| found.add_unapplied(plan, situation, fights, state, &setup.scope));
+        let Findings { mut problems, mut notes } = found;
+        notes.append(&mut self.changes.terminating);
+        notes.retain(|note| note.reason != Reason::ResultUnknown || !problems.contains(note));
+        problems.sort();
+        notes.sort();
+        problems.append(&mut self.consequences);
+        if !self.is_in_force() {
+            // Behind a pause it has not been tried, and so has not failed.
+            let attribute =
+                |problem: Problem| if is_paused { problem.classed(Class::HeadDelay) } else { problem.of_head() };
+            problems = problems.into_iter().map(attribute).collect();
+        }
+        self.report.problems.extend(problems.iter().cloned());
+        self.report.notes.append(&mut notes);
+        self.report.written = std::mem::take(&mut self.changes.written);
+        self.wake_at(plan.expires);
+        problems
+    }
+
+    fn wake_at(&mut self, time: Option<Timestamp>) {
+        if let Some(time) = time {
+            let delay = std::time::Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+            self.syncer.timer.at(Instant::now() + delay.min(60 * MINUTE));
+        }
     }
 }

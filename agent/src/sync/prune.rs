@@ -1,136 +1,155 @@
-//! Deleting what left git, once nothing speaks against it.
+//! Gathering the evidence that deletions need, and carrying out the rulings.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
+use super::Syncer;
 use super::pass::Pass;
-use super::{Engine, Progress, Role, Written};
 use crate::api::AccessError;
-use crate::apply::{Removed, WriteError};
+use crate::decide::{self, Grounds, Plan, Ruling, Users};
 use crate::desired::tier;
-use crate::model::key::{AUTOSCALER, CONFIG_MAP, Collection, Key, SECRET};
+use crate::model::change::Action;
+use crate::model::evidence::Evidence;
+use crate::model::key::{AUTOSCALER, Key};
 use crate::model::live::Live;
-use crate::model::problem::{Action, Problem, Reason};
 use crate::model::state::Token;
+use crate::observe::users_of;
+use crate::source::Handovers;
 
-impl Engine {
-    pub(super) async fn prune(&mut self, pass: &mut Pass<'_>, is_through: bool) {
-        self.weigh_failures(pass);
-        if is_through {
-            let ledger = &mut self.state.deletions;
-            let mut free = pass.plan.doomed.clone();
-            free.retain(|live| !ledger.holds(Token::of(&live.key)));
-            ledger.cleared.extend(free.iter().map(|live| Token::of(&live.key)));
-            let mut releases = pass.plan.releases.clone();
-            [&mut free, &mut releases].into_iter().for_each(|all| all.retain(|live| self.failures.is_due(&live.key)));
-            self.release_moved(pass, &mut free, &mut releases).await;
-            free.sort_by_key(|live| std::cmp::Reverse(tier(&live.key.collection)));
-            for group in free.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
-                let unused = self.unused(pass, group).await;
-                self.remove(pass, &unused, Action::Deleted).await;
+impl Pass<'_> {
+    /// Workloads go before what they use.
+    pub async fn prune(&mut self, plan: &Plan, is_through: bool) {
+        let handovers = self.read_handovers(plan, is_through).await;
+        self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
+        let mut orphans = Vec::from_iter(&plan.orphans);
+        orphans.sort_by_key(|live| Reverse(tier(&live.key.collection)));
+        let mut released = Vec::new();
+        for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
+            let rulings = self.rule(group, is_through, &handovers, &Users::new());
+            let asked = rulings
+                .iter()
+                .filter(|(live, ruling)| *ruling == Ruling::AskForUsers && self.syncer.retries.is_due(&live.key));
+            let users = self.read_users(plan, asked.map(|(live, _)| &live.key).collect()).await;
+            let mut deleted = Vec::new();
+            for (live, ruling) in self.rule(group, is_through, &handovers, &users) {
+                match ruling {
+                    Ruling::Delete => deleted.push(live),
+                    Ruling::Release => released.push(live),
+                    other => self.report_ruling(&live.key, other),
+                }
             }
-            releases.retain(|live| live.is_member());
-            self.remove(pass, &releases, Action::Released).await;
+            self.executor().0.remove(&deleted, Action::Deleted).await;
         }
-        self.report_holds(pass.outcome);
+        self.executor().0.remove(&released, Action::Released).await;
+        if !self.is_dry_run() {
+            self.follow_up();
+        }
     }
 
-    /// Those of `doomed` that no workload needs. The others are looked at again later.
-    async fn unused(&mut self, pass: &mut Pass<'_>, doomed: &[Arc<Live>]) -> Vec<Arc<Live>> {
-        let mut mounted = BTreeMap::<_, HashSet<&Key>>::new();
-        for live in doomed.iter().filter(|live| live.key.is(CONFIG_MAP) || live.key.is(SECRET)) {
-            mounted.entry(live.key.namespace()).or_default().insert(&live.key);
+    /// For a pass that deletes nothing, and still says what would stay.
+    pub fn rule_on_orphans_unpruned(&mut self, plan: &Plan) {
+        for (live, ruling) in self.rule(&Vec::from_iter(&plan.orphans), false, &Evidence::PENDING, &Users::new()) {
+            self.report_ruling(&live.key, ruling);
         }
-        let mut waiting = BTreeMap::new();
-        for (namespace, candidates) in mounted {
-            let all_wait =
-                |problem: Problem| candidates.iter().map(|key| (Key::clone(key), problem.clone())).collect::<Vec<_>>();
-            let in_use = |why: String| Problem::new(Reason::InUse, format!("left git, and is waiting: {why}"));
-            let found = match crate::observe::users_of(&self.cluster, namespace, &candidates).await {
-                Ok(users) => {
-                    users.into_iter().map(|(key, user)| (key, in_use(format!("{user} still uses it")))).collect()
-                }
-                Err(AccessError::Denied(_)) => match self.unfinished_workload(pass, namespace).await {
-                    Some(workload) => {
-                        all_wait(in_use(format!("croft may not list pods, and {workload} has not rolled out")))
-                    }
-                    None => Vec::new(),
-                },
-                Err(error) => all_wait(error.problem(false)),
-            };
-            waiting.extend(found.into_iter().rev());
-        }
-        // The pods of a workload that was just deleted go within moments.
-        let has_deleted = pass.outcome.written.iter().any(|written| written.change.action == Action::Deleted);
-        for (key, problem) in &waiting {
-            pass.outcome.is_worth_waiting |=
-                !self.is_dry_run() && self.failures.get(key).map_or(has_deleted, |known| known.backoff.failures < 2);
-            self.failures.fail(key, problem.clone().about(key), None);
-        }
-        doomed.iter().filter(|live| !waiting.contains_key(&live.key)).cloned().collect()
     }
 
-    async fn remove(&mut self, pass: &mut Pass<'_>, objects: &[Arc<Live>], action: Action) {
-        let cluster = self.cluster.clone();
-        let (writer, previews) = (self.writer(&cluster, false), self.role == Role::Preview);
-        let resource_of = |collection: &Collection| {
-            self.resources.get(collection).filter(|_| self.store.is_listed(collection)).cloned()
-        };
-        let objects: Vec<_> =
-            objects.iter().filter_map(|live| Some((live, resource_of(&live.key.collection)?))).collect();
-        (pass.progress)(Progress::Planned(objects.len()));
-        let results = stream::iter(&objects).map(async |(live, resource)| {
-            let before = if previews { cluster.get(resource, &live.key).await.ok().flatten() } else { None };
-            let left: Result<_, WriteError> = match action {
-                Action::Released => writer.release(resource, live).await.map(Some),
-                _ => writer.delete(resource, live).await.map(|removed| match removed {
-                    Removed::Gone => None,
-                    Removed::Terminating(live) => Some(*live),
-                }),
-            };
-            (live, resource, before, left)
-        });
-        let mut results = std::pin::pin!(results.buffer_unordered(self.concurrency()));
-        while let Some((live, resource, before, left)) = results.next().await {
-            let key = &live.key;
-            let left = match left {
-                Ok(left) => left,
-                Err(error) => {
-                    (pass.progress)(Progress::Done(None));
-                    if !self.is_worth_a_new_look(pass, key, &error) {
-                        let Problem { reason, message, .. } = error.problem(key.is(SECRET));
-                        let problem = Problem::new(reason, format!("left git, but could not be {action}: {message}"));
-                        self.failures.fail(key, problem.about(key), None);
-                    }
-                    continue;
-                }
-            };
-            let mut written = Written::new(key, &resource.api_version, &live.uid, action);
-            // What SOPS decrypted into it can no longer be told.
-            written.secret |= self.setup.settings.sops.secret_name.is_some() || crate::source::own_age_keys().is_some();
-            written.before = before.filter(|_| action == Action::Deleted);
-            self.failures.succeed(key);
-            match left {
-                _ if writer.dry_run => {}
-                Some(left) => {
-                    if action == Action::Deleted {
-                        pass.plan.notes.push(crate::decide::terminating(&left));
-                        self.pass_again_at(Instant::now() + std::time::Duration::from_secs(1));
-                    }
-                    self.store.record(key, Some(left));
-                }
-                None => self.store.record_deleted(live),
+    fn rule<'l>(
+        &mut self,
+        orphans: &[&'l Arc<Live>],
+        is_through: bool,
+        handovers: &Evidence<Handovers>,
+        users: &Users,
+    ) -> Vec<(&'l Arc<Live>, Ruling)> {
+        self.decide(|situation, state| {
+            let grounds = Grounds { situation, ledger: &state.deletions, is_through, handovers, users };
+            orphans.iter().map(|live| (*live, decide::deletion(live, &grounds))).collect()
+        })
+    }
+
+    fn report_ruling(&mut self, key: &Key, ruling: Ruling) {
+        match ruling {
+            Ruling::Keep(note) => self.findings.notes.push(note),
+            Ruling::Stuck(problem) => self.findings.problems.push(problem),
+            Ruling::Postpone(problem) => {
+                // The pods of a workload that was just deleted go within moments.
+                let is_fresh = match self.syncer.retries.attempts(key) {
+                    0 => self.changes.deleted().next().is_some(),
+                    attempts => attempts < 2,
+                };
+                self.report.is_worth_waiting |= is_fresh && !self.is_dry_run();
+                self.syncer.retries.fail(key, problem, None);
             }
-            self.state.deletions.cleared.remove(&Token::of(key));
-            if key.is(AUTOSCALER) && !writer.dry_run {
-                self.autoscalers.targets.clear();
-                pass.outcome.is_worth_waiting = true;
-                self.pass_again_at(Instant::now());
+            Ruling::Delete | Ruling::Release | Ruling::Wait | Ruling::AskForUsers => {}
+        }
+    }
+
+    async fn read_handovers(&mut self, plan: &Plan, is_through: bool) -> Evidence<Handovers> {
+        if !is_through || !self.decide(|situation, _| decide::needs_handovers(plan, situation)) {
+            return Evidence::PENDING;
+        }
+        let Syncer { cluster, setup, keeper, selector, siblings, .. } = &mut *self.syncer;
+        let handovers = siblings
+            .handovers((cluster, &mut selector.archive, setup), &self.target.snapshot, plan, &keeper.state)
+            .await;
+        self.await_git(&handovers, "deletions wait until it is known whether the files have moved to another instance");
+        self.report.is_unfinished |= handovers.is_pending();
+        handovers
+    }
+
+    /// What uses each of `keys`, which are ConfigMaps and Secrets.
+    async fn read_users(&mut self, plan: &Plan, keys: Vec<&Key>) -> Users {
+        let mut by_namespace = BTreeMap::<_, HashSet<&Key>>::new();
+        for key in keys {
+            by_namespace.entry(key.namespace()).or_default().insert(key);
+        }
+        let mut users = Users::new();
+        for (namespace, keys) in by_namespace {
+            let (found, of_the_rest) = match users_of(&self.syncer.cluster, namespace, &keys).await {
+                Ok(found) => (found, Evidence::Known(None)),
+                Err(AccessError::Denied(_)) => {
+                    self.read_health().await;
+                    let with_orphans = !self.is_dry_run();
+                    let workload = self.decide(|situation, state| {
+                        decide::unfinished_workload(namespace, plan, situation, state, with_orphans).cloned()
+                    });
+                    (
+                        Vec::new(),
+                        Evidence::Known(
+                            workload.map(|key| format!("croft may not list pods, and {key} has not rolled out")),
+                        ),
+                    )
+                }
+                Err(error) => (Vec::new(), Evidence::failed(error.problem(false))),
+            };
+            users.extend(keys.into_iter().map(|key| (key.clone(), of_the_rest.clone())));
+            users.extend(
+                found
+                    .into_iter()
+                    .rev()
+                    .map(|(key, user)| (key, Evidence::Known(Some(format!("{user} still uses it"))))),
+            );
+        }
+        users
+    }
+
+    /// What the deletions have changed that no watch will report.
+    fn follow_up(&mut self) {
+        let (ledger, timer) = (&mut self.syncer.keeper.state.deletions, &mut self.syncer.timer);
+        for key in self.changes.deleted() {
+            ledger.cleared.remove(&Token::of(key));
+            ledger.allowed.remove(&Token::of(key));
+            // Without its autoscaler a workload gets git's `replicas` back, and with room a backlog gets its hold.
+            if key.is(AUTOSCALER) || ledger.backlog.is_some() {
+                self.report.is_worth_waiting = true;
+                timer.at_once();
             }
-            self.announce(pass, written);
+        }
+        if !self.changes.terminating.is_empty() {
+            timer.at(Instant::now() + Duration::from_secs(1));
         }
     }
 }

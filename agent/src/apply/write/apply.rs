@@ -8,10 +8,12 @@ use super::send::{Reply, Sender};
 use super::{Applied, Detail, WriteError, replace};
 use crate::api::{ApiError, Request, Status};
 use crate::decide::{Cause, Step};
+use crate::model::change::Action;
 use crate::model::fields::{Path, pointer};
 use crate::model::key::JOB;
 use crate::model::live::{Live, Partial};
-use crate::model::problem::{Action, some_of};
+use crate::model::text::some_of;
+use crate::observe::health::has_health;
 
 /// Carries out one step of a plan: by creating its object, updating it, or replacing it.
 pub(super) struct Applier<'a> {
@@ -34,7 +36,7 @@ impl Applier<'_> {
             }
             (Some(live), _) => self.update(live).await?,
         };
-        let is_marked = applied.live.is_member() && applied.live.facts.digest == Some(placed.digest);
+        let is_marked = applied.live.is_member() && placed.is_on(&applied.live);
         if is_marked || self.sender.dry_run { Ok(applied) } else { Err(WriteError::MarksDropped) }
     }
 
@@ -55,11 +57,7 @@ impl Applier<'_> {
             || (step.cause == Cause::Adopt && live.facts.owner.is_some());
         let result = if needs_live {
             let current = self.sender.read(&placed.resource, live).await?;
-            if reruns
-                && replace::has_finished(&current.parse()?)
-                && placed.options.prune != Some(false)
-                && live.facts.prune != Some(false)
-            {
+            if reruns && replace::has_finished(&current.parse()?) && step.replacement.check(true).is_ok() {
                 return self.replace(current).await;
             }
             self.update_with_ownership(current, &[]).await
@@ -142,7 +140,8 @@ impl Applier<'_> {
         if refusal.is_admission_denial() || causes.is_empty() {
             return Err(refused());
         }
-        replace::check_allowed(step, &sender.cluster.instance, &current, refusal)?;
+        let allowed = step.replacement.check(replace::has_finished(&object));
+        allowed.map_err(|remedy| WriteError::Immutable { status: Box::new(refusal.clone()), remedy })?;
         self.replace(current).await
     }
 
@@ -159,7 +158,8 @@ impl Applier<'_> {
 
     async fn send_apply(&self, body: &Value, action: Action) -> Result<Applied, WriteError> {
         let placed = &self.step.placed;
-        let whole = self.detail == Detail::Preview || (self.detail == Detail::Health && placed.has_health());
+        let whole =
+            self.detail == Detail::Preview || (self.detail == Detail::Health && has_health(&placed.key.collection));
         let request = Request::apply(&placed.path(), body).manager(&self.sender.cluster.instance.manager);
         let request = if whole { request } else { request.metadata_only() };
         self.applied(action, self.sender.send("patch", &placed.resource, &placed.key, request).await?, whole)

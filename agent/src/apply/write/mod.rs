@@ -1,4 +1,4 @@
-//! The only code that changes the objects of a repository.
+//! The requests that change one object.
 
 mod apply;
 mod body;
@@ -16,8 +16,8 @@ use serde_json::Value;
 
 use crate::api::{Cluster, Resource};
 use crate::decide::Step;
+use crate::model::change::Action;
 use crate::model::live::Live;
-use crate::model::problem::Action;
 
 /// How much of an object a write gives back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

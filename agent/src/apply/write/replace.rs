@@ -6,14 +6,10 @@ use serde_json::Value;
 
 use super::WriteError;
 use super::remove::{self, Removed};
-use super::send::{Reply, Sender};
+use super::send::Sender;
 use crate::api::{ApiError, Cause, Request, Status};
-use crate::decide::Step;
 use crate::desired::Placed;
-use crate::model::fields::{Ownership, Path};
-use crate::model::key::JOB;
 use crate::model::live::Live;
-use crate::model::marks::{Instance, PRUNE, RECREATE};
 
 /// How often, a tenth of a second apart, a replacement checks whether the old object's finalizers are done.
 const POLLS: usize = 20;
@@ -47,35 +43,6 @@ pub(super) async fn validate_create(sender: Sender<'_>, placed: &Placed, live: &
         }
         _ => Err(error),
     }
-}
-
-/// Whether a live object that cannot be changed into its valid manifest may be replaced. If not, the error has the remedy.
-pub(super) fn check_allowed(
-    step: &Step,
-    instance: &Instance,
-    current: &Reply,
-    refusal: &Status,
-) -> Result<(), WriteError> {
-    let (placed, facts) = (&step.placed, &current.live.facts);
-    let is_job = placed.key.is(JOB);
-    let size = Path::of_fields(&["spec", "resources", "requests", "storage"]);
-    let ownership = Ownership::new(&facts.managers, &instance.manager, placed.object.api_version());
-    let remedy = if placed.options.prune == Some(false) || facts.prune == Some(false) {
-        format!("Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted ({PRUNE})")
-    } else if step.is_own {
-        "croft runs on it, so it must be replaced by hand".to_owned()
-    } else if placed.key.holds_data() && (step.cause.is_repair() || ownership.writers_of(&size).next().is_some()) {
-        "It holds data and was changed by hand, so it is not replaced. Set the live value in git".to_owned()
-    } else if placed.key.holds_data() && !(placed.options.recreate && placed.options.prune == Some(true)) {
-        format!("Change it back; or, to replace it and lose its data, set both {RECREATE} and {PRUNE} to \"true\"")
-    } else if placed.options.recreate || (is_job && has_finished(&current.parse()?)) {
-        return Ok(());
-    } else if is_job {
-        format!("It runs again once it has finished; to end it now, set the annotation {RECREATE}: \"true\"")
-    } else {
-        format!("Change it back; or, to delete and create it, set the annotation {RECREATE}: \"true\"")
-    };
-    Err(WriteError::Immutable { status: Box::new(refusal.clone()), remedy })
 }
 
 /// Deletes the old object, once it is sure that the new one can be created. `object` is the whole of `live`.

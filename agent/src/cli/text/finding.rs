@@ -38,7 +38,7 @@ impl Finding {
     }
 
     pub fn of_problem(severity: Severity, problem: Problem) -> Self {
-        let Problem { object, source, reason, message } = problem;
+        let (object, Problem { source, reason, message, .. }) = (problem.object_name(), problem);
         Self { severity, object, source, column: None, reason: reason.to_string(), message, remedy: None }
     }
 

@@ -9,6 +9,7 @@ use super::style::{
     BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
 };
 use crate::api::lease::Presence;
+use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{CommitInfo, HistoryEntry, OverallHealth, Phase};
 use crate::model::text::{one_line, short_id};
@@ -33,7 +34,7 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
         let rows: Vec<_> = (objects.iter())
             .map(|row| {
                 [
-                    (PLAIN, row.object.clone()),
+                    (PLAIN, row.object.to_string()),
                     state_of(overview, &row.object, row.health),
                     (PLAIN, row.message.clone().unwrap_or_default()),
                 ]
@@ -70,7 +71,7 @@ fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
     };
     let since = |time: Option<Timestamp>| time.map(|time| format!(" {}", relative(time, now))).unwrap_or_default();
     let mut rows = vec![("Commit", PLAIN, overview.commit.as_ref().map_or_else(|| "none applied yet".into(), commit))];
-    rows.extend(overview.head.as_ref().map(|head| match overview.rejection() {
+    rows.extend(overview.head.as_ref().map(|head| match overview.standing().rejection() {
         None => ("Waiting", WARN, commit(head)),
         Some(_) => ("Rejected", BAD, commit(head)),
     }));
@@ -105,7 +106,7 @@ pub fn problems(title: &str, style: Style, problems: &[Problem], total: usize) -
     let (mut body, width) = (String::new(), terminal_width().saturating_sub(4));
     for alike in problems.chunk_by(|a, b| (a.reason, &a.message) == (b.reason, &b.message)) {
         let place = |problem: &Problem| {
-            let [object, source] = [&problem.object, &problem.source].map(|text| text.clone().unwrap_or_default());
+            let [object, source] = [problem.object_name(), problem.source.clone()].map(Option::unwrap_or_default);
             [(style, problem.reason.to_string()), (STRONG, object), (PLACE, source)]
         };
         body += &table("  ", &alike.iter().take(ALIKE_SHOWN).map(place).collect::<Vec<_>>());
@@ -128,8 +129,8 @@ fn section(title: &str, body: &str) -> String {
 }
 
 /// An object's health, unless something else is to be said of it.
-fn state_of(overview: &Overview, object: &str, health: OverallHealth) -> (Style, String) {
-    let about = |problem: &&Problem| problem.object.as_deref() == Some(object) && problem.reason != Reason::Progressing;
+fn state_of(overview: &Overview, object: &Key, health: OverallHealth) -> (Style, String) {
+    let about = |problem: &&Problem| problem.is_about(object) && problem.reason != Reason::Progressing;
     match (overview.problems.iter().find(about), overview.notes.iter().find(about)) {
         (Some(problem), _) => (BAD, problem.reason.to_string()),
         (None, Some(note)) => (WARN, note.reason.to_string()),
@@ -152,16 +153,13 @@ fn history_row(entry: &HistoryEntry, now: Timestamp) -> [(Style, String); 5] {
     ]
 }
 
-pub fn phase_word(phase: Phase) -> (Style, &'static str) {
-    match phase {
-        Phase::Synced => (GOOD, "synced"),
-        Phase::Applying => (WARN, "applying"),
-        Phase::Held => (WARN, "held"),
-        Phase::Paused => (WARN, "paused"),
-        Phase::DryRun => (WARN, "dry run"),
-        Phase::RolledBack => (BAD, "rolled back"),
-        Phase::Failed => (BAD, "failed"),
-    }
+fn phase_word(phase: Phase) -> (Style, &'static str) {
+    let style = match phase {
+        Phase::Synced => GOOD,
+        Phase::Applying | Phase::Held | Phase::Paused | Phase::DryRun => WARN,
+        Phase::RolledBack | Phase::Failed => BAD,
+    };
+    (style, phase.words())
 }
 
 fn health_word(health: OverallHealth) -> (Style, &'static str) {

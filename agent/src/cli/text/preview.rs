@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::overview::problems;
 use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARN, counted, harmless, paint};
-use crate::model::problem::{Action, Change, Problem};
+use crate::model::change::{Action, Change};
+use crate::model::problem::Problem;
 use crate::model::text::{one_line, short_id};
 
 /// GitHub takes comments of up to 65,536 characters.
@@ -76,6 +77,7 @@ impl Preview {
             };
             let _ = writeln!(out, "{}", paint(style.bold(), difference.title()));
             if !difference.diff.is_empty() {
+                let object = &object.to_string();
                 let old = if *action == Action::Created { "/dev/null" } else { object };
                 let new = source.as_ref().unwrap_or(object);
                 let _ =
@@ -100,13 +102,12 @@ impl Preview {
         let listed =
             |label: &str, problem: &Problem| format!("- **{label}** {}\n", code(&one_line(&problem.to_string(), 1000)));
         let (bare, diffs): (Vec<_>, Vec<_>) = self.changes.iter().partition(|difference| difference.diff.is_empty());
-        let blocks =
-            (self.problems.iter().map(|problem| listed(&problem.reason.to_string(), problem)))
-                .chain(bare.iter().map(|Difference { change, .. }| {
-                    format!("- **{}** {}\n", verb(change.action), code(&change.object))
-                }))
-                .chain(self.notes.iter().map(|note| listed("Note", note)))
-                .chain(diffs.iter().map(|difference| details(difference, diffs.len() <= 5)));
+        let blocks = (self.problems.iter().map(|problem| listed(&problem.reason.to_string(), problem)))
+            .chain(bare.iter().map(|Difference { change, .. }| {
+                format!("- **{}** {}\n", verb(change.action), code(&change.object.to_string()))
+            }))
+            .chain(self.notes.iter().map(|note| listed("Note", note)))
+            .chain(diffs.iter().map(|difference| details(difference, diffs.len() <= 5)));
         let (mut out, mut left_out) = (format!("### croft: {}\n\n", self.summary()), 0);
         for block in blocks {
             if out.len() + block.len() <= MARKDOWN_BYTES { out += &block } else { left_out += 1 }
@@ -142,16 +143,17 @@ fn details(difference: &Difference, open: bool) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::key::Collection;
 
     #[test]
     fn a_huge_diff_fits_a_comment_and_keeps_its_deletions() {
         let difference = |name: String, action, diff: String| Difference {
-            change: Change { object: name, source: None, action, detail: None },
+            change: Change { object: Collection::new(("", "a"), None).key(&name), source: None, action, detail: None },
             diff,
         };
         let mut changes: Vec<_> =
-            (0..1000).map(|n| difference(format!("a/{n}"), Action::Created, "+x\n".repeat(100))).collect();
-        changes.push(difference("a/doomed".into(), Action::Deleted, String::new()));
+            (0..1000).map(|n| difference(n.to_string(), Action::Created, "+x\n".repeat(100))).collect();
+        changes.push(difference("doomed".into(), Action::Deleted, String::new()));
         let markdown = Preview { revision: None, changes, problems: Vec::new(), notes: Vec::new() }.markdown();
         assert!(markdown.starts_with("### croft: 1000 to create, 1 to delete\n\n- **delete** ` a/doomed `\n"));
         assert!(markdown.len() < 65_536 && markdown.ends_with("more did not fit. Run `croft diff` to see them.\n"));

@@ -39,8 +39,21 @@ impl Pause {
         (!matches!(text, "false" | "")).then(|| text.parse().map_or(Self::Forever, Self::Until))
     }
 
-    pub fn holds_at(self, now: Timestamp) -> bool {
-        !matches!(self, Self::Until(end) if end <= now)
+    pub fn end(self) -> Option<Timestamp> {
+        match self {
+            Self::Forever => None,
+            Self::Until(end) => Some(end),
+        }
+    }
+}
+
+/// What ends it, to follow "until".
+impl std::fmt::Display for Pause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Forever => f.write_str("its pause or ignore annotation is removed"),
+            Self::Until(end) => end.fmt(f),
+        }
     }
 }
 
@@ -137,6 +150,11 @@ impl Live {
 
     pub fn is_member(&self) -> bool {
         self.facts.membership == Membership::Member
+    }
+
+    /// Its pause, unless that has expired.
+    pub fn pause_at(&self, now: Timestamp) -> Option<Pause> {
+        self.facts.pause.filter(|pause| pause.end().is_none_or(|end| now < end))
     }
 
     /// Whether a decision made on `other` holds for this one too.

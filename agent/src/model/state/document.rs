@@ -70,11 +70,7 @@ impl Document {
     pub fn announced(&self, release_namespace: &str) -> BTreeSet<Collection> {
         let list = |name| self.metadata.annotation(name).unwrap_or_default().split(',').filter(|word| !word.is_empty());
         let pairs = list(KINDS).flat_map(|kind| list(NAMESPACES).chain([release_namespace]).map(move |ns| (kind, ns)));
-        let collection = |(kind, namespace): (&str, &str)| {
-            let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
-            Collection::new((group, kind), Some(namespace))
-        };
-        pairs.map(collection).collect()
+        pairs.map(|(kind, namespace)| Collection::of_qualified(kind, Some(namespace))).collect()
     }
 
     /// The agent's part of the ConfigMap: a whole object to create, and a merge patch that leaves the controls alone.
@@ -93,7 +89,7 @@ impl Document {
                     NAMESPACES: joined(namespaces.filter(|name| *name != instance.namespace).map(str::to_owned).collect()),
                 },
             },
-            "data": { FORMAT_KEY: FORMAT.to_string(), STATE_KEY: serde_json::to_string_pretty(state).unwrap_or_default() },
+            "data": { FORMAT_KEY: FORMAT.to_string(), STATE_KEY: state.to_json() },
         })
     }
 }

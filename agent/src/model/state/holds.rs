@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::limits::{HOLD_NAME_BYTES, HOLD_NAMES, NAME_CHARS};
 use super::{Token, Tokens};
 use crate::model::key::{Collection, Key};
-
-/// How many objects a hold names. It covers the others by token.
-const MOST_NAMES: usize = 100;
+use crate::model::text::{one_line, some_of};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
@@ -30,6 +29,18 @@ pub enum HoldReason {
         names: String,
         blockers: Tokens,
     },
+    /// The objects may have moved to other instances, whose paths do not load. This hold ends when they do.
+    Handover {
+        instances: BTreeSet<String>,
+        cause: String,
+    },
+}
+
+impl HoldReason {
+    /// Whether the hold can end with no consent from a person.
+    pub fn ends_by_itself(&self) -> bool {
+        matches!(self, Self::Failure { .. } | Self::Handover { .. })
+    }
 }
 
 /// A set of deletions that was stopped. It can shrink, but never grows: an approval covers what was shown.
@@ -40,27 +51,32 @@ pub struct Hold {
     pub reason: HoldReason,
     pub names: Vec<String>,
     pub objects: Tokens,
+    /// Set until git has been asked whether a commit after this one has the trailer that allows the deletions.
+    #[serde(default, rename = "trailersSince", skip_serializing_if = "Option::is_none")]
+    pub trailers_since: Option<String>,
 }
 
 impl Hold {
     /// `nonce` keeps an old approval from covering the same set when it is held again.
-    pub fn new(reason: HoldReason, commit: &str, keys: &[&Key], nonce: &str) -> Self {
-        let objects: Tokens = keys.iter().map(|key| Token::of(key)).collect();
+    pub fn new(reason: HoldReason, commit: &str, objects: Tokens, nonce: &str) -> Self {
         let id = Token::of_parts([&String::from(objects.clone()), commit, nonce]).to_string();
-        let mut hold = Self { id, commit: commit.to_owned(), reason, names: Vec::new(), objects };
-        hold.name(keys.iter().copied());
-        hold
+        Self { id, commit: commit.to_owned(), reason, names: Vec::new(), objects, trailers_since: None }
     }
 
-    pub fn is_for_a_failure(&self) -> bool {
-        matches!(self.reason, HoldReason::Failure { .. })
+    pub fn covers(&self, key: &Key) -> bool {
+        self.objects.contains(&Token::of(key))
     }
 
-    /// Names those of `keys` that it covers.
+    /// Names the first of those of `keys` that it covers.
     pub fn name<'a>(&mut self, keys: impl Iterator<Item = &'a Key>) {
-        self.names = keys.filter(|key| self.objects.contains(&Token::of(key))).map(Key::to_string).collect();
-        self.names.sort();
-        self.names.truncate(MOST_NAMES);
+        let covered = keys.filter(|key| self.covers(key));
+        let names: BTreeSet<_> = covered.map(|key| one_line(&key.to_string(), NAME_CHARS)).collect();
+        let mut bytes = 0;
+        let fits = |name: &String| {
+            bytes += name.len();
+            bytes <= HOLD_NAME_BYTES
+        };
+        self.names = names.into_iter().take(HOLD_NAMES).take_while(fits).collect();
     }
 
     /// The cause and the remedy.
@@ -82,6 +98,11 @@ impl Hold {
             HoldReason::Failure { names, .. } => {
                 format!("{names} failed in the same commit. Fix that, or run `croft approve`")
             }
+            HoldReason::Handover { instances, cause } => format!(
+                "the files may have moved to the instance {}, whose path does not load: {cause}. \
+                Fix that; or, if they are to be deleted, run `croft approve`",
+                some_of(instances, 3)
+            ),
         };
         let (count, shown) = (self.objects.len(), self.names.len().min(10));
         let more = if count > shown { format!(" and {} more", count - shown) } else { String::new() };
@@ -101,6 +122,14 @@ pub struct Distrust {
     pub objects: Tokens,
 }
 
+/// Deletions that are to be held, and for which the state has no room yet. All that are undecided wait with them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backlog {
+    pub reason: HoldReason,
+    pub trailers_since: Option<String>,
+}
+
 /// All that is remembered about deletions.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,6 +137,10 @@ pub struct Ledger {
     pub holds: Vec<Hold>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distrust: Option<Distrust>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backlog: Option<Backlog>,
+    /// What a commit's trailer allows. It does not count against `sync.maxDeletions`, but a failure still holds it.
+    pub allowed: Tokens,
     /// Allowed, but not yet done: in use, refused, or waiting on a finalizer.
     pub cleared: Tokens,
     /// Failures as of the last pass, and the content of each collection.
@@ -119,6 +152,17 @@ pub struct Ledger {
 impl Ledger {
     pub fn holds(&self, object: Token) -> bool {
         self.holds.iter().any(|hold| hold.objects.contains(&object))
+    }
+
+    /// Whether a deletion must wait, in a hold or for one.
+    pub fn stops(&self, object: Token) -> bool {
+        let is_decided = || self.cleared.contains(&object) || self.allowed.contains(&object);
+        self.holds(object) || (self.backlog.is_some() && !is_decided())
+    }
+
+    /// How many more deletions it can remember.
+    pub fn room(&self) -> usize {
+        super::limits::DELETIONS.saturating_sub(self.held() + self.cleared.len() + self.allowed.len())
     }
 
     pub fn held(&self) -> usize {

@@ -3,6 +3,10 @@
 mod controls;
 mod document;
 mod holds;
+mod jobs;
+pub mod limits;
+mod rollout;
+mod source_id;
 mod status;
 mod token;
 
@@ -10,62 +14,15 @@ use std::collections::BTreeSet;
 
 pub use controls::{Approval, Controls, InstancePause};
 pub use document::{Content, Document, STATE_LABEL};
-pub use holds::{Distrust, Hold, HoldReason, Ledger};
+pub use holds::{Backlog, Distrust, Hold, HoldReason, Ledger};
+pub use jobs::{JobLedger, JobResult};
+pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
+pub use source_id::{RenderId, SourceId};
 pub use status::{CommitInfo, HistoryEntry, ImagesStatus, OverallHealth, Phase, Status};
 pub use token::{Token, TokenMap, Tokens};
 
 use crate::model::key::Collection;
-
-/// The settings that decide which objects a commit stands for. When they change, so may every object.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct SourceId {
-    /// Without credentials.
-    pub url: String,
-    /// Tells two URLs apart where `url` hides the difference.
-    pub url_fingerprint: String,
-    pub paths: BTreeSet<String>,
-    pub default_namespace: String,
-    pub flux_v1: bool,
-}
-
-impl SourceId {
-    /// The settings in which `other` differs.
-    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let keys = [
-            ("git.url", self.url_fingerprint != other.url_fingerprint),
-            ("git.path", self.paths != other.paths),
-            ("defaultNamespace", self.default_namespace != other.default_namespace),
-            ("compat", self.flux_v1 != other.flux_v1),
-        ];
-        keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
-    }
-}
-
-/// A commit that failed its health check, and the one in force in its place.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RolledBack {
-    pub commit: CommitInfo,
-    pub to: String,
-    pub cause: String,
-}
-
-/// How far commits have got.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Rollout {
-    /// The last commit that got through all of its waves.
-    pub completed: Option<String>,
-    /// Stands for what that commit asked for, which settings can change too.
-    pub completed_content: String,
-    /// The last commit after which all that had changed was healthy.
-    pub healthy: Option<String>,
-    /// What has changed since then, of the kinds that have a health.
-    pub unproven: Tokens,
-    pub rolled_back: Option<RolledBack>,
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -83,10 +40,9 @@ pub struct State {
     /// Members were found without a state, and no pass has yet decided what must be held for that.
     pub recovering: bool,
     pub deletions: Ledger,
-    pub rollout: Rollout,
-    /// The manifest that each Job with a TTL last ran with.
-    pub jobs: TokenMap,
-    pub failed_jobs: Tokens,
+    pub rollout: RolloutRecord,
+    #[serde(flatten)]
+    pub jobs: JobLedger,
     /// The manifest that each object under `tolerate` last got.
     pub baselines: TokenMap,
     /// For an object whose apply left croft without some fields: which, so that they do not count as drift.
@@ -99,11 +55,18 @@ impl State {
     /// Whether `other` promises the same. What differs here must be stored before the first write of a pass.
     pub fn has_intent_of(&self, other: &Self) -> bool {
         fn intent(state: &State) -> impl PartialEq {
-            let Ledger { holds, distrust, .. } = &state.deletions;
-            (&state.source, holds, distrust, &state.rollout.rolled_back, &state.digest_key)
+            let Ledger { holds, distrust, backlog, .. } = &state.deletions;
+            let rollout = (state.status.revision_id(), &state.rollout.rolled_back, &state.rollout.furthest);
+            (&state.source, holds, distrust, backlog, rollout, &state.digest_key)
         }
         intent(self) == intent(other)
             && self.collections.is_subset(&other.collections)
             && self.rollout.unproven.is_subset(&other.rollout.unproven)
+    }
+
+    /// Indented for people, unless room is short.
+    pub fn to_json(&self) -> String {
+        let indented = serde_json::to_string_pretty(self).ok().filter(|json| json.len() <= limits::STATE_BYTES / 2);
+        indented.or_else(|| serde_json::to_string(self).ok()).unwrap_or_default()
     }
 }

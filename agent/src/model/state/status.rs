@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::problem::Problem;
+use crate::model::problem::{Problem, Reason, stored};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,6 +30,20 @@ pub enum Phase {
     Failed,
 }
 
+impl Phase {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Synced => "synced",
+            Self::Applying => "applying",
+            Self::Held => "held",
+            Self::Paused => "paused",
+            Self::DryRun => "dry run",
+            Self::RolledBack => "rolled back",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OverallHealth {
     Healthy,
@@ -39,6 +53,19 @@ pub enum OverallHealth {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+impl OverallHealth {
+    /// The health of all objects together, from what is reported of each.
+    pub fn of(problems: &[Problem], notes: &[Problem], is_unfinished: bool) -> Self {
+        let has = |list: &[Problem], reason| list.iter().any(|problem| problem.reason == reason);
+        match () {
+            () if has(problems, Reason::Unhealthy) => Self::Unhealthy,
+            () if is_unfinished || has(notes, Reason::Progressing) => Self::Progressing,
+            () if has(problems, Reason::ResultUnknown) => Self::Unknown,
+            () => Self::Healthy,
+        }
+    }
 }
 
 /// One commit, and what became of it.
@@ -58,7 +85,9 @@ pub struct HistoryEntry {
 #[serde(default, rename_all = "camelCase")]
 pub struct ImagesStatus {
     pub last_success: Option<Timestamp>,
+    #[serde(with = "stored")]
     pub problems: Vec<Problem>,
+    #[serde(with = "stored")]
     pub notes: Vec<Problem>,
 }
 
@@ -76,9 +105,11 @@ pub struct Status {
     /// How many objects the commit has.
     pub objects: usize,
     /// The first of `problem_count`.
+    #[serde(with = "stored")]
     pub problems: Vec<Problem>,
     pub problem_count: usize,
     /// Worth knowing, but no failure. The first of `note_count`.
+    #[serde(with = "stored")]
     pub notes: Vec<Problem>,
     pub note_count: usize,
     /// Newest first.
@@ -87,19 +118,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub const MOST_ANCESTORS: usize = 50;
-    pub const MOST_HISTORY: usize = 10;
-
     pub fn revision_id(&self) -> Option<&str> {
         self.revision.as_ref().map(|commit| commit.id.as_str())
-    }
-
-    /// As many of `problems` as are stored, each cut to a bounded length.
-    pub fn bounded(problems: &[Problem]) -> Vec<Problem> {
-        let cut = |problem: &Problem| Problem {
-            message: crate::model::text::one_line(&problem.message, 1000),
-            ..problem.clone()
-        };
-        problems.iter().take(40).map(cut).collect()
     }
 }

@@ -11,7 +11,8 @@ use crate::model::key::Key;
 use crate::model::marks::Digest;
 
 /// The first 64 bits of a SHA-256, written as 16 hex digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Token(u64);
 
 impl Token {
@@ -42,10 +43,31 @@ impl fmt::Display for Token {
     }
 }
 
+impl From<Token> for String {
+    fn from(token: Token) -> Self {
+        token.to_string()
+    }
+}
+
+impl TryFrom<String> for Token {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text)
+    }
+}
+
 /// Stored as one string, with spaces between the tokens.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Tokens(BTreeSet<Token>);
+
+impl Tokens {
+    /// Adds as many of `tokens` as leave it with at most `most`. Says whether that was all of them.
+    pub fn fill(&mut self, tokens: impl IntoIterator<Item = Token>, most: usize) -> bool {
+        tokens.into_iter().all(|token| self.contains(&token) || (self.len() < most && self.insert(token)))
+    }
+}
 
 impl From<Tokens> for String {
     fn from(tokens: Tokens) -> Self {
@@ -87,8 +109,7 @@ impl DerefMut for Tokens {
 pub struct TokenMap(BTreeMap<Token, Token>);
 
 impl TokenMap {
-    /// Keeps the state under the size limit of a ConfigMap.
-    const MOST: usize = 12_000;
+    pub const MOST: usize = 12_000;
 
     pub fn get(&self, object: Token) -> Option<Token> {
         self.0.get(&object).copied()
@@ -103,6 +124,17 @@ impl TokenMap {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Keeps the first `count`, so the same ones each time.
+    pub fn truncate(&mut self, count: usize) {
+        while self.0.len() > count {
+            self.0.pop_last();
+        }
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Token) -> bool) {

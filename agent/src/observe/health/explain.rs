@@ -8,15 +8,38 @@ use serde_json::Value;
 use super::fields::Fields;
 use super::pod::{self, text};
 use super::workloads;
-use crate::api::{Cluster, Request, Resource};
+use crate::api::{Cluster, Need, Request, Resource};
 
 const LONGEST_RECOVERY: SignedDuration = SignedDuration::from_mins(5);
 
 /// A pod, cut down to what a cause is made from.
 type UnreadyPod = (ObjectMeta, PodStatus);
 
+/// What its pods and Events tell of an object that is not healthy.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Diagnosis {
+    pub cause: Option<String>,
+    /// Whether it was healthy, and is now failing rather than scaling or restarting.
+    pub has_broken: bool,
+}
+
+/// Without `pods`, only the object itself is looked at.
+pub async fn diagnose(pods: Option<&Cluster>, object: &Value, was_healthy: bool) -> Diagnosis {
+    let cause = match pods {
+        Some(cluster) => explain(cluster, object).await,
+        None => None,
+    };
+    Diagnosis { cause, has_broken: was_healthy && has_broken(pods, object, Timestamp::now()).await }
+}
+
+/// `cluster`, if it may list the pods of `namespace`.
+pub async fn with_pods<'a>(cluster: &'a Cluster, namespace: Option<&str>) -> Option<&'a Cluster> {
+    let pods = Need::new("list", &Resource::built_in("v1", "pods"), Some(namespace?));
+    cluster.rights.allows(&pods).await.unwrap_or(false).then_some(cluster)
+}
+
 /// The cause behind a verdict of [`assess`](super::assess), if one can be found. Needs the right to list pods.
-pub async fn explain(cluster: &Cluster, object: &Value) -> Option<String> {
+async fn explain(cluster: &Cluster, object: &Value) -> Option<String> {
     if workloads::cannot_create(object).is_some() {
         return None;
     }
@@ -58,7 +81,7 @@ pub async fn explain(cluster: &Cluster, object: &Value) -> Option<String> {
 
 /// Whether a workload that once was healthy is broken, and not just scaling or restarting: a container of it
 /// crashes or cannot start, or it has lacked a pod for minutes. Without `cluster`, no pod is read.
-pub async fn has_broken(cluster: Option<&Cluster>, workload: &Value, now: Timestamp) -> bool {
+async fn has_broken(cluster: Option<&Cluster>, workload: &Value, now: Timestamp) -> bool {
     let is_long_ago = |since: Timestamp| now.duration_since(since) > LONGEST_RECOVERY;
     let false_since = |kind| workload.condition_if(kind, "False")?.text("/lastTransitionTime").parse().ok();
     if ["Available", "Ready"].into_iter().filter_map(false_since).any(is_long_ago) {

@@ -3,15 +3,23 @@
 mod explain;
 mod fields;
 mod pod;
+mod reader;
+mod reading;
 mod resources;
 #[cfg(test)]
 mod tests;
+mod tracker;
 mod workloads;
 
 use croft_manifests::kinds::is_built_in;
 use serde_json::Value;
 
-pub use explain::{explain, has_broken};
+pub use explain::{Diagnosis, diagnose, with_pods};
+pub(super) use reader::HealthReader;
+pub use reading::{JobRun, Reading};
+pub use tracker::Tracker;
+
+use crate::model::key::Collection;
 use fields::Fields;
 
 /// The verdict on one live object.
@@ -44,8 +52,8 @@ fn rule_for(group: &str, kind: &str) -> Option<Rule> {
 }
 
 /// Whether objects of this kind have a status worth reading. The others are healthy once they exist.
-pub fn has_health(group: &str, kind: &str) -> bool {
-    rule_for(group, kind).is_some()
+pub fn has_health(collection: &Collection) -> bool {
+    rule_for(&collection.group, &collection.kind).is_some()
 }
 
 /// Judges a live object, which must carry its `apiVersion` and `kind`.
@@ -61,7 +69,7 @@ pub fn assess(object: &Value) -> Health {
 }
 
 /// A verdict's text with the cause in front, where it survives being cut to the length of a commit status.
-pub fn with_cause(verdict: &str, cause: Option<&str>) -> String {
+fn with_cause(verdict: &str, cause: Option<&str>) -> String {
     cause.map_or_else(|| verdict.to_owned(), |cause| format!("{cause}; {verdict}"))
 }
 

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::{Standing, Verdict};
 use crate::api::Api;
 use crate::api::token::{self, TokenError};
 use crate::model::problem::Problem;
@@ -28,8 +29,10 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(3);
 
 /// What became of a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum CommitState {
+enum CommitState {
     Pending,
+    /// Pending, with what a person may have to lift.
+    Waiting(String),
     Success,
     /// With the first cause.
     Failure(String),
@@ -38,14 +41,29 @@ pub enum CommitState {
 }
 
 impl CommitState {
-    /// Forges show 140 characters, so what went wrong comes before the file of an object.
-    pub fn failure(problem: &Problem) -> Self {
-        Self::Failure(match problem {
-            Problem { object: Some(object), source: Some(source), message, .. } => {
-                format!("{object}: {message} ({source})")
-            }
-            _ => problem.to_string(),
+    /// `None` leaves the commit's status as it is.
+    fn of(verdict: Verdict) -> Option<Self> {
+        Some(match verdict {
+            Verdict::Live | Verdict::Applied => Self::Success,
+            Verdict::RollingOut(_) => Self::Pending,
+            Verdict::Delayed(problem) => Self::Waiting(describe(&problem)),
+            Verdict::Failed(problem) => Self::Failure(describe(&problem)),
+            Verdict::Unknown(_) => return None,
         })
+    }
+
+    fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending | Self::Waiting(_))
+    }
+}
+
+/// Forges show 140 characters, so what went wrong comes before the file of an object.
+fn describe(problem: &Problem) -> String {
+    match problem {
+        Problem { object: Some(object), source: Some(source), message, .. } => {
+            format!("{object}: {message} ({source})")
+        }
+        _ => problem.to_string(),
     }
 }
 
@@ -77,7 +95,7 @@ fn hint(status: StatusCode) -> &'static str {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Report {
+struct StatusUpdate {
     /// The repository and the name of the token's Secret, as the settings had them.
     target: Result<(Repository, String), ForgeError>,
     context: String,
@@ -87,19 +105,20 @@ struct Report {
 
 #[derive(Default)]
 struct Outbox {
-    waiting: VecDeque<Report>,
+    waiting: VecDeque<StatusUpdate>,
     /// The last report on each recent commit, to tell news from repeats.
-    told: VecDeque<Report>,
+    told: VecDeque<StatusUpdate>,
 }
 
 impl Outbox {
-    fn add(&mut self, report: Report) -> bool {
+    /// A report on the newest commit ends the wait for all earlier ones.
+    fn add(&mut self, report: StatusUpdate, is_newest: bool) -> bool {
         if self.told.contains(&report) {
             return false;
         }
         self.waiting.retain(|earlier| earlier.target == report.target);
         self.told.retain(|earlier| earlier.target == report.target && earlier.commit != report.commit);
-        for earlier in self.told.iter_mut().filter(|earlier| earlier.state == CommitState::Pending) {
+        for earlier in self.told.iter_mut().filter(|earlier| is_newest && earlier.state.is_pending()) {
             earlier.state = CommitState::Replaced(report.commit.clone());
             self.waiting.push_back(earlier.clone());
         }
@@ -111,7 +130,7 @@ impl Outbox {
     }
 
     /// Whether a report that failed should make way: it is out of date, or hopeless and in others' way.
-    fn gives_way(&self, failed: &Report, error: &ForgeError) -> bool {
+    fn gives_way(&self, failed: &StatusUpdate, error: &ForgeError) -> bool {
         let hopeless =
             matches!(error, ForgeError::Refused { status, .. } if matches!(status.as_u16(), 400 | 404 | 422));
         self.waiting.iter().any(|other| other != failed && (hopeless || other.commit == failed.commit))
@@ -141,7 +160,7 @@ impl Forge {
         })
     }
 
-    fn sending_with<F>(namespace: &str, send: impl Fn(Report) -> F + Send + 'static) -> Self
+    fn sending_with<F>(namespace: &str, send: impl Fn(StatusUpdate) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<(), ForgeError>> + Send + 'static,
     {
@@ -156,8 +175,26 @@ impl Forge {
         Self { _task: Arc::new(task), ..forge }
     }
 
-    /// Queues a status and returns at once. Does nothing for a repeat, or without `commitStatus`.
-    pub fn report(&self, settings: &Settings, commit: &str, state: CommitState) {
+    /// Marks a commit that a pass is about to begin on.
+    pub fn begin(&self, settings: &Settings, commit: &str) {
+        self.report(settings, commit, CommitState::Pending, true);
+    }
+
+    /// Queues the verdicts on the commit in force and on the head, and returns at once.
+    pub fn tell(&self, settings: &Settings, standing: &Standing) {
+        let is_newest = standing.head.is_none();
+        // Behind a newer head, a commit is not taken back to pending: it would only be marked as replaced.
+        let state = CommitState::of(standing.on_commit_in_force()).filter(|state| is_newest || !state.is_pending());
+        if let Some((commit, state)) = standing.in_force.zip(state) {
+            self.report(settings, commit, state, is_newest);
+        }
+        if let Some((head, state)) = standing.head.zip(standing.on_head().and_then(CommitState::of)) {
+            self.report(settings, &head.id, state, true);
+        }
+    }
+
+    /// Does nothing for a repeat, or without `commitStatus`.
+    fn report(&self, settings: &Settings, commit: &str, state: CommitState, is_newest: bool) {
         let (Some(wanted), Some(url), false) = (&settings.commit_status, &settings.git.url, settings.sync.dry_run)
         else {
             self.outbox.send_if_modified(|outbox| !std::mem::take(outbox).waiting.is_empty());
@@ -166,28 +203,33 @@ impl Forge {
         };
         let repository = Repository::locate(wanted.provider, url.expose(), wanted.api_url.as_deref());
         let secret = wanted.secret_name.clone().ok_or(ForgeError::NoSecretName);
-        let state = match state {
-            // The context already names the namespace.
+        // The context already names the namespace.
+        let prefix = format!("{}/", self.namespace);
+        let shorter =
+            |word| str::strip_prefix(word, &prefix).filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(word);
+        let state = match &state {
             CommitState::Failure(cause) => {
-                let prefix = format!("{}/", self.namespace);
-                let shorter = |word| {
-                    str::strip_prefix(word, &prefix).filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(word)
-                };
                 CommitState::Failure(cause.split(' ').map(shorter).collect::<Vec<_>>().join(" "))
             }
-            other => other,
+            CommitState::Waiting(cause) => {
+                CommitState::Waiting(cause.split(' ').map(shorter).collect::<Vec<_>>().join(" "))
+            }
+            other => other.clone(),
         };
-        self.queue(Report {
-            target: repository.and_then(|repository| Ok((repository, secret?))),
-            // Instances that follow one repository must not overwrite each other's verdicts.
-            context: format!("croft/{}/{}", self.namespace, settings.name),
-            commit: commit.to_owned(),
-            state,
-        });
+        self.queue(
+            StatusUpdate {
+                target: repository.and_then(|repository| Ok((repository, secret?))),
+                // Instances that follow one repository must not overwrite each other's verdicts.
+                context: format!("croft/{}/{}", self.namespace, settings.name),
+                commit: commit.to_owned(),
+                state,
+            },
+            is_newest,
+        );
     }
 
-    fn queue(&self, report: Report) {
-        self.outbox.send_if_modified(|outbox| outbox.add(report));
+    fn queue(&self, report: StatusUpdate, is_newest: bool) {
+        self.outbox.send_if_modified(|outbox| outbox.add(report, is_newest));
     }
 
     /// Why the last attempt failed, or `None` if it did not.
@@ -209,7 +251,7 @@ impl Forge {
         self.error.send_if_modified(|current| std::mem::replace(current, error.clone()) != error)
     }
 
-    async fn deliver<F: Future<Output = Result<(), ForgeError>>>(self, send: impl Fn(Report) -> F) {
+    async fn deliver<F: Future<Output = Result<(), ForgeError>>>(self, send: impl Fn(StatusUpdate) -> F) {
         let mut news = self.outbox.subscribe();
         let mut pause = FIRST_RETRY;
         loop {

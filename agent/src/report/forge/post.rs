@@ -8,7 +8,7 @@ use reqwest::{Certificate, Client, Response, StatusCode, redirect};
 use serde_json::{Value, json};
 
 use super::repository::Repository;
-use super::{CommitState, ForgeError, Report};
+use super::{CommitState, ForgeError, StatusUpdate};
 use crate::api::token::AuthToken;
 use crate::model::text::{one_line, short_id};
 
@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(15);
 /// GitHub's limit, and the lowest of the three.
 const DESCRIPTION_CHARS: usize = 140;
 
-pub(super) async fn post(repository: &Repository, report: &Report, token: &AuthToken) -> Result<(), ForgeError> {
+pub(super) async fn post(repository: &Repository, report: &StatusUpdate, token: &AuthToken) -> Result<(), ForgeError> {
     let (header, credential) = match repository.provider {
         Provider::Github => (AUTHORIZATION, format!("Bearer {}", token.expose())),
         Provider::Gitea => (AUTHORIZATION, format!("token {}", token.expose())),
@@ -49,7 +49,7 @@ async fn client(token: &AuthToken) -> Result<Client, ForgeError> {
     built.map_err(|error| ForgeError::Unreachable(error.to_string()))?.map_err(unreachable)
 }
 
-fn body(provider: Provider, report: &Report) -> Value {
+fn body(provider: Provider, report: &StatusUpdate) -> Value {
     let pick = |github, gitlab, gitea| match provider {
         Provider::Github => github,
         Provider::Gitlab => gitlab,
@@ -57,6 +57,7 @@ fn body(provider: Provider, report: &Report) -> Value {
     };
     let (state, description) = match &report.state {
         CommitState::Pending => ("pending", "Syncing".to_owned()),
+        CommitState::Waiting(cause) => ("pending", cause.clone()),
         CommitState::Success => ("success", "Synced".to_owned()),
         CommitState::Failure(cause) => (pick("failure", "failed", "failure"), cause.clone()),
         CommitState::Replaced(by) => {

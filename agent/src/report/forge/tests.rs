@@ -53,7 +53,8 @@ impl Fixture {
 
     fn report(&self, commit: &str, state: CommitState) {
         let target = Ok((self.repository.clone(), "forge".into()));
-        self.forge.queue(Report { target, context: "croft/team/croft".into(), commit: commit.into(), state });
+        self.forge
+            .queue(StatusUpdate { target, context: "croft/team/croft".into(), commit: commit.into(), state }, true);
     }
 
     async fn next(&mut self) -> Received {

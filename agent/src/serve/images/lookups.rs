@@ -76,7 +76,7 @@ impl croft_images::Cluster for Lookups {
                 Err(AccessError::Denied(_)) => None,
                 Err(error) => return Err(unknown(&error)),
             };
-            let pause = live.and_then(|live| live.facts.pause).filter(|pause| pause.holds_at(Timestamp::now()));
+            let pause = live.and_then(|live| live.pause_at(Timestamp::now()));
             Ok(pause.map(|_| "the live object has a pause or ignore annotation".to_owned()))
         })
     }

@@ -18,30 +18,24 @@ use tokio::task::JoinSet;
 use crate::api::Cluster;
 use crate::model::problem::Problem;
 use crate::model::setup::Setup;
-use crate::model::state::{ImagesStatus, State};
+use crate::model::state::ImagesStatus;
+use crate::report::Report;
 use crate::report::metrics::Metrics;
 use crate::source::{Snapshot, Source};
-use crate::sync::Outcome;
 
 /// What the last pass found.
 #[derive(Clone)]
 struct Input {
     setup: Arc<Setup>,
-    revision: Arc<Snapshot>,
-    /// Whether all of the revision has been tried.
+    snapshot: Arc<Snapshot>,
+    /// Whether all of the snapshot has been tried.
     is_synced: bool,
     is_paused: bool,
 }
 
 /// The objects that ask for automation.
-pub fn automated(revision: &Snapshot) -> Arc<[Object]> {
-    revision.objects.iter().filter(|object| croft_images::is_automated(object)).cloned().collect()
-}
-
-/// The commit that `git.syncTag` should name after a pass, if it should move.
-pub fn synced<'a>(outcome: &'a Outcome, state: &State) -> Option<&'a str> {
-    let id = &outcome.revision.as_ref()?.commit.id;
-    (state.rollout.completed.as_ref() == Some(id)).then_some(id)
+pub fn automated(snapshot: &Snapshot) -> Arc<[Object]> {
+    snapshot.objects.iter().filter(|object| croft_images::is_automated(object)).cloned().collect()
 }
 
 /// What the two tasks have to report.
@@ -92,11 +86,11 @@ impl Images {
     }
 
     /// Hands over what a pass found. It does no work itself.
-    pub fn follow(&self, setup: &Arc<Setup>, outcome: &Outcome, state: &State) {
-        let (is_synced, is_paused) = (synced(outcome, state).is_some(), outcome.is_paused);
-        let input = |revision| Input { setup: setup.clone(), revision, is_synced, is_paused };
+    pub fn follow(&self, setup: &Arc<Setup>, report: &Report) {
+        let (is_synced, is_paused) = (report.is_complete, report.is_paused);
+        let input = |snapshot| Input { setup: setup.clone(), snapshot, is_synced, is_paused };
         // With no commit in force, automation rests: it must not go on under settings that have been replaced.
-        self.input.send_replace(outcome.revision.clone().map(input));
+        self.input.send_replace(report.snapshot.clone().map(input));
     }
 
     /// Returns when [`Self::status`] has changed. Cancel-safe.

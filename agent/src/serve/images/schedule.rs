@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{Inbox, Input, Outbox, automated, round};
 use crate::api::Cluster;
-use crate::model::problem::{Problem, Reason};
+use crate::model::problem::{Problem, Reason, Subject};
 use crate::model::state::ImagesStatus;
 use crate::report::metrics::Metrics;
 use crate::source::{Snapshot, Source};
@@ -30,8 +30,8 @@ pub(super) struct Schedule {
 #[derive(Default)]
 struct Memory {
     automation: Automation,
-    /// The revision that `objects` are from: a pass that only repairs must not cost a look at every object.
-    revision: Weak<Snapshot>,
+    /// The snapshot that `objects` are from: a pass that only repairs must not cost a look at every object.
+    snapshot: Weak<Snapshot>,
     objects: Arc<[Object]>,
     last_round: Option<Instant>,
     last_success: Option<Timestamp>,
@@ -54,11 +54,11 @@ impl Schedule {
     }
 
     /// Runs a round if one is due, and says how long it is until the next.
-    async fn act(&self, Input { setup, revision, .. }: Input, memory: &mut Memory) -> Duration {
-        if !memory.revision.ptr_eq(&Arc::downgrade(&revision)) {
-            (memory.revision, memory.objects) = (Arc::downgrade(&revision), automated(&revision));
+    async fn act(&self, Input { setup, snapshot, .. }: Input, memory: &mut Memory) -> Duration {
+        if !memory.snapshot.ptr_eq(&Arc::downgrade(&snapshot)) {
+            (memory.snapshot, memory.objects) = (Arc::downgrade(&snapshot), automated(&snapshot));
         }
-        drop(revision);
+        drop(snapshot);
         let interval = setup.settings.images.interval;
         if memory.objects.is_empty() || setup.settings.images.disable_scanning {
             (memory.posted, memory.last_round) = Default::default();
@@ -109,7 +109,7 @@ pub fn findings(report: &Report, severity: Severity) -> Vec<Problem> {
             _ => Reason::ImagePolicy,
         };
         let container = if row.container.is_empty() { String::new() } else { format!("container {}: ", row.container) };
-        Problem::new(reason, format!("{container}{why}")).about(&row.object).at(&row.source)
+        Problem::new(reason, format!("{container}{why}")).about(Subject::Named(row.object.clone())).at(&row.source)
     };
     report.findings(severity).map(problem).collect()
 }

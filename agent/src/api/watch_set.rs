@@ -1,0 +1,113 @@
+//! Watches that run in the background, and report to one inbox.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::time::Duration;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::AbortHandle;
+use tokio::time::sleep;
+
+use super::{Api, ApiError, Cluster, Need};
+
+/// What the watch named `K` has reported.
+pub enum Watched<K, E> {
+    Event(E),
+    /// It has ended, and may have missed something.
+    Lost(K),
+}
+
+/// A watch's name, its serial number, and its event or its end.
+type Letter<K, E> = (K, u64, Option<E>);
+
+/// The watches end when this is dropped.
+pub struct WatchSet<K, E> {
+    cluster: Cluster,
+    sender: UnboundedSender<Letter<K, E>>,
+    inbox: UnboundedReceiver<Letter<K, E>>,
+    running: HashMap<K, (u64, AbortHandle)>,
+    started: u64,
+}
+
+impl<K: Clone + Eq + Hash + Send + Sync + 'static, E: Send + 'static> WatchSet<K, E> {
+    pub fn new(cluster: Cluster) -> Self {
+        let (sender, inbox) = unbounded_channel();
+        Self { cluster, sender, inbox, running: HashMap::new(), started: 0 }
+    }
+
+    /// Without the right to watch, the watch is reported lost after `poll`, so that a read takes its place.
+    pub fn start<F>(
+        &mut self,
+        name: K,
+        need: Need,
+        poll: Duration,
+        follow: impl FnOnce(Api, Box<dyn Fn(E) + Send>) -> F,
+    ) where
+        F: Future<Output = ApiError> + Send + 'static,
+    {
+        self.stop_if(|running| *running == name);
+        self.started += 1;
+        let (serial, sender, cluster, own_name) =
+            (self.started, self.sender.clone(), self.cluster.clone(), name.clone());
+        // The inbox outlives the watches, which it ends.
+        let send = move |event| drop(sender.send((own_name.clone(), serial, event)));
+        let report = send.clone();
+        let following = follow(cluster.api.clone(), Box::new(move |event| report(Some(event))));
+        let task = tokio::spawn(async move {
+            if cluster.may_watch(&need).await.unwrap_or(false) {
+                let error = following.await;
+                tracing::debug!("the watch on {} ended: {error}", need.resource);
+                cluster.rights.notice(&error).await;
+            } else {
+                sleep(poll).await;
+            }
+            send(None);
+        });
+        self.running.insert(name, (serial, task.abort_handle()));
+    }
+
+    pub fn is_running(&self, name: &K) -> bool {
+        self.running.contains_key(name)
+    }
+
+    pub fn stop_if(&mut self, is_over: impl Fn(&K) -> bool) {
+        self.running.extract_if(|name, _| is_over(name)).for_each(|(_, (_, task))| task.abort());
+    }
+
+    /// Waits for the next report. It can be dropped at any time.
+    pub async fn next(&mut self) -> Watched<K, E> {
+        loop {
+            let Some(letter) = self.inbox.recv().await else { return std::future::pending().await };
+            if let Some(watched) = self.open(letter) {
+                return watched;
+            }
+        }
+    }
+
+    pub fn try_next(&mut self) -> Option<Watched<K, E>> {
+        loop {
+            let letter = self.inbox.try_recv().ok()?;
+            if let Some(watched) = self.open(letter) {
+                return Some(watched);
+            }
+        }
+    }
+
+    /// What a watch sent before it was stopped or replaced counts for nothing.
+    fn open(&mut self, (name, serial, event): Letter<K, E>) -> Option<Watched<K, E>> {
+        self.running.get(&name).filter(|(current, _)| *current == serial)?;
+        Some(event.map_or_else(
+            || {
+                self.running.remove(&name);
+                Watched::Lost(name)
+            },
+            Watched::Event,
+        ))
+    }
+}
+
+impl<K, E> Drop for WatchSet<K, E> {
+    fn drop(&mut self) {
+        self.running.values().for_each(|(_, task)| task.abort());
+    }
+}

@@ -1,0 +1,230 @@
+//! Making the writes that were decided, and taking in what became of each.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+
+use super::write::{Applied, Removed, WriteError};
+use super::{ChangeSet, Progress, Retries, Writer, Written};
+use crate::api::ApiError;
+use crate::decide::{self, Cause, Plan, Step};
+use crate::desired::tier;
+use crate::model::change::Action;
+use crate::model::key::{Collection, Key, SECRET};
+use crate::model::live::Live;
+use crate::model::problem::Problem;
+use crate::model::setup::Setup;
+use crate::model::state::TokenMap;
+use crate::observe::Observer;
+
+/// After this many outages in a row, the rest of a collection would only wait out its deadlines.
+const OUTAGES_IN_A_ROW: usize = 8;
+
+/// The outages in a row of each collection.
+#[derive(Default)]
+struct Outages(RefCell<HashMap<Collection, usize>>);
+
+impl Outages {
+    /// Applies `step`, unless its collection is down.
+    async fn apply(&self, writer: &Writer<'_>, step: &Step) -> Result<Applied, WriteError> {
+        let collection = &step.placed.key.collection;
+        if self.0.borrow().get(collection).is_some_and(|count| *count >= OUTAGES_IN_A_ROW) {
+            return Err(WriteError::NotTried);
+        }
+        let result = writer.apply(step).await;
+        let mut outages = self.0.borrow_mut();
+        if result.as_ref().err().and_then(WriteError::api).is_some_and(ApiError::is_outage) {
+            *outages.entry(collection.clone()).or_default() += 1;
+        } else {
+            outages.remove(collection);
+        }
+        result
+    }
+}
+
+/// Whatever waits for its next try is left out.
+pub struct Executor<'a> {
+    pub writer: Writer<'a>,
+    pub setup: &'a Setup,
+    pub observer: &'a mut Observer,
+    pub retries: &'a mut Retries,
+    pub changes: &'a mut ChangeSet,
+    pub progress: &'a dyn Fn(Progress),
+}
+
+impl Executor<'_> {
+    /// Applies `steps`, tier by tier. `settled` takes note of the fields that the server drops.
+    pub async fn apply(&mut self, steps: &[&Step], settled: &mut TokenMap) {
+        let (ranked, writer, outages) = (self.ranked(steps), self.writer, Outages::default());
+        (self.progress)(Progress::Planned(ranked.len()));
+        for group in ranked.chunk_by(|(a, _), (b, _)| a == b) {
+            // Until its answer is in, any of these may or may not have been written.
+            group
+                .iter()
+                .filter(|_| !writer.dry_run)
+                .for_each(|(_, step)| self.observer.set_confirmed(&step.placed.key, false));
+            let results = stream::iter(group).map(async |(_, step)| (*step, outages.apply(&writer, step).await));
+            let mut results = std::pin::pin!(results.buffer_unordered(self.setup.concurrency()));
+            while let Some((step, result)) = results.next().await {
+                let placed = &step.placed;
+                match result {
+                    Ok(applied) => self.take_applied(step, applied, settled),
+                    Err(error) if writer.dry_run && awaits_another(step, &error, steps) => {
+                        let written = Written::new(&placed.key, placed.object.api_version(), None, Action::Created);
+                        self.announce(Written { after: Some(placed.manifest()), ..written });
+                    }
+                    Err(error) if self.is_lost_race(&placed.key, &error) => {}
+                    Err(error) => self.fail(step, &error),
+                }
+            }
+        }
+    }
+
+    /// The steps that are due, in order. What failed before comes last, so that nothing waits for it.
+    fn ranked<'s>(&self, steps: &[&'s Step]) -> Vec<(impl Ord + Copy + use<>, &'s Step)> {
+        let is_due = |step: &&Step| {
+            let key = &step.placed.key;
+            self.retries.is_due(key) && (!step.cause.is_repair() || self.retries.fights.may_repair(key))
+        };
+        let rank = |Step { placed, .. }: &Step| {
+            let failed = self.retries.failures().get(&placed.key);
+            let failed_before =
+                failed.is_some_and(|failure| failure.change.is_none_or(|token| token == placed.manifest_token()));
+            (failed_before, placed.options.wave, tier(&placed.key.collection))
+        };
+        let mut ranked: Vec<_> = steps.iter().copied().filter(is_due).map(|step| (rank(step), step)).collect();
+        // So that what fails for good cannot always be in the way of what would now succeed.
+        if ranked.iter().any(|((failed_before, ..), _)| *failed_before) {
+            fastrand::shuffle(&mut ranked);
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked
+    }
+
+    /// Has the server check all the changes of `plan`, and records which would fail.
+    pub async fn dry_run(&mut self, plan: &Plan) {
+        let writer = Writer { dry_run: true, detail: super::Detail::Metadata, ..self.writer };
+        let changes: Vec<_> = plan.changes().collect();
+        let due: Vec<_> = changes.iter().filter(|step| self.retries.is_due(&step.placed.key)).collect();
+        let results = stream::iter(due).map(async |step| (step, writer.apply(step).await));
+        for (step, result) in results.buffer_unordered(self.setup.concurrency()).collect::<Vec<_>>().await {
+            match result {
+                Err(error) if !awaits_another(step, &error, &changes) => self.fail(step, &error),
+                _ => self.retries.succeed(&step.placed.key),
+            }
+        }
+    }
+
+    /// Deletes `objects`, or with [`Action::Released`] removes croft's marks from them.
+    pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action) {
+        let (writer, resources) = (self.writer, &self.observer.observed().resources);
+        let due = objects.iter().filter(|live| self.retries.is_due(&live.key));
+        let due: Vec<_> = due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
+        (self.progress)(Progress::Planned(due.len()));
+        let results = stream::iter(&due).map(async |(live, resource)| {
+            let left = match action {
+                Action::Released => writer.release(resource, live).await.map(Some),
+                _ => writer.delete(resource, live).await.map(|removed| match removed {
+                    Removed::Gone => None,
+                    Removed::Terminating(live) => Some(*live),
+                }),
+            };
+            (live, resource, left)
+        });
+        let mut results = std::pin::pin!(results.buffer_unordered(self.setup.concurrency()));
+        while let Some((live, resource, left)) = results.next().await {
+            let key = &live.key;
+            match left {
+                Ok(left) => {
+                    self.retries.succeed(key);
+                    if !writer.dry_run {
+                        self.changes
+                            .terminating
+                            .extend(left.as_ref().filter(|_| action == Action::Deleted).map(decide::terminating));
+                        self.observer.record_removed(live, left);
+                    }
+                    self.announce(Written::new(key, &resource.api_version, Some(&live.uid), action));
+                }
+                Err(error) if self.is_lost_race(key, &error) => {}
+                Err(error) => {
+                    let cause = error.problem(key.is(SECRET));
+                    let problem =
+                        Problem { message: format!("left git, but could not be {action}: {}", cause.message), ..cause };
+                    self.retries.fail(key, problem.about(key), None);
+                }
+            }
+        }
+    }
+
+    /// Notes what a failed write leaves unknown. Says whether it only lost a race, so that the next pass can follow at once.
+    fn is_lost_race(&mut self, key: &Key, error: &WriteError) -> bool {
+        (self.progress)(Progress::Done(None));
+        let is_plain_refusal = match error {
+            WriteError::Access(_) => error.api().is_none_or(|error| !error.is_outage()),
+            WriteError::Immutable { .. } | WriteError::NotTried => true,
+            WriteError::Stale | WriteError::Replacing | WriteError::MarksDropped => false,
+        };
+        self.observer.set_confirmed(key, is_plain_refusal);
+        let is_lost_race = matches!(error, WriteError::Stale | WriteError::Replacing) && self.retries.race(key);
+        self.changes.lost_a_race |= is_lost_race;
+        is_lost_race
+    }
+
+    fn fail(&mut self, Step { placed, cause, .. }: &Step, error: &WriteError) {
+        let change = (!cause.is_repair()).then(|| placed.manifest_token());
+        self.retries.fail(&placed.key, placed.locate(error.problem(placed.is_secret())), change);
+    }
+
+    fn take_applied(&mut self, step: &Step, applied: Applied, settled: &mut TokenMap) {
+        let (placed, key, is_repair) = (&step.placed, &step.placed.key, step.cause.is_repair());
+        let Applied { action, mut remarks, live, before, after } = applied;
+        match &step.cause {
+            Cause::Drift(drift) => remarks.insert(0, drift.to_string()),
+            Cause::Deleted => remarks.insert(0, "deleted by someone else".into()),
+            Cause::Marks => remarks.insert(0, "croft's marks removed".into()),
+            Cause::Adopt if live.facts.flux_mark.is_some() && !self.setup.is_flux_v1() => remarks.push(
+                "it has Flux v1's mark, but compat is off, so croft's defaults hold and it prunes. For Flux's, set `compat: flux-v1`".into(),
+            ),
+            Cause::New | Cause::Commit | Cause::Adopt => {}
+        }
+        let mut written = Written::new(key, placed.object.api_version(), Some(&live.uid), action);
+        written.change.source = Some(placed.object.source().to_string());
+        written.change.detail = (!remarks.is_empty()).then(|| remarks.join("; "));
+        self.retries.succeed(key);
+        if self.writer.dry_run {
+            return self.announce(Written { before, after, ..written });
+        }
+        // A fight is reported once, and not each of its repairs.
+        let is_quiet = is_repair && self.retries.fights.is_fight(key);
+        match remarks.first().filter(|_| is_repair) {
+            Some(drift) => self.retries.fights.repaired(key, drift),
+            None => self.retries.fights.end(key),
+        }
+        if step.cause != Cause::Marks {
+            settled.set(
+                placed.token(),
+                decide::settled_token(placed, &live, &self.writer.cluster.instance, step.autoscaled),
+            );
+        }
+        self.observer.record_applied(live, after, !is_repair);
+        if is_quiet { (self.progress)(Progress::Done(None)) } else { self.announce(written) }
+    }
+
+    fn announce(&mut self, written: Written) {
+        (self.progress)(Progress::Done(Some(&written.change)));
+        self.changes.written.push(written);
+    }
+}
+
+/// Whether a dry run failed only for want of something that `steps` create before it: a namespace, an account, a role.
+fn awaits_another(step: &Step, error: &WriteError, steps: &[&Step]) -> bool {
+    let Some(status) = error.api().and_then(ApiError::status) else { return false };
+    let words: HashSet<_> = status.message.split([' ', '"']).collect();
+    let is_missed = |other: &&Step| {
+        let key = &other.placed.key;
+        other.live.is_none() && tier(&key.collection) < tier(&step.placed.key.collection) && words.contains(&*key.name)
+    };
+    matches!(status.code, 403 | 404) && words.contains("found") && steps.iter().any(is_missed)
+}

@@ -1,0 +1,212 @@
+//! What becomes of a member that left git. Each guard is one rule, and the first that objects decides.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Plan, Situation};
+use crate::model::evidence::Evidence;
+use crate::model::key::{CONFIG_MAP, Key, SECRET};
+use crate::model::live::Live;
+use crate::model::marks;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{Ledger, Token};
+use crate::source::Handovers;
+
+/// How long a deletion may wait on a finalizer before that counts as a problem.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ruling {
+    Delete,
+    /// It stays, and is no longer croft's.
+    Release,
+    /// It stays a member, with this note.
+    Keep(Problem),
+    /// It should be gone by now.
+    Stuck(Problem),
+    /// It is looked at again after a while.
+    Postpone(Problem),
+    /// It waits for something that is reported by itself, such as a wave or a hold.
+    Wait,
+    /// It goes if no workload uses it, and nobody has looked yet.
+    AskForUsers,
+}
+
+/// What uses each ConfigMap and Secret that was asked about, in words; `None` if nothing does.
+pub type Users = HashMap<Key, Evidence<Option<String>>>;
+
+/// What is known once the applies are over.
+#[derive(Clone, Copy)]
+pub struct Grounds<'a> {
+    pub situation: &'a Situation<'a>,
+    pub ledger: &'a Ledger,
+    /// Whether every wave was reached.
+    pub is_through: bool,
+    pub handovers: &'a Evidence<Handovers>,
+    pub users: &'a Users,
+}
+
+/// What an object's own marks and kind say. They are known before the applies, and so tell what a hold must cover.
+const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 8] = [
+    already_being_deleted,
+    paused,
+    marked_to_stay,
+    taken_by_another_tool,
+    child_of_a_controller,
+    the_agent_needs_it,
+    holds_data,
+    pruning_is_off,
+];
+
+/// What must be so, and known to be so, before anything is deleted.
+const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 5] =
+    [rollout_is_unfinished, held, moved_to_another_instance, collection_is_unknown, in_use];
+
+/// The one place where a member is found fit to be deleted.
+pub fn deletion(live: &Live, grounds: &Grounds) -> Ruling {
+    match protection(live, grounds.situation) {
+        None => CONDITIONS.iter().find_map(|guard| guard(live, grounds)).unwrap_or(Ruling::Delete),
+        Some(Ruling::Release) if !grounds.is_through => Ruling::Wait,
+        // To hand it over loses none of its data.
+        Some(_) if is_kept_for_its_data(live, grounds.situation) && grounds.is_through && has_moved(live, grounds) => {
+            release(live)
+        }
+        Some(ruling) => ruling,
+    }
+}
+
+pub(super) fn protection(live: &Live, situation: &Situation) -> Option<Ruling> {
+    PROTECTIONS.iter().find_map(|guard| guard(live, situation))
+}
+
+/// When what protects `live` changes with no more than time.
+pub(super) fn protection_ends(live: &Live, now: Timestamp) -> Option<Timestamp> {
+    patience_ends(live).filter(|end| now < *end).or_else(|| live.pause_at(now)?.end())
+}
+
+/// Whether it matters what the commit has under the paths of other instances.
+pub fn needs_handovers(plan: &Plan, situation: &Situation) -> bool {
+    !plan.prunable.is_empty() || plan.orphans.iter().any(|live| is_kept_for_its_data(live, situation))
+}
+
+fn already_being_deleted(live: &Live, situation: &Situation) -> Option<Ruling> {
+    live.facts.terminating_since?;
+    let is_overdue = patience_ends(live).is_none_or(|end| end <= situation.now);
+    Some(if is_overdue { Ruling::Stuck } else { Ruling::Keep }(terminating(live)))
+}
+
+fn paused(live: &Live, situation: &Situation) -> Option<Ruling> {
+    let message = format!("left git, but is paused until {}", live.pause_at(situation.now)?);
+    Some(Ruling::Keep(Problem::new(Reason::Paused, message).about(&live.key)))
+}
+
+fn marked_to_stay(live: &Live, _: &Situation) -> Option<Ruling> {
+    (live.facts.prune == Some(false)).then(|| release(live))
+}
+
+fn taken_by_another_tool(live: &Live, _: &Situation) -> Option<Ruling> {
+    live.facts.owner.is_some().then(|| release(live))
+}
+
+fn child_of_a_controller(live: &Live, _: &Situation) -> Option<Ruling> {
+    // Flux spared all that has an owner.
+    (live.facts.controller.is_some() || (live.facts.has_owners && !live.is_member())).then(|| release(live))
+}
+
+fn the_agent_needs_it(live: &Live, situation: &Situation) -> Option<Ruling> {
+    is_own(live, situation).then(|| keep(live, "croft itself runs on it. Delete it by hand if that is meant"))
+}
+
+fn holds_data(live: &Live, _: &Situation) -> Option<Ruling> {
+    let why = || {
+        format!(
+            "it holds data. To delete it, annotate it with {}: \"true\"; with \"false\", croft lets go of it",
+            marks::PRUNE
+        )
+    };
+    (live.key.holds_data() && live.facts.prune != Some(true)).then(|| keep(live, &why()))
+}
+
+fn pruning_is_off(live: &Live, situation: &Situation) -> Option<Ruling> {
+    let sync = &situation.settings.sync;
+    let why =
+        if sync.prune_dry { "it would be deleted, were syncGarbageCollection.dry off" } else { "sync.prune is off" };
+    (!sync.prune).then(|| keep(live, why))
+}
+
+fn rollout_is_unfinished(_: &Live, grounds: &Grounds) -> Option<Ruling> {
+    (!grounds.is_through).then_some(Ruling::Wait)
+}
+
+fn held(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    grounds.ledger.stops(Token::of(&live.key)).then_some(Ruling::Wait)
+}
+
+fn moved_to_another_instance(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    match grounds.handovers {
+        Evidence::Known(_) => has_moved(live, grounds).then(|| release(live)),
+        Evidence::Unknown(_) => Some(Ruling::Wait),
+    }
+}
+
+fn collection_is_unknown(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    let observed = grounds.situation.observed;
+    (!observed.objects.is_listed(&live.key.collection) || observed.unconfirmed.contains(&live.key))
+        .then_some(Ruling::Wait)
+}
+
+fn in_use(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    if !(live.key.is(CONFIG_MAP) || live.key.is(SECRET)) {
+        return None;
+    }
+    let Some(users) = grounds.users.get(&live.key) else { return Some(Ruling::AskForUsers) };
+    let postpone = |problem: Problem| Ruling::Postpone(problem.about(&live.key));
+    match users {
+        Evidence::Known(user) => {
+            Some(postpone(Problem::new(Reason::InUse, format!("left git, and is waiting: {}", user.as_ref()?))))
+        }
+        unknown => Some(unknown.failure().cloned().map_or(Ruling::Wait, postpone)),
+    }
+}
+
+fn keep(live: &Live, why: &str) -> Ruling {
+    Ruling::Keep(Problem::new(Reason::Kept, format!("left git, but stays: {why}")).about(&live.key))
+}
+
+/// What only Flux v1 has marked has nothing of croft's to remove.
+fn release(live: &Live) -> Ruling {
+    if live.is_member() { Ruling::Release } else { Ruling::Wait }
+}
+
+fn has_moved(live: &Live, grounds: &Grounds) -> bool {
+    grounds.handovers.known().is_some_and(|handovers| handovers.claimed.contains(&live.key))
+}
+
+fn is_kept_for_its_data(live: &Live, situation: &Situation) -> bool {
+    let facts = &live.facts;
+    live.key.holds_data()
+        && facts.prune.is_none()
+        && facts.terminating_since.is_none()
+        && live.pause_at(situation.now).is_none()
+}
+
+pub(super) fn is_own(live: &Live, situation: &Situation) -> bool {
+    live.facts.is_our_release || situation.observed.own.contains(&live.key)
+}
+
+fn patience_ends(live: &Live) -> Option<Timestamp> {
+    live.facts.terminating_since?.checked_add(PATIENCE).ok()
+}
+
+/// The report on an orphan that is being deleted.
+pub fn terminating(live: &Live) -> Problem {
+    Problem::new(Reason::Terminating, format!("left git and is being deleted{}", finalizers(live))).about(&live.key)
+}
+
+pub(super) fn finalizers(live: &Live) -> String {
+    match live.facts.finalizers.as_slice() {
+        [] => String::new(),
+        names => format!("; it waits on the finalizer {}. Check the controller behind that", names.join(", ")),
+    }
+}

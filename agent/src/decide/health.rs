@@ -1,0 +1,124 @@
+//! What the health of its objects means for a commit.
+
+use super::{Direction, Plan, Situation};
+use crate::desired::Placed;
+use crate::model::key::{JOB, Key};
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::limits::UNPROVEN;
+use crate::model::state::{JobResult, State};
+use crate::observe::health::{Health, has_health};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum ObjectHealth {
+    Healthy,
+    Progressing(String),
+    Failed(String),
+    /// A Job that was started, and was gone before anyone saw how it ended.
+    ResultUnknown,
+    /// It has not been applied, or cannot be seen.
+    Absent,
+}
+
+pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> ObjectHealth {
+    let (key, observed) = (&placed.key, situation.observed);
+    if !has_health(&key.collection) {
+        return ObjectHealth::Healthy;
+    }
+    let live = observed.objects.labelled(key).map(AsRef::as_ref);
+    let is_unread = observed.health.needs_reading(key, live);
+    match (observed.health.health(key).filter(|_| !is_unread), placed.last_run(&state.jobs)) {
+        (Some(Health::Healthy), _) | (None, Some(JobResult::Succeeded)) => ObjectHealth::Healthy,
+        (Some(Health::Progressing(what)), _) => ObjectHealth::Progressing(what),
+        (Some(Health::Failed(what)), _) => ObjectHealth::Failed(what),
+        (None, Some(JobResult::Failed)) => ObjectHealth::Failed(
+            "the Job failed, and its TTL has removed it. Change its manifest to run it again".into(),
+        ),
+        (None, _) if live.is_some() || is_unread => ObjectHealth::Progressing("its status could not be read".into()),
+        (None, Some(JobResult::Unfinished)) if observed.objects.is_listed(&key.collection) => {
+            ObjectHealth::ResultUnknown
+        }
+        (None, _) => ObjectHealth::Absent,
+    }
+}
+
+pub(super) fn result_unknown(job: &Placed) -> Problem {
+    let message = "the Job was started and is gone, and croft never saw how it ended. \
+        Change its manifest to run it again, or remove it from git if you know that it succeeded";
+    job.problem(Reason::ResultUnknown, message)
+}
+
+#[derive(Debug, Default)]
+pub struct HealthVerdict {
+    pub problems: Vec<Problem>,
+    pub notes: Vec<Problem>,
+    /// Whether the commit can be gone back to: all of it was applied, and all that it answers for is healthy.
+    pub is_proven: bool,
+    /// The first failure that the commit answers for, if that calls for a rollback.
+    pub rollback_cause: Option<String>,
+}
+
+/// `is_through` says whether every wave was reached.
+pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_through: bool) -> HealthVerdict {
+    let (rollout, rolls_back) = (&state.rollout, situation.settings.health.rollback);
+    let mut verdict =
+        HealthVerdict { is_proven: is_through && is_applied(plan, situation, state), ..Default::default() };
+    // Where nothing records what has changed, or not all of it, everything must be healthy.
+    let answers_for_all = !rolls_back || rollout.unproven.len() >= UNPROVEN;
+    for placed in
+        situation.desired.objects.iter().filter(|placed| !(placed.key.is(JOB) && plan.direction == Direction::Back))
+    {
+        let health = of(placed, situation, state);
+        if health == ObjectHealth::Healthy {
+            continue;
+        }
+        let is_changed = rollout.unproven.contains(&placed.token());
+        verdict.is_proven &= match health {
+            ObjectHealth::Progressing(_) | ObjectHealth::Failed(_) => !is_changed && !answers_for_all,
+            ObjectHealth::Absent => !is_changed,
+            // It will never be known, and must not keep every later commit from being one to go back to.
+            ObjectHealth::ResultUnknown | ObjectHealth::Healthy => true,
+        };
+        match health {
+            ObjectHealth::Progressing(what) => verdict.notes.push(placed.problem(Reason::Progressing, what)),
+            ObjectHealth::ResultUnknown => verdict.notes.push(result_unknown(placed)),
+            ObjectHealth::Failed(what) => {
+                if is_changed && rolls_back && rollout.rolled_back.is_none() {
+                    verdict.rollback_cause.get_or_insert_with(|| format!("{}: {what}", placed.key));
+                }
+                verdict.problems.push(placed.problem(Reason::Unhealthy, what));
+            }
+            ObjectHealth::Healthy | ObjectHealth::Absent => {}
+        }
+    }
+    verdict
+}
+
+/// What failed under an earlier commit too is not held against this one.
+fn is_applied(plan: &Plan, situation: &Situation, state: &State) -> bool {
+    let refused = situation.desired.refused.iter().map(|refusal| refusal.manifest_token());
+    let mut failed = situation.failures.values().filter_map(|failure| failure.change).chain(refused);
+    plan.unknown.is_empty() && failed.all(|failure| state.deletions.standing.contains(&failure))
+}
+
+/// A workload in `namespace` that may still have pods of an earlier commit. `with_orphans` counts those that left git.
+pub fn unfinished_workload<'a>(
+    namespace: Option<&str>,
+    plan: &'a Plan,
+    situation: &Situation<'a>,
+    state: &State,
+    with_orphans: bool,
+) -> Option<&'a Key> {
+    let is_workload = |key: &&Key| {
+        key.namespace() == namespace && (matches!(&*key.collection.group, "apps" | "batch") || key.is(("", "Pod")))
+    };
+    let is_unfinished = |placed: &Placed| {
+        situation.failures.contains_key(&placed.key)
+            || !matches!(of(placed, situation, state), ObjectHealth::Healthy | ObjectHealth::ResultUnknown)
+    };
+    let in_git = situation.desired.objects.iter().filter(|placed| is_workload(&&placed.key) && is_unfinished(placed));
+    let left = plan.orphans.iter().map(|live| &live.key).filter(is_workload);
+    in_git
+        .map(|placed| &placed.key)
+        .chain(left.filter(|key| with_orphans && situation.observed.objects.labelled(key).is_some()))
+        .next()
+}

@@ -1,0 +1,30 @@
+//! Which Jobs with a TTL have run, and how they ended.
+
+use crate::desired::Desired;
+use crate::model::state::{JobLedger, Token};
+use crate::observe::Observed;
+
+/// Brings the ledger up to what has been seen. The two watches on Jobs may be at different points, so nothing here
+/// depends on the order in which they report.
+pub fn record_jobs(ledger: &mut JobLedger, desired: &Desired, observed: &Observed) {
+    let runs = observed.health.job_runs();
+    for job in desired.objects.iter().filter(|placed| placed.options.expires) {
+        let run = runs.get(&job.key).filter(|run| run.manifest == job.manifest_token());
+        let live = observed.objects.labelled(&job.key).filter(|live| job.is_on(live));
+        let was_started = match run {
+            Some(run) if run.was_aborted => live.is_some_and(|live| live.uid != run.uid),
+            run => run.is_some() || live.is_some(),
+        };
+        if was_started && job.last_run(ledger).is_none() {
+            ledger.start(job.token(), job.manifest_token());
+        }
+    }
+    for (key, run) in runs {
+        let token = Token::of(key);
+        let is_replaced = observed.objects.labelled(key).is_some_and(|live| live.uid != run.uid);
+        if ledger.result(token, run.manifest).is_none() || is_replaced {
+            continue;
+        }
+        if run.was_aborted { ledger.forget(token) } else { ledger.set_result(token, run.result) }
+    }
+}

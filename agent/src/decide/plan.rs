@@ -1,0 +1,157 @@
+//! What to write, as a value made from what git asks for and what is live.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::waves::{self, Batch};
+use super::{Direction, Replacement, Rollout, Situation, deletion, object};
+use crate::desired::Placed;
+use crate::model::change::Drift;
+use crate::model::key::{Collection, Key};
+use crate::model::live::Live;
+use crate::model::marks::IDENTITY;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::State;
+use crate::model::state::limits::Room;
+
+/// Why an object is written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    New,
+    /// Git has another manifest for it.
+    Commit,
+    /// It exists, but is no member yet.
+    Adopt,
+    /// Someone deleted it.
+    Deleted,
+    Drift(Drift),
+    /// Someone removed a mark, and all other hand edits are tolerated.
+    Marks,
+}
+
+impl Cause {
+    /// Whether the write only restores what was there before.
+    pub fn is_repair(&self) -> bool {
+        matches!(self, Self::Deleted | Self::Drift(_) | Self::Marks)
+    }
+
+    /// Whether the object is there, and last got this very manifest.
+    pub fn is_hand_edit(&self) -> bool {
+        matches!(self, Self::Drift(_) | Self::Marks)
+    }
+}
+
+/// One object to apply.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub placed: Arc<Placed>,
+    pub live: Option<Arc<Live>>,
+    pub cause: Cause,
+    /// Whether `replicas` is left to an autoscaler.
+    pub autoscaled: bool,
+    /// What may be done if the live object cannot become the manifest.
+    pub replacement: Replacement,
+}
+
+/// Nothing changes a plan once [`Plan::new`] has returned it.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub direction: Direction,
+    /// The steps, in the order of applying, and the waves that must be healthy between them.
+    pub batches: Vec<Batch>,
+    /// In git, but it is not known whether they exist.
+    pub unknown: Vec<Arc<Placed>>,
+    pub refused: Vec<(Arc<Placed>, Problem)>,
+    /// Those that git changes, and that a pause annotation keeps as they are.
+    pub paused: Vec<Arc<Placed>>,
+    /// Jobs that run only if the rollout turns out to go forward.
+    pub waiting_jobs: Vec<Arc<Placed>>,
+    /// Members that left git, whatever becomes of them.
+    pub orphans: Vec<Arc<Live>>,
+    /// The orphans that nothing about themselves protects. Whether they go is decided after the applies.
+    pub prunable: Vec<Arc<Live>>,
+    /// The orphans that are to stay, without croft's marks.
+    pub releasable: Vec<Arc<Live>>,
+    /// The collections that the state must list before the first write.
+    pub new_collections: BTreeSet<Collection>,
+    pub notes: Vec<Problem>,
+    /// When the plan may change although nothing else does.
+    pub expires: Option<Timestamp>,
+    /// Objects whose `replicas` another writer has set, in namespaces whose autoscalers are not known.
+    pub scaled_by_others: Vec<Key>,
+}
+
+/// A plan in the making.
+pub(super) struct Draft<'a> {
+    pub plan: Plan,
+    pub steps: Vec<Step>,
+    pub situation: &'a Situation<'a>,
+    pub state: &'a State,
+    pub room: Room,
+}
+
+impl Plan {
+    /// `rollout` is as it will be with the snapshot in force.
+    pub fn new(situation: &Situation, state: &State, rollout: &Rollout) -> Self {
+        let Situation { desired, observed, .. } = situation;
+        let plan =
+            Self { direction: rollout.direction(), orphans: observed.objects.orphans(desired), ..Self::default() };
+        let mut draft = Draft { plan, steps: Vec::new(), situation, state, room: Room::of(state) };
+        for collection in desired.collections.keys().filter(|collection| !state.collections.contains(collection)) {
+            // Nothing is written to a collection that cannot be listed. In a recovery, it may have members all the same.
+            if (observed.objects.is_listed(collection) || state.recovering) && draft.room.take_collection(collection) {
+                draft.plan.new_collections.insert(collection.clone());
+            }
+        }
+        desired.objects.iter().for_each(|placed| object::decide(&mut draft, placed));
+        let Draft { mut plan, steps, .. } = draft;
+        for live in plan.orphans.clone() {
+            plan.expire_at(deletion::protection_ends(&live, situation.now));
+            match deletion::protection(&live, situation) {
+                None => plan.prunable.push(live),
+                Some(deletion::Ruling::Release) => plan.releasable.push(live),
+                Some(_) => {}
+            }
+        }
+        for live in observed.objects.stripped().filter(|live| !desired.mentioned.contains(&live.key)) {
+            let message = format!(
+                "left git, but stays: without {IDENTITY}, nothing proves that it is croft's. Delete it by hand"
+            );
+            plan.notes.push(Problem::new(Reason::Kept, message).about(&live.key));
+        }
+        plan.batches = waves::batches(steps, &plan, desired, rollout);
+        plan
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.batches.iter().flat_map(|batch| &batch.steps)
+    }
+
+    /// The steps that bring a change from git.
+    pub fn changes(&self) -> impl Iterator<Item = &Step> {
+        self.steps().filter(|step| !step.cause.is_repair())
+    }
+
+    /// What git changes, or may change, and no step applies.
+    pub(super) fn stuck(&self) -> impl Iterator<Item = &Arc<Placed>> {
+        let refused = self.refused.iter().map(|(placed, _)| placed);
+        self.unknown.iter().chain(refused).chain(&self.paused).chain(&self.waiting_jobs)
+    }
+
+    /// The objects whose failures still count, as they still need a write.
+    pub fn pending<'a>(&'a self, situation: &Situation) -> HashSet<&'a Key> {
+        let unknown = self.unknown.iter().filter(|placed| situation.observed.objects.is_listed(&placed.key.collection));
+        let wanted =
+            self.steps().map(|step| &step.placed).chain(unknown).chain(self.refused.iter().map(|(placed, _)| placed));
+        wanted
+            .map(|placed| &placed.key)
+            .chain(self.prunable.iter().chain(&self.releasable).map(|live| &live.key))
+            .collect()
+    }
+
+    pub(super) fn expire_at(&mut self, time: Option<Timestamp>) {
+        self.expires = self.expires.into_iter().chain(time).min();
+    }
+}

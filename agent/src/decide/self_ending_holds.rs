@@ -1,0 +1,113 @@
+//! The holds that are decided after the applies, and end when their cause does.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::holds::Holder;
+use super::{Event, Plan, Situation, advance, needs_handovers};
+use crate::model::evidence::Evidence;
+use crate::model::key::Key;
+use crate::model::state::limits::{CAUSE_CHARS, HOLD_BLOCKERS, KNOWN_COLLECTIONS, KNOWN_FAILURES};
+use crate::model::state::{Backlog, HoldReason, Ledger, State, Token, Tokens};
+use crate::model::text::{one_line, some_of};
+use crate::source::Handovers;
+
+/// Leaves the ledger room for holds, however many deletions are under way.
+const MOST_CLEARED_UNASKED: usize = 2000;
+
+/// An object that could not be applied.
+pub(super) struct Failing<'a> {
+    pub key: &'a Key,
+    /// Stands for what failed: the manifest, or all of a collection that could not be read.
+    pub token: Token,
+}
+
+/// Holds the deletions that came with a new failure or may be a move, and clears the others. If every wave was reached
+/// and nothing about them is unknown, that completes the commit.
+pub fn review_after_applies(
+    state: &mut State,
+    plan: &Plan,
+    situation: &Situation,
+    handovers: &Evidence<Handovers>,
+    is_through: bool,
+) {
+    let Situation { desired, observed, .. } = situation;
+    let refused = desired.refused.iter().map(|refusal| Failing { key: &refusal.key, token: refusal.manifest_token() });
+    let failed = situation.failures.iter().filter_map(|(key, failure)| Some(Failing { key, token: failure.change? }));
+    let unread = plan.unknown.iter().filter(|placed| observed.unreadable.contains_key(&placed.key.collection));
+    let unread = unread.filter_map(|placed| {
+        Some(Failing { key: &placed.key, token: *desired.collections.get(&placed.key.collection)? })
+    });
+    let mut failing: Vec<_> = refused.chain(failed).chain(unread).collect();
+    failing.sort_by_key(|failure| failure.key);
+    let changes = plan.changes().map(|step| &step.placed).chain(&plan.unknown).chain(&plan.waiting_jobs);
+    let unapplied: Vec<_> =
+        changes.filter(|placed| !observed.objects.is_current(placed)).map(|placed| &placed.key).collect();
+    let prunable: Vec<_> = plan.prunable.iter().map(|live| &live.key).collect();
+    let (ledger, holder) = (&mut state.deletions, Holder::new(plan, situation));
+
+    end_failure_holds(ledger, &failing, &unapplied);
+    if let Evidence::Known(handovers) = handovers {
+        weigh_handovers(ledger, &holder, &prunable, handovers);
+    }
+    hold_for_failures(ledger, &holder, &prunable, &failing);
+    let failures = failing.iter().map(|failure| failure.token).take(KNOWN_FAILURES);
+    ledger.known = failures.chain(desired.collections.values().copied().take(KNOWN_COLLECTIONS)).collect();
+
+    if is_through && (handovers.known().is_some() || !needs_handovers(plan, situation)) {
+        let free: Tokens = prunable.iter().map(|key| Token::of(key)).filter(|token| !ledger.stops(*token)).collect();
+        let most = MOST_CLEARED_UNASKED.min(ledger.cleared.len() + ledger.room());
+        ledger.cleared.fill(free.iter().copied(), most);
+        advance(state, Event::Completed { content: desired.content() });
+    }
+}
+
+/// `unapplied` is all that still differs from git: not to have been tried is not to have succeeded.
+pub(super) fn end_failure_holds(ledger: &mut Ledger, failing: &[Failing], unapplied: &[&Key]) {
+    let blocking: HashSet<_> =
+        failing.iter().map(|failure| failure.key).chain(unapplied.iter().copied()).map(Token::of).collect();
+    end_holds(
+        ledger,
+        |reason| matches!(reason, HoldReason::Failure { blockers, .. } if !blockers.iter().any(|blocker| blocking.contains(blocker))),
+    );
+}
+
+pub(super) fn hold_for_failures(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], failing: &[Failing]) {
+    let new: Vec<_> =
+        failing.iter().filter(|failure| !ledger.standing.contains(&failure.token)).map(|failure| failure.key).collect();
+    if !new.is_empty() {
+        let blockers = new.iter().take(HOLD_BLOCKERS).map(|key| Token::of(key)).collect();
+        let reason = HoldReason::Failure { names: one_line(&some_of(&new, 3), CAUSE_CHARS), blockers };
+        hold_undecided(ledger, holder, prunable, reason);
+    }
+}
+
+/// This comes before the hold for failures: when that ends, it may be too late to tell that a sibling was changed.
+fn weigh_handovers(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], handovers: &Handovers) {
+    let unreadable: BTreeSet<_> = handovers.unreadable.iter().map(|sibling| sibling.name.clone()).collect();
+    end_holds(
+        ledger,
+        |reason| matches!(reason, HoldReason::Handover { instances, .. } if instances.is_disjoint(&unreadable)),
+    );
+    let changed: Vec<_> = handovers.unreadable.iter().filter(|sibling| sibling.is_changed).collect();
+    if let Some(first) = changed.first() {
+        let instances = changed.iter().map(|sibling| sibling.name.clone()).collect();
+        let unclaimed: Vec<_> = prunable.iter().copied().filter(|key| !handovers.claimed.contains(key)).collect();
+        hold_undecided(
+            ledger,
+            holder,
+            &unclaimed,
+            HoldReason::Handover { instances, cause: one_line(&first.cause, CAUSE_CHARS) },
+        );
+    }
+}
+
+fn hold_undecided(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], reason: HoldReason) {
+    let is_decided = |token| ledger.stops(token) || ledger.cleared.contains(&token);
+    let undecided: Vec<_> = prunable.iter().copied().filter(|key| !is_decided(Token::of(key))).collect();
+    holder.hold(ledger, Backlog { reason, trailers_since: None }, &undecided);
+}
+
+fn end_holds(ledger: &mut Ledger, is_over: impl Fn(&HoldReason) -> bool) {
+    ledger.holds.retain(|hold| !is_over(&hold.reason));
+    ledger.backlog.take_if(|backlog| is_over(&backlog.reason));
+}

@@ -1,0 +1,127 @@
+//! One object of a commit, with its place in the cluster.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use croft_manifests::Object;
+use serde_json::{Value, json};
+
+use super::Options;
+use crate::api::Resource;
+use crate::model::key::{Key, SECRET};
+use crate::model::live::Live;
+use crate::model::marks::{self, Digest, Instance};
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{JobLedger, JobResult, Token};
+
+/// One object that croft is to keep as git says.
+#[derive(Debug)]
+pub struct Placed {
+    pub key: Key,
+    pub object: Object,
+    pub resource: Arc<Resource>,
+    pub digest: Digest,
+    pub options: Options,
+    /// Covers the digest and the options: while it stays the same, so does the verdict on a live object.
+    pub fingerprint: u64,
+}
+
+impl Placed {
+    /// Whether its values must stay out of all output.
+    pub fn is_secret(&self) -> bool {
+        self.key.is(SECRET) || self.object.sensitive()
+    }
+
+    /// The manifest as it is applied, without croft's marks.
+    pub fn manifest(&self) -> Value {
+        let mut manifest = self.object.value();
+        if self.key.is(SECRET) {
+            fold_string_data(&mut manifest);
+        }
+        if let Some(metadata) = manifest["metadata"].as_object_mut() {
+            metadata.remove("namespace");
+        }
+        manifest
+    }
+
+    /// `manifest`, with the marks that make it a member.
+    pub fn marked(&self, mut manifest: Value, instance: &Instance) -> Value {
+        let marks = [
+            ("labels", marks::PART_OF, instance.id.clone()),
+            ("annotations", marks::DIGEST, self.digest.to_string()),
+            ("annotations", marks::IDENTITY, self.key.identity()),
+        ];
+        let sensitive = self.object.sensitive().then(|| ("annotations", marks::SENSITIVE, "true".to_owned()));
+        for (map, name, value) in marks.into_iter().chain(sensitive) {
+            // Anything else there is for the server to refuse.
+            if let map @ (Value::Null | Value::Object(_)) = &mut manifest["metadata"][map] {
+                map[name] = json!(value);
+            }
+        }
+        manifest
+    }
+
+    /// Where the fields are that keep their live value, as pointers into [`manifest`](Self::manifest).
+    pub fn left_alone(&self) -> impl Iterator<Item = String> {
+        self.options.ignored.iter().map(|pointer| self.pointer(pointer))
+    }
+
+    /// Likewise for the fields that a chart fills at random.
+    pub fn volatile(&self) -> impl Iterator<Item = String> {
+        self.object.volatile_paths().iter().map(|pointer| self.pointer(pointer))
+    }
+
+    fn pointer(&self, written: &str) -> String {
+        match written.strip_prefix("/stringData") {
+            Some(rest) if self.key.is(SECRET) => format!("/data{rest}"),
+            _ => written.to_owned(),
+        }
+    }
+
+    pub fn path(&self) -> String {
+        self.resource.path_of(&self.key)
+    }
+
+    pub fn token(&self) -> Token {
+        Token::of(&self.key)
+    }
+
+    pub fn manifest_token(&self) -> Token {
+        Token::of_manifest(&self.key, self.digest)
+    }
+
+    /// Whether `live` carries this manifest's digest.
+    pub fn is_on(&self, live: &Live) -> bool {
+        live.facts.digest == Some(self.digest)
+    }
+
+    /// What became of it, if it is a Job with a TTL that was started with this manifest.
+    pub fn last_run(&self, jobs: &JobLedger) -> Option<JobResult> {
+        self.options.expires.then(|| jobs.result(self.token(), self.manifest_token())).flatten()
+    }
+
+    pub fn problem(&self, reason: Reason, message: impl Into<String>) -> Problem {
+        self.locate(Problem::new(reason, message))
+    }
+
+    /// `problem`, with this object and its file.
+    pub fn locate(&self, problem: Problem) -> Problem {
+        problem.about(&self.key).at(self.object.source())
+    }
+}
+
+/// The server does the same on each write, but then nobody owns the keys, and a removed one would stay.
+fn fold_string_data(secret: &mut Value) {
+    let all_text =
+        |fields: &Value| fields.as_object().is_some_and(|map| map.values().all(|v| v.is_string() || v.is_null()));
+    if !all_text(&secret["stringData"]) || !(secret["data"].is_null() || secret["data"].is_object()) {
+        return;
+    }
+    let Some(Value::Object(fields)) = secret.as_object_mut().and_then(|secret| secret.remove("stringData")) else {
+        return;
+    };
+    for (name, text) in fields {
+        secret["data"][name] = json!(STANDARD.encode(text.as_str().unwrap_or_default()));
+    }
+}

@@ -1,0 +1,84 @@
+//! Placing a snapshot's objects in this cluster, once for each snapshot.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Desired, Placement, Resolver};
+use crate::api::Discovery;
+use crate::model::backoff::{Backoff, MINUTE};
+use crate::model::key::group_of;
+use crate::model::problem::{Problem, Reason};
+use crate::source::Snapshot;
+
+/// How many times to look for the kind of a CRD that has just been applied, before that counts as a failure.
+const LOOKS_FOR_A_NEW_KIND: u32 = 5;
+
+#[derive(Default)]
+pub struct Placer {
+    placed: Option<(Arc<Snapshot>, Arc<Desired>)>,
+    /// When to look again for the kinds that were missing.
+    rediscovery: Backoff,
+}
+
+impl Placer {
+    /// Whether `snapshot` is the one that was placed last.
+    pub fn knows(&self, snapshot: &Arc<Snapshot>) -> bool {
+        self.placed.as_ref().is_some_and(|(known, _)| Arc::ptr_eq(known, snapshot))
+    }
+
+    pub fn forget(&mut self) {
+        self.placed = None;
+    }
+
+    pub async fn place(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        resolver: &Resolver<'_>,
+        discovery: &mut Discovery,
+    ) -> Arc<Desired> {
+        match &self.placed {
+            _ if !self.knows(snapshot) => self.rediscovery = Backoff::default(),
+            Some((_, desired)) if !(desired.lacks_kinds() && self.rediscovery.is_due()) => return desired.clone(),
+            _ => {}
+        }
+        let kinds: BTreeSet<_> = snapshot.objects.iter().map(|object| (object.api_version(), object.kind())).collect();
+        for (version, kind) in &kinds {
+            if !matches!(discovery.find(version, kind), Ok(Some(_))) {
+                discovery.forget_version(version);
+            }
+        }
+        discovery.learn(kinds.iter().map(|(version, _)| *version).collect::<BTreeSet<_>>()).await;
+        let place = |object: &croft_manifests::Object| placement(discovery, object.api_version(), object.kind());
+        let desired = Arc::new(resolver.resolve(&snapshot.objects, place));
+        self.rediscovery.fail(MINUTE);
+        self.placed = Some((snapshot.clone(), desired.clone()));
+        desired
+    }
+
+    pub fn retry_at(&self) -> Option<Instant> {
+        self.placed.as_ref().filter(|(_, desired)| desired.lacks_kinds()).map(|_| self.rediscovery.due)
+    }
+
+    /// Whether a missing kind is likely to be served in a moment.
+    pub fn expects_a_kind(&self) -> bool {
+        let Some((_, desired)) = self.placed.as_ref().filter(|_| self.rediscovery.failures < LOOKS_FOR_A_NEW_KIND)
+        else {
+            return false;
+        };
+        desired.refused.iter().any(|refusal| desired.defines_kind_of(refusal))
+    }
+}
+
+fn placement(discovery: &Discovery, version: &str, kind: &str) -> Placement {
+    let found = discovery.find(version, kind).map_err(|error| {
+        Problem::new(Reason::Unavailable, format!("cannot discover {version}: {error}. croft tries again"))
+    })?;
+    let remedy = if group_of(version).contains('.') { ", or have its CRD installed" } else { "" };
+    found.ok_or_else(|| {
+        let message =
+            format!("the cluster has no kind {kind} in {version}. Correct the apiVersion or the kind{remedy}");
+        Problem::new(Reason::UnknownKind, message)
+    })
+}

@@ -1,0 +1,56 @@
+//! The stored form of the rollout. Only `decide::Rollout` gives it meaning, and only that changes it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{CommitInfo, Token, Tokens};
+
+/// A head that is turned down for its health, and the commit in force in its place.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RolledBack {
+    pub commit: CommitInfo,
+    pub to: String,
+    pub cause: String,
+}
+
+/// The newest commit that has been in force.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Furthest {
+    pub id: String,
+    pub time: Option<Timestamp>,
+    /// Those that are known, nearest first.
+    pub ancestors: Vec<String>,
+}
+
+/// What a commit that was rolled back rendered.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RejectedRender {
+    pub commit: String,
+    pub render: Token,
+    pub cause: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutRecord {
+    /// The last commit that got through all of its waves.
+    pub completed: Option<String>,
+    /// Stands for what that commit asked for, which settings can change too.
+    pub completed_content: String,
+    /// The last commit after which all that had changed was healthy.
+    pub healthy: Option<String>,
+    /// What has changed since then, of the kinds that have a health.
+    pub unproven: Tokens,
+    pub rolled_back: Option<RolledBack>,
+    /// Absent while that is the commit in force.
+    pub furthest: Option<Furthest>,
+    /// Whether git has yet to tell how the commit in force stands to `furthest`.
+    pub uncompared: bool,
+    /// Newest last.
+    pub rejected: Vec<RejectedRender>,
+    /// Commits that were the furthest until croft followed another line of history.
+    pub abandoned: Vec<String>,
+}

@@ -1,0 +1,63 @@
+//! One look at the members and their health, for whoever has no commit to compare them with.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::health::{Diagnosis, Health, Reading, diagnose, has_health, with_pods};
+use crate::api::{AccessError, Cluster, Discovery, Request};
+use crate::model::key::{Collection, Key};
+use crate::model::live::{Live, Meta};
+
+/// Each diagnosis costs a list of pods.
+const MOST_DIAGNOSED: usize = 10;
+
+#[derive(Default)]
+pub struct Survey {
+    pub members: Vec<(Key, Health)>,
+    pub unread: Vec<(Collection, AccessError)>,
+    diagnosed: usize,
+}
+
+impl Survey {
+    /// `was_healthy` says whether the agent saw the rollout end.
+    pub async fn take(cluster: &Cluster, collections: &BTreeSet<Collection>, was_healthy: bool) -> Self {
+        let (mut survey, mut discovery) = (Self::default(), Discovery::new(cluster.api.clone()));
+        for collection in collections {
+            if let Err(error) = survey.read(cluster, &mut discovery, collection, was_healthy).await {
+                survey.unread.push((collection.clone(), error));
+            }
+        }
+        survey
+    }
+
+    async fn read(
+        &mut self,
+        cluster: &Cluster,
+        discovery: &mut Discovery,
+        collection: &Collection,
+        was_healthy: bool,
+    ) -> Result<(), AccessError> {
+        let Some(resource) = discovery.find_any(collection).await? else { return Ok(()) };
+        let narrow = |request: Request| {
+            let members = request.labelled(&cluster.instance.selector());
+            if has_health(collection) { members } else { members.metadata_only() }
+        };
+        let read = |mut object: Value| {
+            let live = Live::new(collection, Meta::deserialize(&object["metadata"]).ok()?, &cluster.instance);
+            let Reading { key, health, .. } = Reading::of_item(collection, &resource, &mut object);
+            live.is_member().then(|| (key, (health != Health::Healthy).then_some(object), health))
+        };
+        for (key, unwell, health) in cluster.list(&resource, collection.namespace(), narrow, read).await?.0 {
+            let mut diagnosis = Diagnosis::default();
+            if let Some(object) = unwell {
+                self.diagnosed += 1;
+                let pods = with_pods(cluster, key.namespace().filter(|_| self.diagnosed <= MOST_DIAGNOSED)).await;
+                diagnosis = diagnose(pods, &object, was_healthy).await;
+            }
+            self.members.push((key, health.judged(&diagnosis, None)));
+        }
+        Ok(())
+    }
+}

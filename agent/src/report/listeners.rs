@@ -1,0 +1,130 @@
+//! Telling of each pass in the log, in Events, in metrics and on the forge.
+
+use std::time::Duration;
+
+use croft_config::Settings;
+
+use super::Report;
+use super::events::{Event, Events, Subject};
+use super::forge::Forge;
+use super::metrics::{Metrics, Summary, SyncResult};
+use super::transition::{Transition, Transitions};
+use crate::api::Cluster;
+use crate::apply::Written;
+use crate::model::change::{Action, Change, tally};
+use crate::model::key::Key;
+use crate::model::problem::Reason;
+use crate::model::text::short_id;
+
+/// With more changes than this, one Event sums them up.
+const MOST_CHANGE_EVENTS: usize = 5;
+
+pub fn log_change(change: &Change) {
+    tracing::info!(action = %change.action, object = change.object.to_string(), source = change.source, "{change}");
+}
+
+pub struct Listeners {
+    transitions: Transitions,
+    events: Events,
+    metrics: Metrics,
+    pub forge: Forge,
+    /// The state ConfigMap, which gets the Events that are about no one object.
+    state: Key,
+}
+
+impl Listeners {
+    pub fn start(cluster: &Cluster, metrics: Metrics) -> Self {
+        Self {
+            transitions: Transitions::default(),
+            events: Events::start(cluster.clone()),
+            metrics,
+            forge: Forge::start(cluster.api.clone(), &cluster.instance.namespace),
+            state: cluster.instance.state(),
+        }
+    }
+
+    pub fn tell(&mut self, report: &Report, settings: &Settings, state_uid: Option<&str>, took: Duration) {
+        let written = if settings.sync.dry_run { &[][..] } else { &report.written };
+        let transitions = self.transitions.of(report, written);
+        transitions.iter().for_each(|transition| log(transition, report, written.len()));
+        let anchor = subject(&self.state, "v1", state_uid);
+        self.events
+            .publish(&anchor, transitions.iter().flat_map(|transition| events(transition, report, &anchor)).collect());
+        measure(&self.metrics, report, written, took);
+        self.forge.tell(settings, &report.standing());
+    }
+}
+
+fn log(transition: &Transition, report: &Report, changes: usize) {
+    match *transition {
+        // The reload has logged its own.
+        Transition::ProblemBegan(problem) if problem.reason == Reason::BadSettings && !report.has_bad_settings => {}
+        Transition::ProblemBegan(problem) => {
+            tracing::error!(reason = %problem.reason, object = problem.object_name(), source = problem.source, "{problem}");
+        }
+        Transition::NoteBegan(note) => match note.reason {
+            // The forge's task has logged its own.
+            Reason::Progressing | Reason::CommitStatusFailed => {}
+            Reason::Skipped | Reason::Waiting | Reason::DryRun | Reason::InUse | Reason::Terminating => {
+                tracing::info!(reason = %note.reason, object = note.object_name(), source = note.source, "{note}");
+            }
+            _ => tracing::warn!(reason = %note.reason, object = note.object_name(), source = note.source, "{note}"),
+        },
+        Transition::CommitAdvanced { commit, phase, health } => {
+            let (id, words, objects) = (short_id(&commit.id), phase.words(), report.objects);
+            tracing::info!(revision = commit.id, ?phase, ?health, objects, changes, "commit {id}: {words}");
+        }
+        // Each was logged as it happened.
+        Transition::Wrote(_) => {}
+    }
+}
+
+fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Event> {
+    let commit = report.snapshot.as_ref().map_or("", |snapshot| short_id(snapshot.id()));
+    let normal =
+        |subject, reason, what| Event { subject, reason, message: format!("{what} (commit {commit})"), warning: false };
+    let of_object = |Written { change, api_version, uid, .. }: &Written| {
+        normal(subject(&change.object, api_version, uid.as_deref()), format!("{:?}", change.action), change.to_string())
+    };
+    match *transition {
+        Transition::ProblemBegan(problem) => {
+            vec![Event {
+                subject: anchor.clone(),
+                reason: problem.reason.to_string(),
+                message: problem.to_string(),
+                warning: true,
+            }]
+        }
+        Transition::Wrote(written) if written.len() > MOST_CHANGE_EVENTS => {
+            vec![normal(anchor.clone(), "Synced".into(), tally(written.iter().map(|written| &written.change)))]
+        }
+        Transition::Wrote(written) => written.iter().map(of_object).collect(),
+        Transition::NoteBegan(_) | Transition::CommitAdvanced { .. } => Vec::new(),
+    }
+}
+
+fn subject(key: &Key, api_version: &str, uid: Option<&str>) -> Subject {
+    Subject {
+        api_version: api_version.to_owned(),
+        kind: key.collection.kind.to_string(),
+        namespace: key.namespace().map(str::to_owned),
+        name: key.name.to_string(),
+        uid: uid.map(str::to_owned),
+    }
+}
+
+fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Duration) {
+    let standing = report.standing();
+    metrics.sync_finished(if report.problems.is_empty() { SyncResult::Success } else { SyncResult::Failure }, took);
+    metrics.drift_repaired(written.iter().filter(|written| written.change.action == Action::Repaired).count());
+    metrics.publish(Summary {
+        revision: report.in_force.clone(),
+        in_sync: standing.is_in_sync(),
+        paused: report.is_paused,
+        objects: report.objects,
+        problems: standing.problem_count,
+        held_deletions: report.held,
+        drifted: report.count(Reason::Drifted) + report.count(Reason::Fight),
+        unhealthy: report.count(Reason::Unhealthy),
+    });
+}

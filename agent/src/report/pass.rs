@@ -1,0 +1,81 @@
+//! What a pass found and did.
+
+use std::sync::Arc;
+
+use super::Standing;
+use crate::apply::Written;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{CommitInfo, ImagesStatus, OverallHealth, Phase};
+use crate::source::Snapshot;
+
+#[derive(Default)]
+pub struct Report {
+    /// What the pass compared the cluster with.
+    pub snapshot: Option<Arc<Snapshot>>,
+    /// The id of the commit in force.
+    pub in_force: Option<String>,
+    /// The head of the branch, if that is not the commit in force.
+    pub head: Option<CommitInfo>,
+    pub written: Vec<Written>,
+    pub problems: Vec<Problem>,
+    pub notes: Vec<Problem>,
+    /// How image automation stands, if this process runs it.
+    pub images: Option<ImagesStatus>,
+    pub phase: Phase,
+    /// Absent if the pass did not look.
+    pub health: Option<OverallHealth>,
+    /// How many objects the snapshot has, or the last one had.
+    pub objects: usize,
+    /// How many deletions are held.
+    pub held: usize,
+    /// Whether some of the commit is still to be applied, with nothing in its way but time.
+    pub is_unfinished: bool,
+    /// Whether a pass in a moment could get further.
+    pub is_worth_waiting: bool,
+    /// Whether the snapshot has been through all of its waves, now or earlier.
+    pub is_complete: bool,
+    pub is_paused: bool,
+    /// Whether the settings do not fit the state, so that nothing was tried.
+    pub has_bad_settings: bool,
+}
+
+impl Report {
+    /// The newest commit that is known, in force or not.
+    pub fn commit(&self) -> Option<&CommitInfo> {
+        self.head.as_ref().or(self.snapshot.as_ref().map(|snapshot| &snapshot.commit))
+    }
+
+    /// Its own problems, and those of image automation.
+    pub fn all_problems(&self) -> impl Iterator<Item = &Problem> + Clone {
+        self.problems.iter().chain(self.images.iter().flat_map(|images| &images.problems))
+    }
+
+    pub fn count(&self, reason: Reason) -> usize {
+        self.problems.iter().chain(&self.notes).filter(|problem| problem.reason == reason).count()
+    }
+
+    pub fn standing(&self) -> Standing<'_> {
+        Standing {
+            in_force: self.in_force.as_deref(),
+            head: self.head.as_ref(),
+            phase: self.phase,
+            health: self.health.unwrap_or_default(),
+            problems: &self.problems,
+            problem_count: self.all_problems().count(),
+            notes: &self.notes,
+        }
+    }
+
+    pub fn settle_phase(&mut self, is_rolled_back: bool, is_dry_run: bool) {
+        let failed = self.problems.iter().any(|problem| !matches!(problem.reason, Reason::Held | Reason::Unhealthy));
+        self.phase = match () {
+            () if self.is_paused => Phase::Paused,
+            () if is_rolled_back || self.count(Reason::RolledBack) > 0 => Phase::RolledBack,
+            () if failed || self.snapshot.is_none() => Phase::Failed,
+            () if self.held > 0 => Phase::Held,
+            () if self.is_unfinished => Phase::Applying,
+            () if is_dry_run && !self.written.is_empty() => Phase::DryRun,
+            () => Phase::Synced,
+        };
+    }
+}

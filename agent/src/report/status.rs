@@ -1,0 +1,66 @@
+//! Putting a report into the state, for `croft status`.
+
+use jiff::Timestamp;
+
+use super::Report;
+use crate::model::change::Action;
+use crate::model::problem::{Class, Problem, Reason, stored};
+use crate::model::state::limits::{HISTORY, IMAGE_PROBLEM_BYTES, PROBLEM_BYTES};
+use crate::model::state::{HistoryEntry, OverallHealth, Phase, Status};
+use crate::source::Head;
+
+/// With `keeps_health`, what an earlier pass found of health stands unless this one has looked or changed something.
+pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_health: bool) {
+    let (mut problems, mut notes) = (report.problems.clone(), report.notes.clone());
+    match report.health {
+        Some(health) => status.health = health,
+        None if !report.written.is_empty() => status.health = OverallHealth::Unknown,
+        None if keeps_health => {
+            problems.extend(status.problems.iter().filter(|problem| problem.is_of_health()).cloned());
+            notes.extend(status.notes.iter().filter(|note| note.is_of_health()).cloned());
+        }
+        None => {}
+    }
+    // Skipped files can be many, and must not crowd out the rest.
+    notes.sort_by_key(|note| note.reason == Reason::Skipped);
+    (status.problems, status.problem_count) = (stored::bounded(&problems, PROBLEM_BYTES), problems.len());
+    (status.notes, status.note_count) = (stored::bounded(&notes, PROBLEM_BYTES), notes.len());
+    status.phase = report.phase;
+    // Until git has answered, a rejected head is still the newest that is known.
+    if head.snapshot.is_some() || report.head.is_some() {
+        status.head.clone_from(&report.head);
+    }
+    if let Some(images) = &report.images {
+        status.images.last_success = images.last_success.or(status.images.last_success);
+        status.images.problems = stored::bounded(&images.problems, IMAGE_PROBLEM_BYTES);
+        status.images.notes = stored::bounded(&images.notes, IMAGE_PROBLEM_BYTES);
+    }
+    status.objects = report.objects;
+    // An outage says nothing about a commit.
+    if head.unreachable.is_none() {
+        record_history(status, report);
+    }
+}
+
+fn record_history(status: &mut Status, report: &Report) {
+    let Some(commit) = report.commit() else { return };
+    if status.history.first().is_none_or(|entry| entry.commit.id != commit.id) {
+        let at = Timestamp::from_second(Timestamp::now().as_second()).ok();
+        status.history.insert(0, HistoryEntry { commit: commit.clone(), at, ..Default::default() });
+        status.history.truncate(HISTORY);
+    } else if report.is_paused {
+        // A pause does not change what became of a commit.
+        return;
+    }
+    let Some(entry) = status.history.first_mut() else { return };
+    let is_of_an_earlier_head =
+        |problem: &Problem| (problem.reason, problem.class) == (Reason::RolledBack, Class::Unrelated);
+    entry.phase = match report.phase {
+        Phase::RolledBack if report.problems.iter().any(is_of_an_earlier_head) => Phase::Failed,
+        phase => phase,
+    };
+    if report.head.is_none() {
+        entry.health = status.health;
+        entry.changes += report.written.iter().filter(|written| written.change.action != Action::Repaired).count();
+    }
+}

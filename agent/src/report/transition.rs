@@ -1,0 +1,50 @@
+//! What is new in a report, compared with the one before. What has not changed is not told again.
+
+use std::collections::HashSet;
+
+use super::Report;
+use crate::apply::Written;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{CommitInfo, OverallHealth, Phase};
+
+pub(super) enum Transition<'a> {
+    ProblemBegan(&'a Problem),
+    NoteBegan(&'a Problem),
+    /// The newest commit is another, or stands otherwise.
+    CommitAdvanced {
+        commit: &'a CommitInfo,
+        phase: Phase,
+        health: OverallHealth,
+    },
+    Wrote(&'a [Written]),
+}
+
+#[derive(Default)]
+pub(super) struct Transitions {
+    known: HashSet<Problem>,
+    commit: Option<(String, Phase, OverallHealth)>,
+}
+
+impl Transitions {
+    /// `written` is empty for a dry run.
+    pub fn of<'a>(&mut self, report: &'a Report, written: &'a [Written]) -> Vec<Transition<'a>> {
+        let notes = report.notes.iter().chain(report.images.iter().flat_map(|images| &images.notes));
+        let is_new = |problem: &&Problem| !self.known.contains(problem);
+        let mut transitions: Vec<_> = report.all_problems().filter(is_new).map(Transition::ProblemBegan).collect();
+        transitions.extend(notes.clone().filter(is_new).map(Transition::NoteBegan));
+        // A pass that could not see the cluster has not seen a problem end.
+        if !report.problems.iter().any(|problem| problem.reason == Reason::Unavailable && problem.object.is_none()) {
+            self.known.clear();
+        }
+        self.known.extend(report.all_problems().chain(notes).cloned());
+        if let Some(commit) = report.commit() {
+            let (phase, health) = (report.phase, report.health.unwrap_or_default());
+            let now = (commit.id.clone(), phase, health);
+            if self.commit.replace(now.clone()) != Some(now) {
+                transitions.push(Transition::CommitAdvanced { commit, phase, health });
+            }
+        }
+        transitions.extend((!written.is_empty()).then_some(Transition::Wrote(written)));
+        transitions
+    }
+}

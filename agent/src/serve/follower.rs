@@ -1,0 +1,69 @@
+//! Polling git beside the sync loop, so that a slow remote never delays a repair.
+
+use std::sync::Arc;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
+
+use super::pulse::Pulse;
+use crate::model::backoff::{Backoff, MINUTE, jittered};
+use crate::model::setup::Setup;
+use crate::report::metrics::Metrics;
+use crate::source::{Head, Source};
+
+pub struct Follower {
+    pub source: Source,
+    pub setup: watch::Receiver<Arc<Setup>>,
+    /// Starts a fetch at once.
+    pub wake: Arc<Notify>,
+    /// The same, and the head is then published even if it has not changed.
+    pub confirm: Arc<Notify>,
+    pub metrics: Metrics,
+    pub pulse: Pulse,
+}
+
+impl Follower {
+    /// Publishes the head each time that it changes. It is absent until the first fetch has ended.
+    pub async fn run(mut self, published: watch::Sender<Option<Head>>) {
+        let (mut head, mut loaded) = (Head::default(), None::<String>);
+        let (mut refetch, mut reload) = (Backoff::default(), Backoff::default());
+        let (mut is_first, mut must_publish) = (true, false);
+        loop {
+            self.pulse.beat();
+            let setup = self.setup.borrow_and_update().clone();
+            let was_unreachable = head.unreachable.clone();
+            // A render may have failed for a reason that passes.
+            let is_due = head.rejected.is_some() && reload.is_due();
+            let has_loaded = head.refresh(&self.source, &setup, |tip| is_due || loaded.as_deref() != Some(tip)).await;
+            self.metrics.fetched(head.unreachable.is_none());
+            if has_loaded {
+                if std::mem::replace(&mut loaded, head.tip().map(str::to_owned)) != loaded {
+                    reload = Backoff::default();
+                }
+                reload.fail(10 * MINUTE);
+            }
+            if std::mem::take(&mut must_publish) || has_loaded || head.unreachable != was_unreachable {
+                published.send_replace(Some(head.clone()));
+            } else if self.metrics.standing().summary.in_sync {
+                self.metrics.confirmed_in_sync();
+            }
+            let mut pause = jittered(setup.settings.git.poll_interval);
+            // Agents that start together, as after a node's restart, must not go on polling together.
+            if std::mem::take(&mut is_first) {
+                pause = pause.mul_f64(fastrand::f64().max(0.05));
+            }
+            self.pulse.rest();
+            match head.unreachable {
+                Some(_) => pause = refetch.fail(pause) - Instant::now(),
+                None => refetch = Backoff::default(),
+            }
+            tokio::select! {
+                () = sleep(pause) => {}
+                () = self.wake.notified() => {}
+                () = self.confirm.notified() => must_publish = true,
+                () = self.source.secrets.changed() => loaded = None,
+                Ok(()) = self.setup.changed() => loaded = None,
+            }
+        }
+    }
+}

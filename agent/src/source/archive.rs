@@ -1,0 +1,152 @@
+//! All that a pass asks of git. Each answer is found in the background, so that git never holds up a repair.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::history::{self, Lineage, Relation};
+use super::lookup::{Lookup, Patience};
+use super::siblings::{self, Handovers, Sibling};
+use super::snapshot::render_settings;
+use super::{Snapshot, Source};
+use crate::model::evidence::Evidence;
+use crate::model::key::Key;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::{Furthest, Token};
+
+/// A commit, and an earlier one that it is compared with.
+type Range = (String, String);
+
+pub struct Archive {
+    source: Source,
+    patience: Patience,
+    answered: Arc<Notify>,
+    /// Of the commit in force and the last healthy one.
+    kept: Vec<Arc<Snapshot>>,
+    snapshot: Lookup<(String, Token), Arc<Snapshot>>,
+    lineage: Lookup<Range, Lineage>,
+    empty_commit: Lookup<Range, bool>,
+    trailers: Lookup<(Range, Token), Arc<HashSet<Key>>>,
+    handovers: Lookup<(String, Token, Vec<Sibling>), Handovers>,
+}
+
+impl Archive {
+    pub fn new(source: Source, patience: Patience) -> Self {
+        let answered = Arc::new(Notify::new());
+        Self {
+            source,
+            patience,
+            kept: Vec::new(),
+            snapshot: Lookup::new(&answered),
+            lineage: Lookup::new(&answered),
+            empty_commit: Lookup::new(&answered),
+            trailers: Lookup::new(&answered),
+            handovers: Lookup::new(&answered),
+            answered,
+        }
+    }
+
+    /// Keeps the commits `ids` in git's cache, and their snapshots, `newest` among them, in memory.
+    pub fn keep(&mut self, ids: Vec<String>, newest: Option<&Arc<Snapshot>>) {
+        if let Some(newest) = newest {
+            self.kept.retain(|kept| kept.id() != newest.id());
+            self.kept.push(newest.clone());
+        }
+        self.kept.retain(|kept| ids.iter().any(|id| id == kept.id()));
+        self.source.keep(ids);
+    }
+
+    /// The last render of a kept commit, with whichever settings.
+    pub fn kept(&self, id: &str) -> Option<&Arc<Snapshot>> {
+        self.kept.iter().find(|kept| kept.id() == id)
+    }
+
+    /// The commit `id`, as `setup` renders it. It is waited for if `is_needed`: with no commit, nothing is repaired.
+    pub async fn snapshot(&mut self, setup: &Arc<Setup>, id: &str, is_needed: bool) -> Evidence<Arc<Snapshot>> {
+        if let Some(kept) = self.kept(id).filter(|kept| kept.is_rendered_with(setup)) {
+            return Evidence::Known(kept.clone());
+        }
+        let (source, setup, id) = (self.source.fork(), setup.clone(), id.to_owned());
+        let question = (id.clone(), render_settings(&setup));
+        let load = async move {
+            let first = |problems: Vec<Problem>| problems.first().map(Problem::to_string).unwrap_or_default();
+            let loaded = source.snapshot(&setup, &id).await;
+            loaded.map(Arc::new).map_err(|problems| Problem::new(Reason::FetchFailed, first(problems)))
+        };
+        let answer = self.snapshot.ask(question, if is_needed { Patience::Wait } else { self.patience }, || load).await;
+        if let Evidence::Known(snapshot) = &answer {
+            self.kept.retain(|kept| kept.id() != snapshot.id());
+            self.kept.push(snapshot.clone());
+            self.snapshot.forget();
+        }
+        answer
+    }
+
+    /// How `head` stands to `furthest`.
+    pub async fn lineage(&mut self, setup: &Arc<Setup>, head: &Snapshot, furthest: Furthest) -> Evidence<Lineage> {
+        let Some(tip) = &head.git else {
+            return Evidence::Known(Lineage { relation: Relation::Descendant, ancestors: Vec::new() });
+        };
+        let question = (tip.id.clone(), furthest.id.clone());
+        let find = || history::lineage(self.source.fork(), setup.clone(), tip.clone(), furthest);
+        self.lineage.ask(question, self.patience, find).await
+    }
+
+    /// Whether `head`, or a commit between `since` and it, is empty.
+    pub async fn has_empty_commit(&mut self, setup: &Arc<Setup>, head: &Snapshot, since: &str) -> Evidence<bool> {
+        let Some(tip) = &head.git else { return Evidence::Known(false) };
+        let find = || history::has_empty_commit(self.source.fork(), setup.clone(), tip.clone(), since.to_owned());
+        self.empty_commit.ask((tip.id.clone(), since.to_owned()), self.patience, find).await
+    }
+
+    /// What the trailers of the commits from `since` to `head` allow to be deleted.
+    pub async fn allowed_deletions(
+        &mut self,
+        setup: &Arc<Setup>,
+        head: &Arc<Snapshot>,
+        since: &str,
+    ) -> Evidence<Arc<HashSet<Key>>> {
+        if !head.git.as_ref().is_some_and(|tip| history::may_have_trailer(tip, since)) {
+            return Evidence::Known(Arc::default());
+        }
+        let question = ((head.id().to_owned(), since.to_owned()), render_settings(setup));
+        let find = || history::allowed_deletions(self.source.fork(), setup.clone(), head.clone(), since.to_owned());
+        self.trailers.ask(question, self.patience, find).await
+    }
+
+    /// What `head` has under the paths of `siblings`. The first `since` that is given for a commit counts.
+    pub async fn handovers(
+        &mut self,
+        setup: &Arc<Setup>,
+        head: &Snapshot,
+        since: Option<&str>,
+        siblings: Vec<Sibling>,
+    ) -> Evidence<Handovers> {
+        let Some(tip) = head.git.as_ref().filter(|_| !siblings.is_empty()) else {
+            return Evidence::Known(Handovers::default());
+        };
+        let question = (tip.id.clone(), render_settings(setup), siblings.clone());
+        let since = since.map(str::to_owned);
+        let find = || siblings::handovers(self.source.fork(), setup.clone(), tip.clone(), since, siblings);
+        self.handovers.ask(question, self.patience, find).await
+    }
+
+    /// Returns when an answer has come that was unknown. It can be dropped at any time.
+    pub async fn answered(&self) {
+        match self.patience {
+            Patience::GoOn => self.answered.notified().await,
+            Patience::Wait => std::future::pending().await,
+        }
+    }
+
+    /// When the questions that failed may be asked again.
+    pub fn retry_times(&self) -> impl Iterator<Item = Instant> {
+        let Self { snapshot, lineage, empty_commit, trailers, handovers, .. } = self;
+        [snapshot.retry_at(), lineage.retry_at(), empty_commit.retry_at(), trailers.retry_at(), handovers.retry_at()]
+            .into_iter()
+            .flatten()
+    }
+}

@@ -1,0 +1,74 @@
+//! What is known of the followed branch.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::snapshot::commit_info;
+use super::{Snapshot, Source};
+use crate::model::problem::{Class, Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::CommitInfo;
+
+#[derive(Clone, Default)]
+pub struct Head {
+    /// The newest commit that loaded.
+    pub snapshot: Option<Arc<Snapshot>>,
+    /// A newer commit that did not load, and why.
+    pub rejected: Option<(CommitInfo, Vec<Problem>)>,
+    /// Why the last fetch failed.
+    pub unreachable: Option<Problem>,
+    /// When the last fetch that succeeded began.
+    pub fetched_at: Option<Instant>,
+}
+
+impl Head {
+    /// One look at the remote.
+    pub async fn read(source: &Source, setup: &Arc<Setup>) -> Self {
+        let mut head = Self::default();
+        head.refresh(source, setup, |_| true).await;
+        head
+    }
+
+    /// While a fetch that must come first is still under way.
+    pub fn unanswered() -> Self {
+        let problem = Problem::new(Reason::Waiting, "git has not answered yet; repairs come from the last good commit");
+        Self { unreachable: Some(problem.classed(Class::HeadDelay)), ..Self::default() }
+    }
+
+    pub fn of(snapshot: Snapshot) -> Self {
+        Self { snapshot: Some(Arc::new(snapshot)), ..Self::default() }
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.unreachable.iter().chain(self.rejected.iter().flat_map(|(_, problems)| problems))
+    }
+
+    /// Of the newest commit that loaded.
+    pub fn id(&self) -> Option<&str> {
+        self.snapshot.as_deref().map(Snapshot::id)
+    }
+
+    /// Of the newest commit, whether it loaded or not.
+    pub fn tip(&self) -> Option<&str> {
+        self.rejected.as_ref().map(|(commit, _)| commit.id.as_str()).or(self.id())
+    }
+
+    /// Fetches, and loads the tip if `is_wanted` says so of its id. Says whether it did.
+    pub async fn refresh(&mut self, source: &Source, setup: &Arc<Setup>, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let began = Instant::now();
+        let fetched = source.fetch(setup).await;
+        self.unreachable = fetched.as_ref().err().cloned();
+        let Ok(commit) = fetched else { return false };
+        self.fetched_at = Some(began);
+        if !is_wanted(&commit.id) {
+            return false;
+        }
+        let info = commit_info(&commit);
+        match source.load(setup, commit).await {
+            Ok(snapshot) => (self.snapshot, self.rejected) = (Some(Arc::new(snapshot)), None),
+            Err(problems) => self.rejected = Some((info, problems)),
+        }
+        true
+    }
+}

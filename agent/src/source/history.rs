@@ -1,0 +1,139 @@
+//! What git's history tells of a commit: its place, its trailers, and whether it is empty.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use croft_git::Commit;
+use croft_manifests::Tree;
+
+use super::{Snapshot, Source, git_problem};
+use crate::model::key::Key;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::Furthest;
+use crate::model::state::limits::ANCESTORS;
+
+const TRAILER: &str = "Croft-Allow-Deletions";
+
+/// How a commit stands to the newest that has been in force.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Relation {
+    Descendant,
+    Ancestor,
+    /// On another branch, or after a rewrite of history.
+    Unrelated,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Lineage {
+    pub relation: Relation,
+    /// The commit's own recent ancestors, nearest first.
+    pub ancestors: Vec<String>,
+}
+
+async fn log(source: &Source, setup: &Setup, tip: &str) -> Result<Vec<Commit>, Problem> {
+    let tip = tip.to_owned();
+    source.with_git(setup, move |cache, remote| cache.history(remote, &tip, ANCESTORS)).await
+}
+
+/// Where the history that can be had does not tell, the commits' dates do.
+pub(super) async fn lineage(
+    source: Source,
+    setup: Arc<Setup>,
+    tip: Commit,
+    furthest: Furthest,
+) -> Result<Lineage, Problem> {
+    let dates = tip.time.cmp(&furthest.time.map_or(i64::MIN, |time| time.as_second()));
+    let ancestors: Vec<_> = match log(&source, &setup, &tip.id).await {
+        Ok(commits) => commits.into_iter().skip(1).map(|commit| commit.id).collect(),
+        Err(_) if dates.is_gt() || tip.parents.contains(&furthest.id) => {
+            return Ok(Lineage { relation: Relation::Descendant, ancestors: tip.parents });
+        }
+        Err(problem) => return Err(problem),
+    };
+    if ancestors.contains(&furthest.id) || tip.parents.contains(&furthest.id) {
+        return Ok(Lineage { relation: Relation::Descendant, ancestors });
+    }
+    let is_older = match log(&source, &setup, &furthest.id).await {
+        Ok(theirs) if theirs.iter().any(|commit| commit.id == tip.id) => true,
+        Ok(theirs) if theirs.len() < ANCESTORS || theirs.iter().any(|commit| ancestors.contains(&commit.id)) => false,
+        Ok(_) => dates.is_le(),
+        // After a force push, the server may no longer have it.
+        Err(_) => dates.is_lt(),
+    };
+    Ok(Lineage { relation: if is_older { Relation::Ancestor } else { Relation::Unrelated }, ancestors })
+}
+
+/// `tip` and the commits between it and `since`. If `since` is not among its recent ancestors, `tip` alone.
+async fn commits_since(source: &Source, setup: &Setup, tip: &Commit, since: &str) -> Result<Vec<Commit>, Problem> {
+    if is_only_commit_since(tip, since) {
+        return Ok(vec![tip.clone()]);
+    }
+    let mut commits = log(source, setup, &tip.id).await?;
+    commits.truncate(commits.iter().position(|commit| commit.id == since).unwrap_or(1));
+    Ok(commits)
+}
+
+/// Whether a commit after `since` changes no file, which asks for another try.
+pub(super) async fn has_empty_commit(
+    source: Source,
+    setup: Arc<Setup>,
+    tip: Commit,
+    since: String,
+) -> Result<bool, Problem> {
+    let root = |commit: &Commit| commit.tree().map(|tree| tree.root().id).map_err(|error| git_problem(&error));
+    for commit in commits_since(&source, &setup, &tip, &since).await? {
+        if let [parent] = commit.parents.as_slice()
+            && root(&commit)? == root(&source.commit(&setup, parent).await?)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether it takes git to tell what the trailers allow.
+pub(super) fn may_have_trailer(tip: &Commit, since: &str) -> bool {
+    has_trailer(tip) || !is_only_commit_since(tip, since)
+}
+
+fn has_trailer(commit: &Commit) -> bool {
+    commit.trailer(TRAILER).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn is_only_commit_since(tip: &Commit, since: &str) -> bool {
+    tip.id == since || tip.parents == [since]
+}
+
+/// What the commits after `since` removed under the trailer that allows deletions.
+pub(super) async fn allowed_deletions(
+    source: Source,
+    setup: Arc<Setup>,
+    head: Arc<Snapshot>,
+    since: String,
+) -> Result<Arc<HashSet<Key>>, Problem> {
+    let mut allowed = HashSet::new();
+    let Some(tip) = &head.git else { return Ok(allowed.into()) };
+    let namespace = setup.scope.default_namespace();
+    let keys_at = async |id: &str| match if id == tip.id {
+        Ok(head.clone())
+    } else {
+        source.snapshot(&setup, id).await.map(Arc::new)
+    } {
+        Ok(snapshot) => Ok(Some(snapshot.keys(namespace))),
+        // A commit that does not load proves no consent, but one that could not be read may.
+        Err(problems) => {
+            problems.into_iter().find(|problem| problem.reason == Reason::FetchFailed).map_or(Ok(None), Err)
+        }
+    };
+    for commit in commits_since(&source, &setup, tip, &since).await? {
+        if has_trailer(&commit)
+            && let Some(parent) = commit.parents.first()
+            && let Some(before) = keys_at(parent).await?
+            && let Some(after) = keys_at(&commit.id).await?
+        {
+            allowed.extend(before.difference(&after).cloned());
+        }
+    }
+    Ok(allowed.into())
+}

@@ -1,0 +1,80 @@
+//! A commit that loaded.
+
+use std::collections::HashSet;
+
+use croft_git::Commit;
+use croft_manifests::{Diagnostic, Loaded, Object};
+use jiff::Timestamp;
+
+use crate::model::key::Key;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::{CommitInfo, SourceId, Token};
+use crate::model::text::one_line;
+
+/// A commit, as some settings render it.
+pub struct Snapshot {
+    pub commit: CommitInfo,
+    /// Absent for a folder on disk.
+    pub git: Option<Commit>,
+    /// How its objects were found and named. Those settings may no longer be in force.
+    pub source: SourceId,
+    /// Stands for all the settings that it was rendered with.
+    settings: Token,
+    pub objects: Vec<Object>,
+    /// Skipped files and warnings.
+    pub notes: Vec<Problem>,
+}
+
+impl Snapshot {
+    pub fn new(git: Option<Commit>, loaded: Loaded, setup: &Setup) -> Self {
+        let warnings = loaded.warnings.iter().map(|warning| diagnosed(Reason::Warning, warning));
+        let skipped = loaded
+            .skipped
+            .iter()
+            .map(|skipped| Problem::new(Reason::Skipped, format!("skipped: {}", skipped.reason)).at(&skipped.path));
+        let (commit, notes) = (git.as_ref().map(commit_info).unwrap_or_default(), warnings.chain(skipped).collect());
+        Self {
+            commit,
+            git,
+            source: SourceId::of(setup),
+            settings: render_settings(setup),
+            objects: loaded.objects,
+            notes,
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.commit.id
+    }
+
+    pub fn parents(&self) -> &[String] {
+        self.git.as_ref().map_or(&[], |commit| &commit.parents)
+    }
+
+    /// Each object under both of the keys that it may have, as only the cluster knows which kinds are namespaced.
+    pub(super) fn keys(&self, default_namespace: &str) -> HashSet<Key> {
+        self.objects.iter().flat_map(|object| Key::either(object, default_namespace)).collect()
+    }
+
+    /// Whether `setup` would render the commit in the same way.
+    pub fn is_rendered_with(&self, setup: &Setup) -> bool {
+        self.settings == render_settings(setup)
+    }
+}
+
+pub(super) fn render_settings(setup: &Setup) -> Token {
+    let settings = &setup.settings;
+    let helm = &settings.render.helm;
+    let secrets = (&settings.sops.secret_name, &settings.git.verify_secret_name);
+    Token::of_parts(serde_json::to_vec(&(SourceId::of(setup), &helm.values_files, &helm.values, secrets)))
+}
+
+pub(super) fn commit_info(commit: &Commit) -> CommitInfo {
+    let (subject, author) = (one_line(&commit.subject, 120), one_line(&commit.author, 80));
+    CommitInfo { id: commit.id.clone(), subject, author, time: Timestamp::from_second(commit.time).ok() }
+}
+
+pub(super) fn diagnosed(reason: Reason, diagnostic: &Diagnostic) -> Problem {
+    Problem::new(reason, format!("{}; {}", diagnostic.message, diagnostic.remedy)).at(&diagnostic.source)
+}

@@ -1,0 +1,174 @@
+//! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
+
+use super::pass::Pass;
+use super::{Halt, Role};
+use crate::decide::{self, Event, Gate, Plan, advance};
+use crate::model::evidence::Evidence;
+use crate::model::problem::{Class, Problem, Reason};
+use crate::model::state::{OverallHealth, SourceId};
+use crate::model::text::short_id;
+
+/// How often `croft sync` tries to read a status. The agent never gives up.
+const READS_BEFORE_GIVING_UP: u32 = 5;
+
+impl Pass<'_> {
+    pub async fn carry_out(&mut self, plan: &Plan) -> Result<(), Halt> {
+        self.begin(plan);
+        let is_asking_git = self.read_trailers(plan).await;
+        // A crash after any later write must find the commit, its new kinds and its holds in the state.
+        let keeper = &self.syncer.keeper;
+        let has_writes = plan.steps().next().is_some() || !plan.orphans.is_empty();
+        if !self.is_dry_run() && has_writes && !keeper.stored().is_some_and(|stored| keeper.state.has_intent_of(stored))
+        {
+            self.syncer.keeper.write().await?;
+        }
+        let is_through = self.apply_waves(plan).await;
+        self.prune(plan, is_through).await;
+        self.report_holds(plan, is_asking_git);
+        self.report.is_unfinished |= is_asking_git;
+        if self.changes.lost_a_race {
+            self.go_on_soon();
+            self.syncer.timer.at_once();
+        }
+        self.judge_health(plan, is_through).await;
+        self.decide(|situation, state| decide::finish(state, plan, situation));
+        Ok(())
+    }
+
+    fn begin(&mut self, plan: &Plan) {
+        let (snapshot, rollout) = (&self.target.snapshot, self.target.rollout.clone());
+        // A folder on disk stands in for the source that is stored.
+        let stored = self.syncer.state().source.clone().filter(|_| snapshot.git.is_none());
+        let default_namespace = self.syncer.setup.scope.default_namespace().to_owned();
+        let source = SourceId { default_namespace, ..stored.unwrap_or_else(|| snapshot.source.clone()) };
+        let approved = self.syncer.keeper.controls.approved().to_vec();
+        let note = self.decide(|situation, state| decide::begin(state, rollout, source, plan, situation, &approved));
+        self.report.notes.extend(note);
+        if !self.is_dry_run() {
+            self.syncer.keep_commits(Some(snapshot));
+        }
+    }
+
+    /// Lifts what a commit's trailer allows. Says whether git has yet to answer for the first time.
+    async fn read_trailers(&mut self, plan: &Plan) -> bool {
+        let Some(since) = decide::unread_trailers(&self.syncer.keeper.state.deletions) else { return false };
+        let allowed =
+            self.syncer.selector.archive.allowed_deletions(&self.syncer.setup, &self.target.snapshot, since).await;
+        if let Evidence::Known(allowed) = &allowed {
+            self.decide(|situation, state| decide::lift_by_trailers(&mut state.deletions, allowed, plan, situation));
+        }
+        self.await_git(&allowed, "deletions wait for git to tell whether a commit's trailer allows them");
+        allowed.is_pending()
+    }
+
+    /// Reports that something waits for an answer that has not come, or whose last try failed.
+    pub fn await_git<T>(&mut self, answer: &Evidence<T>, what_waits: &str) {
+        if let Some(failure) = answer.failure() {
+            let message = format!("{what_waits}: {}", failure.message);
+            self.findings.problems.push(Problem::new(failure.reason, message).classed(Class::Delay));
+        } else if answer.is_pending() {
+            self.report.notes.push(Problem::new(Reason::Waiting, what_waits));
+        }
+    }
+
+    pub fn go_on_soon(&mut self) {
+        (self.report.is_unfinished, self.report.is_worth_waiting) = (true, true);
+    }
+
+    /// Says whether every wave was reached, so that pruning may follow.
+    async fn apply_waves(&mut self, plan: &Plan) -> bool {
+        let mut is_through = plan.waiting_jobs.is_empty();
+        if !is_through {
+            let lineage = self.target.lineage_failure.clone().map_or(Evidence::<()>::PENDING, Evidence::failed);
+            self.await_git(&lineage, "Jobs wait for git to tell whether this commit is older than one that has run");
+            self.report.is_unfinished |= lineage.is_pending();
+        }
+        // A dry run sees no wave become healthy, and a later wave's objects may need an earlier one's.
+        let all = [(Vec::from_iter(plan.steps()), None)];
+        let batches = plan.batches.iter().map(|batch| (Vec::from_iter(&batch.steps), batch.barrier));
+        for (steps, barrier) in if self.is_dry_run() { all.to_vec() } else { batches.collect() } {
+            let due = self.decide(|_, state| decide::unheld(steps, &state.deletions));
+            let (mut executor, settled) = self.executor();
+            executor.apply(&due, settled).await;
+            let Some(barrier) = barrier else { continue };
+            self.read_health().await;
+            match self.decide(|situation, state| decide::gate(barrier, plan, situation, state)) {
+                Gate::Open => continue,
+                Gate::Waiting(note) => {
+                    self.report.notes.push(note);
+                    self.report.is_unfinished = true;
+                    self.report.is_worth_waiting |= plan.waiting_jobs.is_empty();
+                }
+                Gate::Shut { causes, stop } => {
+                    self.findings.problems.extend(causes);
+                    self.consequences.push(stop);
+                }
+            }
+            is_through = false;
+            break;
+        }
+        self.report.is_worth_waiting |= !self.is_dry_run() && self.syncer.selector.expects_a_kind();
+        is_through && !self.changes.lost_a_race
+    }
+
+    pub async fn read_health(&mut self) {
+        if self.syncer.observer.read_health(&self.target.desired).await {
+            self.syncer.timer.at_once();
+        }
+        self.decide(|situation, state| decide::record_jobs(&mut state.jobs, situation.desired, situation.observed));
+    }
+
+    /// Reports what is not healthy, and acts on it.
+    async fn judge_health(&mut self, plan: &Plan, is_through: bool) {
+        let has_waited = !is_through && self.target.desired.waves().len() > 1;
+        if self.is_dry_run() || !(self.awaits_health() || has_waited) {
+            return;
+        }
+        self.read_health().await;
+        self.syncer.observer.diagnose().await;
+        let verdict = self.decide(|situation, state| decide::judge_health(plan, situation, state, is_through));
+        self.findings.problems.extend(verdict.problems);
+        self.findings.notes.extend(verdict.notes);
+        let is_rolling_out =
+            OverallHealth::of(&self.findings.problems, &self.findings.notes, false) == OverallHealth::Progressing;
+        self.report.is_worth_waiting |= self.awaits_health() && is_rolling_out;
+        self.report.health =
+            Some(OverallHealth::of(&self.findings.problems, &self.findings.notes, self.report.is_unfinished));
+        if self.syncer.role != Role::Agent
+            && self.syncer.observer.observed().failed_health_reads >= READS_BEFORE_GIVING_UP
+        {
+            let message = "the status of the objects could not be read, so their health is unknown. Run croft again";
+            self.findings.problems.push(Problem::new(Reason::Unavailable, message));
+            self.report.is_worth_waiting = false;
+        }
+        if verdict.is_proven {
+            advance(&mut self.syncer.keeper.state, Event::Healthy { is_head: self.target.is_head });
+            self.syncer.keep_commits(None);
+        }
+        if let Some(cause) = verdict.rollback_cause {
+            self.roll_back(&cause).await;
+        }
+    }
+
+    async fn roll_back(&mut self, cause: &str) {
+        let super::Syncer { setup, keeper, selector, timer, .. } = &mut *self.syncer;
+        let (snapshot, state) = (&self.target.snapshot, &mut keeper.state);
+        let why_not = match state.rollout.healthy.clone().filter(|healthy| healthy != snapshot.id()) {
+            None => "no earlier commit of this source was seen healthy".to_owned(),
+            Some(to) => match selector.earlier(&to, setup, state, false).await {
+                Evidence::Known(_) => {
+                    advance(state, Event::Failed { render: selector.render_of(snapshot), cause });
+                    self.report.is_worth_waiting = true;
+                    return timer.at_once();
+                }
+                unknown => match unknown.failure() {
+                    Some(why) => format!("the last healthy commit, {}, cannot be read: {}", short_id(&to), why.message),
+                    None => return,
+                },
+            },
+        };
+        self.findings
+            .problems
+            .push(Problem::new(Reason::RollbackFailed, format!("cannot roll back: {why_not}. Push a fix")));
+    }
+}
