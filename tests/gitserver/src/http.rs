@@ -7,6 +7,8 @@ use std::{
     path::Path,
     process::Stdio,
     sync::{Arc, Mutex, MutexGuard},
+    thread,
+    time::Duration,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -25,6 +27,15 @@ pub enum Auth<'a> {
     Bearer(&'a str),
 }
 
+/// What becomes of requests while the server is out of order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outage {
+    /// They get a 503.
+    Refuse,
+    /// They are not answered until the server recovers.
+    Hang,
+}
+
 #[derive(Default)]
 struct Rules {
     authorization: Option<String>,
@@ -32,6 +43,9 @@ struct Rules {
     old_protocol: bool,
     redirect: Option<String>,
     requests: Vec<String>,
+    outage_after_fetch: Option<Outage>,
+    outage: Option<Outage>,
+    failed_requests: usize,
 }
 
 /// Serves a repository over smart HTTP.
@@ -106,6 +120,21 @@ impl HttpServer {
         self.rules().redirect = other.url().strip_suffix("/repo.git").map(str::to_owned);
     }
 
+    /// Serves one more fetch, and no request after it until [`Self::recover`].
+    pub fn fail_after_next_fetch(&self, outage: Outage) {
+        self.rules().outage_after_fetch = Some(outage);
+    }
+
+    /// How many requests have met an outage.
+    pub fn failed_requests(&self) -> usize {
+        self.rules().failed_requests
+    }
+
+    /// Ends the outage, and answers the requests that hang.
+    pub fn recover(&self) {
+        self.rules().outage = None;
+    }
+
     /// What each request since the last call asked for: `refs`, `ls-refs`, `fetch`, `refs for push` or `push`.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.rules().requests)
@@ -113,6 +142,12 @@ impl HttpServer {
 
     fn rules(&self) -> MutexGuard<'_, Rules> {
         self.rules.lock().expect("no panic")
+    }
+}
+
+impl Drop for HttpServer {
+    fn drop(&mut self) {
+        self.recover();
     }
 }
 
@@ -189,7 +224,13 @@ fn serve(stream: impl Read + Write, root: &Path, rules: &Mutex<Rules>) -> io::Re
     let mut stream = BufReader::new(stream);
     loop {
         let mut request = Request::read(&mut stream)?;
-        let refusal = judge(&mut request, &mut rules.lock().expect("no panic"));
+        let (is_late, refusal) = {
+            let mut rules = rules.lock().expect("no panic");
+            (rules.outage.is_some(), judge(&mut request, &mut rules))
+        };
+        while is_late && rules.lock().expect("no panic").outage == Some(Outage::Hang) {
+            thread::sleep(Duration::from_millis(20));
+        }
         let (head, body) = refusal.map_or_else(|| backend(&request, root), |head| Ok((head, Vec::new())))?;
         let head = format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n", body.len());
         stream.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
@@ -204,7 +245,14 @@ fn judge(request: &mut Request, rules: &mut Rules) -> Option<String> {
     if rules.old_protocol {
         request.headers.remove("git-protocol");
     }
-    if let Some(other) = &rules.redirect {
+    let outage = rules.outage;
+    rules.failed_requests += usize::from(outage.is_some());
+    if purpose == "fetch" && outage.is_none() {
+        rules.outage = rules.outage_after_fetch.take();
+    }
+    if outage == Some(Outage::Refuse) {
+        Some("503 Service Unavailable".into())
+    } else if let Some(other) = &rules.redirect {
         Some(format!("302 Found\r\nLocation: {other}{}", request.target))
     } else if rules.authorization.is_some() && rules.authorization.as_ref() != request.headers.get("authorization") {
         Some("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"".into())
@@ -232,7 +280,7 @@ fn backend(request: &Request, root: &Path) -> io::Result<(String, Vec<u8>)> {
     }
     let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut stdin = child.stdin.take().expect("a pipe");
-    let output = std::thread::scope(|scope| {
+    let output = thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(&request.body));
         child.wait_with_output()
     })?;

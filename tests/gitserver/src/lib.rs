@@ -22,7 +22,7 @@ use std::{
 use tempfile::TempDir;
 
 pub use daemon::Daemon;
-pub use http::{Auth, HttpServer};
+pub use http::{Auth, HttpServer, Outage};
 pub use keys::{Certificate, KeyType, PgpKey, Signer, SshKey};
 pub use port::{Fault, Port};
 pub use proxy::ConnectProxy;
