@@ -118,6 +118,11 @@ impl Requests {
         self.filter(|request| request.is_write() && !request.is_bookkeeping())
     }
 
+    /// The writes that created an object of a resource, such as `jobs`.
+    pub fn creations(&self, resource: &str) -> Self {
+        self.object_writes().filter(|request| request.resource == resource && request.code == 201)
+    }
+
     pub fn lists(&self) -> Self {
         self.filter(|request| request.verb == "list")
     }

@@ -112,6 +112,13 @@ impl Croft {
         command
     }
 
+    /// Starts `croft ARGUMENTS --config VALUES` with helm on its `PATH`.
+    pub fn start_with_helm(&self, arguments: &[&str]) -> Process {
+        let mut command = self.command(arguments);
+        command.env("PATH", croft_test_tools::path_with(&["helm"]));
+        Process::start(command)
+    }
+
     /// Runs `croft ARGUMENTS --config VALUES` to its end.
     #[track_caller]
     pub fn exec(&self, arguments: &[&str]) -> Outcome {

@@ -209,7 +209,17 @@ impl Outcome {
         self.entry(&["problems"], object, words)
     }
 
-    /// The same for an entry in `problems` or `notes`.
+    /// Asserts that a problem has this reason and all these words in its message, whatever its object.
+    #[track_caller]
+    pub fn problem_with_reason(&self, reason: &str, words: &[&str]) -> &Self {
+        let fits = |problem: &Value| {
+            problem["reason"] == reason && words.iter().all(|word| text(&problem["message"]).contains(word))
+        };
+        assert!(items(&self.json()["problems"]).iter().any(fits), "no problem is {reason} and has {words:?}");
+        self
+    }
+
+    /// Asserts that `Kind/name` has an entry in `problems` or `notes` that holds all these words, and returns it.
     #[track_caller]
     pub fn reported(&self, object: &str, words: &[&str]) -> Value {
         self.entry(&["problems", "notes"], object, words)

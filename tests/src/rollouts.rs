@@ -7,6 +7,16 @@ pub fn web(image: &str) -> Value {
     deployment("web", image).with("/spec/replicas", 1)
 }
 
+/// A Deployment whose controller gives the rollout of `web:bad` up after a second.
+pub fn broken() -> Value {
+    web("web:bad").with("/spec/progressDeadlineSeconds", 1)
+}
+
+/// A Deployment that the server refuses.
+pub fn invalid_web() -> Value {
+    deployment("web", "web:invalid").with("/spec/replicas", -1)
+}
+
 /// The pod that runs `image`, as `Pod/name`, once there is one.
 #[track_caller]
 pub fn pod_with(t: &Tenant, image: &str) -> String {

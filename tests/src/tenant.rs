@@ -95,6 +95,12 @@ impl Tenant {
         self.replace_tree(files, "Change the manifests")
     }
 
+    /// Makes the branch hold a Helm chart named `app` with this one template.
+    pub fn commit_chart(&self, template: &str) -> String {
+        let chart = "{apiVersion: v2, name: app, version: 1.0.0}";
+        self.commit_files(&[("Chart.yaml", chart), ("templates/all.yaml", template)])
+    }
+
     /// Commits the objects and syncs them, which must succeed.
     #[track_caller]
     pub fn deploy(&self, objects: &[Value]) -> crate::Outcome {

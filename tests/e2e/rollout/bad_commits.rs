@@ -5,10 +5,6 @@ use croft_tests::rollouts::*;
 
 const WEB: &str = "Deployment/web";
 
-fn invalid_web() -> Value {
-    deployment("web", "web:invalid").with("/spec/replicas", -1)
-}
-
 /// An agent that rolls back, and the commit of these objects, which it has seen healthy.
 fn with_rollback(t: &Tenant, objects: &[Value]) -> (Process, String) {
     t.croft.set("health.rollback", true).set("health.timeout", "15m");

@@ -17,11 +17,6 @@ fn healthy(t: &Tenant, others: &[Value]) -> (Process, String) {
     (agent, good)
 }
 
-/// Its controller gives the rollout up after a second.
-fn broken() -> Value {
-    web("web:bad").with("/spec/progressDeadlineSeconds", 1)
-}
-
 fn wait_for_rollback(t: &Tenant, bad: &str) -> Outcome {
     let status = wait_for_entry(t, &["RolledBack", &bad[..7]]).exited(1);
     t.wait_for_field("Deployment/web", IMAGE, "web:1");
