@@ -96,3 +96,104 @@ fn a_wave_that_is_no_number_is_refused() {
     t.deploy_fails(&[config_map("a", "1").annotated("croft.sync/wave", "first")]).problem("ConfigMap/a", &["wave"]);
     assert!(!t.exists("ConfigMap/a"));
 }
+
+/// `web:2` must wait while `refused` stands in for its migration, and follow once that is fixed and has run.
+#[track_caller]
+fn assert_closes_its_wave(t: &Tenant, refused: Value, cause: &str) {
+    t.deploy(&[deployment("web", "web:1")]);
+    let mut audit = t.audit();
+    t.commit(&[refused, deployment("web", "web:2")]);
+    for _ in 0..2 {
+        t.croft.sync_fails().problem("Job/migrate", &[cause]);
+        assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    }
+
+    let fix = t.commit(&[migration("migrate:2"), deployment("web", "web:2")]);
+    let _agent = t.croft.run();
+    wait_for_entry(t, &["Job/migrate", "running"]);
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    t.finish_job("migrate", "Succeeded");
+    wait_until_live(t, &fix);
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:2");
+    assert_eq!(audit.take().creations("jobs").len(), 1);
+}
+
+#[test]
+fn a_job_of_an_unknown_api_version_closes_its_wave() {
+    let refused = migration("migrate:2").with("/apiVersion", "batch/v1beta1");
+    assert_closes_its_wave(&Tenant::new(), refused, "batch/v1beta1");
+}
+
+#[test]
+fn a_job_with_an_unknown_annotation_closes_its_wave() {
+    let refused = migration("migrate:2").annotated("croft.sync/recreat", "true");
+    assert_closes_its_wave(&Tenant::new(), refused, "croft.sync/recreat");
+}
+
+#[test]
+fn a_job_with_a_misspelt_wave_annotation_closes_the_wave_that_it_meant() {
+    let refused = job("migrate", "migrate:2").annotated("croft.sync/wav", "-1");
+    assert_closes_its_wave(&Tenant::new(), refused, "croft.sync/wav");
+}
+
+#[test]
+fn a_job_outside_the_scope_closes_its_wave() {
+    let t = Tenant::new();
+    let other = Namespace::new(&t.plane);
+    assert_closes_its_wave(&t, migration("migrate:2").in_namespace(&other.name), "allowedNamespaces");
+}
+
+fn expiring_migration(image: &str) -> Value {
+    migration(image).with("/spec/ttlSecondsAfterFinished", 0)
+}
+
+/// The migration before `web:2` fails and expires while no croft runs. Returns the agent that starts afterwards.
+#[track_caller]
+fn miss_the_result(t: &Tenant) -> Process {
+    t.deploy(&[deployment("web", "web:1")]);
+    let mut audit = t.audit();
+    t.commit(&[
+        expiring_migration("migrate:2"),
+        deployment("web", "web:2"),
+        canary().annotated("croft.sync/wave", "-1"),
+    ]);
+    let agent = t.croft.run();
+    wait_for_entry(t, &["Job/migrate", "running"]);
+    agent.stop();
+    t.finish_job("migrate", "Failed");
+    t.wait_until_gone("Job/migrate");
+
+    let agent = t.run_again();
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    let status = wait_for_entry(t, &["ResultUnknown"]).exited(1);
+    assert_eq!(status.problem("Job/migrate", &["never saw", "manifest", "git"])["reason"], "ResultUnknown");
+    assert_ne!(status.json()["health"], "Healthy");
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    assert_eq!(audit.take().creations("jobs").len(), 1);
+    agent
+}
+
+#[test]
+fn a_job_whose_result_was_never_seen_keeps_its_wave_shut_until_its_manifest_changes() {
+    let t = Tenant::new();
+    miss_the_result(&t).stop();
+    let mut audit = t.audit();
+    t.croft.sync_fails().problem("Job/migrate", &["ResultUnknown"]);
+    audit.take().object_writes().assert_none();
+
+    let revision = t.commit(&[expiring_migration("migrate:3"), deployment("web", "web:2")]);
+    let _agent = t.croft.run();
+    wait_for_entry(&t, &["Job/migrate", "Progressing"]);
+    t.finish_job("migrate", "Succeeded");
+    wait_until_live(&t, &revision);
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:2");
+    assert_eq!(audit.take().creations("jobs").len(), 1);
+}
+
+#[test]
+fn a_job_whose_result_was_never_seen_opens_its_wave_by_leaving_git() {
+    let t = Tenant::new();
+    let _agent = miss_the_result(&t);
+    wait_until_live(&t, &t.commit(&[deployment("web", "web:2")]));
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:2");
+}
