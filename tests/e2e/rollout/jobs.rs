@@ -5,7 +5,7 @@ use croft_tests::prelude::*;
 const JOB: &str = "Job/migrate";
 
 fn creations(audit: &mut Audit) -> usize {
-    audit.take().object_writes().filter(|request| request.resource == "jobs" && request.code == 201).len()
+    audit.take().creations("jobs").len()
 }
 
 #[test]
@@ -117,4 +117,38 @@ fn pruned_job_takes_its_pods_with_it() {
     t.finish_job("migrate", "Succeeded");
     t.deploy(&[canary()]);
     wait_until("no pod is left", || t.names("Pod").is_empty());
+}
+
+#[test]
+fn hundreds_of_unfinished_jobs_with_a_ttl_all_come_back_when_deleted_at_once() {
+    const JOBS: usize = 600;
+    let t = Tenant::new();
+    // The Job controller leaves these alone, so they make no pods and do not slow the Jobs of other tests.
+    let idle = |index| {
+        let job = job(&format!("idle-{index:03}"), "app:1").with("/spec/ttlSecondsAfterFinished", 0);
+        job.with("/spec/managedBy", "croft.test/nobody")
+    };
+    let count = || {
+        let page = t.api().get(&format!("{}?limit=1", t.path("Job"))).ok();
+        items(&page["items"]).len() + page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0) as usize
+    };
+    let delete_all = || t.api().delete(&format!("{}?propagationPolicy=Background", t.path("Job"))).ok();
+    let jobs: Vec<_> = (0..JOBS).map(idle).collect();
+    let revision = t.commit_files(&[("all.yaml", documents(&jobs))]);
+    let agent = t.croft.set("health.timeout", "15m").run();
+    t.wait_for_revision(&revision);
+    assert_eq!(count(), JOBS);
+
+    let mut audit = t.audit();
+    // A deletion must meet a pass at the wrong moment to be missed, so one round may show nothing.
+    for _ in 0..3 {
+        delete_all();
+        let mut back = 0;
+        while back < JOBS {
+            back = wait_for(&format!("more than {back} Jobs are back"), || Some(count()).filter(|now| *now > back));
+        }
+        assert_eq!(audit.take().creations("jobs").len(), JOBS);
+    }
+    agent.stop();
+    delete_all();
 }
