@@ -1,6 +1,9 @@
 //! Commit statuses and webhooks, on a real Gitea.
 
 use std::net::TcpListener;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use croft_tests::prelude::*;
 use croft_tests::rollouts::*;
@@ -72,4 +75,76 @@ fn syncs_go_on_while_the_forge_does_not_answer() {
     wait_until_live(&t, &revision);
     drop((silent, unanswered));
     wait_for_entry(&t, &["CommitStatusFailed", "cannot be reached"]).succeeded();
+}
+
+fn push(t: &Tenant, gitea: &Gitea, objects: &[Value]) -> String {
+    let revision = t.commit(objects);
+    gitea.push(t);
+    revision
+}
+
+/// An agent that sets statuses, and the commit of these objects, which Gitea shows as a success.
+fn reporting_to(t: &Tenant, gitea: &Gitea, objects: &[Value]) -> (Process, String) {
+    t.create(&token_secret("forge", &gitea.token));
+    t.croft.set("git.url", gitea.git_url()).set("commitStatus", json!({"provider": "gitea", "secretName": "forge"}));
+    let (revision, agent) = (push(t, gitea, objects), t.croft.run());
+    gitea.wait_for_status(&revision, "success");
+    (agent, revision)
+}
+
+fn status_wait(t: &Tenant, revision: &str) -> Process {
+    t.croft.start(&["status", "--wait", "--revision", revision])
+}
+
+#[test]
+fn a_fight_fails_the_commit_both_on_the_forge_and_for_status_wait() {
+    let (t, gitea) = (Tenant::new(), Gitea::start());
+    let (_agent, revision) = reporting_to(&t, &gitea, &[config_map("contested", "1")]);
+    let (stop, stopped) = mpsc::channel::<()>();
+    let namespace = t.namespace.clone();
+    let rival = thread::spawn(move || {
+        while stopped.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
+            namespace.edit_as("rival", "ConfigMap/contested", json!({"data": {"key": "theirs"}}));
+        }
+    });
+    wait_for_entry(&t, &["Fight", "rival"]);
+    status_wait(&t, &revision).wait().exited(1).mentions(&["ConfigMap/contested"]);
+    let cause = gitea.wait_for_status(&revision, "failure");
+    assert!(cause.contains("ConfigMap/contested"), "{cause}");
+    drop(stop);
+    rival.join().unwrap();
+}
+
+#[test]
+fn a_stopped_head_fails_alone_both_on_the_forge_and_for_status_wait() {
+    let (t, gitea) = (Tenant::new(), Gitea::start());
+    t.croft.set("sync.onError", "stop");
+    let (_agent, good) = reporting_to(&t, &gitea, &[deployment("web", "web:1"), canary()]);
+    let stopped = push(&t, &gitea, &[invalid_web(), canary()]);
+    gitea.wait_for_status(&stopped, "failure");
+    status_wait(&t, &stopped).wait().exited(1);
+    t.wait_for_repair();
+    status_wait(&t, &good).wait().succeeded();
+    assert_eq!(gitea.statuses(&good).pop().unwrap()["status"], "success");
+}
+
+#[test]
+fn held_deletions_are_pending_both_on_the_forge_and_for_status_wait() {
+    let (t, gitea) = (Tenant::new(), Gitea::start());
+    t.croft.set("sync.maxDeletions", 1);
+    let (_agent, _) = reporting_to(&t, &gitea, &[config_maps("old", 2), vec![canary()]].concat());
+    let revision = push(&t, &gitea, &[canary()]);
+    wait_for_entry(&t, &["Held"]);
+    let mut waiting = status_wait(&t, &revision);
+    waiting.wait_for_log(&["waiting", "held"]);
+    t.wait_for_repair();
+    gitea.wait_for_status(&revision, "pending");
+    assert!(waiting.is_running());
+
+    t.croft.approve();
+    waiting.wait().succeeded();
+    gitea.wait_for_status(&revision, "success");
+    let mut states: Vec<_> = gitea.statuses(&revision).iter().map(|one| one["status"].clone()).collect();
+    states.dedup();
+    assert_eq!(states, ["pending", "success"]);
 }
