@@ -2,8 +2,10 @@
 
 mod bad_commits;
 mod forge;
+mod going_back;
 mod health;
 mod jobs;
+mod rejected_head;
 mod rollback;
 mod waiting;
 mod waves;
