@@ -5,3 +5,5 @@ mod holds;
 mod paths;
 mod prune;
 mod prune_guards;
+mod settings;
+mod trailer_outage;

@@ -90,3 +90,55 @@ fn trailer_does_not_lift_the_hold_of_a_changed_path() {
     t.croft.set("git.path", "b");
     assert_goes_only_with_approval(&t, &t);
 }
+
+/// The instance `taker`, which follows `b`, beside the tenant's own, which follows `a` and has this object.
+fn with_a_taker(t: &Tenant, object: Value) -> Croft {
+    let taker = t.instance("taker");
+    commit_folders(t, &[object], &[]);
+    t.croft.set("git.path", "a").sync();
+    taker.set("git.path", "b").sync();
+    taker
+}
+
+/// As `commit_folders`, but `b` does not load.
+fn commit_with_a_typo_in_b(t: &Tenant, a: &[Value], b: &[Value]) {
+    commit_folders(t, a, b);
+    std::fs::write(t.work_tree().join("b/typo.yaml"), "apiVersion: v1\nkind: [ConfigMap\n").unwrap();
+    t.git(&["add", "--all"]);
+    t.git(&["commit", "--quiet", "--amend", "--no-edit"]);
+}
+
+#[test]
+fn file_that_moves_to_a_path_that_does_not_load_is_held_and_then_handed_over() {
+    let t = Tenant::new();
+    let taker = with_a_taker(&t, service("moved"));
+    let uid = t.uid("Service/moved");
+
+    commit_with_a_typo_in_b(&t, &[], &[service("moved")]);
+    taker.sync_fails().mentions(&["b/typo.yaml"]);
+    let mut audit = t.audit();
+    for _ in 0..2 {
+        let sync = t.croft.try_sync();
+        audit.take().object_writes().assert_none();
+        sync.exited(1).problem_with_reason("Held", &["taker"]);
+    }
+
+    commit_folders(&t, &[], &[service("moved")]);
+    t.croft.sync();
+    taker.sync();
+    assert_eq!(t.uid("Service/moved"), uid);
+    assert_eq!(t.field("Service/moved", PART_OF), t.field("ConfigMap/b", PART_OF));
+}
+
+#[test]
+fn path_of_another_instance_that_was_already_broken_does_not_stop_pruning() {
+    let t = Tenant::new();
+    let taker = with_a_taker(&t, config_map("old", "1"));
+    commit_with_a_typo_in_b(&t, &[config_map("old", "1")], &[]);
+    taker.sync_fails().mentions(&["b/typo.yaml"]);
+    t.croft.sync();
+
+    commit_with_a_typo_in_b(&t, &[], &[]);
+    t.croft.sync();
+    assert!(!t.exists(OLD));
+}
