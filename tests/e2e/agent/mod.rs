@@ -3,4 +3,5 @@
 mod commits;
 mod http;
 mod leader;
+mod other_writers;
 mod reload;
