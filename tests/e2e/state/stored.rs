@@ -2,9 +2,13 @@
 //!
 //! Never change a fixture. For a new format, add one: `CROFT_NEW_FIXTURE=format-2 cargo test state::stored::`.
 
+use std::sync::Mutex;
 use std::{env, fs};
 
 use croft_tests::prelude::*;
+
+/// A fixture's namespace has a fixed name, so the tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
 
 /// The namespace's name is part of the marks, and the URL is part of the state, so both are fixed.
 fn tenant(fixture: &str) -> Tenant {
@@ -38,12 +42,17 @@ fn record(fixture: &str) -> Value {
     json!({"manifests": manifests, "live": live})
 }
 
-fn assert_opens(fixture: &str, stored: &Value) {
+fn restore(fixture: &str, stored: &Value) -> Tenant {
     let t = tenant(fixture);
     for object in items(&stored["live"]) {
         t.create(object);
         t.edit_field(&id(object), "/metadata/managedFields", object["metadata"]["managedFields"].clone());
     }
+    t
+}
+
+fn assert_opens(fixture: &str, stored: &Value) {
+    let t = restore(fixture, stored);
     t.croft.status().exited(1).mentions(&["ConfigMap/held-00"]);
 
     let mut audit = t.audit();
@@ -59,6 +68,7 @@ fn assert_opens(fixture: &str, stored: &Value) {
 
 #[test]
 fn stored_namespaces_open_with_no_object_written_and_nothing_forgotten() {
+    let _turn = TURN.lock();
     let folder = croft_test_tools::repository_root().join("tests/fixtures");
     if let Ok(fixture) = env::var("CROFT_NEW_FIXTURE") {
         fs::write(folder.join(format!("{fixture}.json")), format!("{:#}\n", record(&fixture))).unwrap();
@@ -69,4 +79,19 @@ fn stored_namespaces_open_with_no_object_written_and_nothing_forgotten() {
         };
         assert_opens(&fixture, &serde_json::from_slice(&stored).unwrap());
     }
+}
+
+#[test]
+fn job_that_the_first_format_recorded_counts_as_succeeded_and_opens_a_later_wave() {
+    let _turn = TURN.lock();
+    let file = croft_test_tools::repository_root().join("tests/fixtures/format-1.json");
+    let stored: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let t = restore("format-1", &stored);
+    t.commit(&[items(&stored["manifests"]), &[config_map("later", "1").annotated("croft.sync/wave", "1")]].concat());
+    t.croft.approve();
+    let mut audit = t.audit();
+    t.croft.exec(&["sync", "--wait"]).succeeded();
+    assert!(t.exists("ConfigMap/later"));
+    assert_eq!(t.croft.status().succeeded().json()["health"], "Healthy");
+    audit.take().creations("jobs").assert_none();
 }
