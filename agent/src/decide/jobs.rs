@@ -1,7 +1,8 @@
 //! Which Jobs with a TTL have run, and how they ended.
 
+use super::Situation;
 use crate::desired::Desired;
-use crate::model::state::{JobLedger, Token};
+use crate::model::state::{JobLedger, JobResult, Token};
 use crate::observe::Observed;
 
 /// Brings the ledger up to what has been seen. The two watches on Jobs may be at different points, so nothing here
@@ -27,4 +28,15 @@ pub fn record_jobs(ledger: &mut JobLedger, desired: &Desired, observed: &Observe
         }
         if run.was_aborted { ledger.forget(token) } else { ledger.set_result(token, run.result) }
     }
+}
+
+/// Whether a Job that later waves depend on is still there, with its end not seen yet.
+pub fn awaits_a_result(ledger: &JobLedger, situation: &Situation) -> bool {
+    let objects = &situation.desired.objects;
+    let last_wave = objects.last().map(|last| last.options.wave);
+    objects.iter().any(|job| {
+        job.last_run(ledger) == Some(JobResult::Unfinished)
+            && Some(job.options.wave) < last_wave
+            && situation.observed.objects.is_current(job)
+    })
 }

@@ -29,7 +29,7 @@ pub use drift::{added_by_hand, settled_token};
 pub use health::{HealthVerdict, judge_health, unfinished_workload};
 pub use holds::{lift_by_trailers, unread_trailers};
 use jiff::Timestamp;
-pub use jobs::record_jobs;
+pub use jobs::{awaits_a_result, record_jobs};
 pub use plan::{Cause, Plan, Step};
 pub use replacement::Replacement;
 pub use rollout::{Direction, Event, Rollout, advance};

@@ -59,6 +59,9 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
     match *transition {
         // The reload has logged its own.
         Transition::ProblemBegan(problem) if problem.reason == Reason::BadSettings && !report.has_bad_settings => {}
+        Transition::ProblemBegan(problem) if problem.reason == Reason::Waiting => {
+            tracing::info!(reason = %problem.reason, "{problem}");
+        }
         Transition::ProblemBegan(problem) => {
             tracing::error!(reason = %problem.reason, object = problem.object_name(), source = problem.source, "{problem}");
         }
@@ -87,6 +90,7 @@ fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Eve
         normal(subject(&change.object, api_version, uid.as_deref()), format!("{:?}", change.action), change.to_string())
     };
     match *transition {
+        Transition::ProblemBegan(problem) if problem.reason == Reason::Waiting => Vec::new(),
         Transition::ProblemBegan(problem) => {
             vec![Event {
                 subject: anchor.clone(),

@@ -36,10 +36,12 @@ pub struct Summary {
 /// The body of `/status`.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct Gauges {
     #[serde(flatten)]
     pub summary: Summary,
     leader: bool,
+    #[serde(skip)]
+    has_succeeded: bool,
     last_success: Option<jiff::Timestamp>,
 }
 
@@ -58,7 +60,7 @@ struct Recorded {
     sync_duration: Histogram,
     drift_repairs: Counter,
     api_requests: Family<[(&'static str, String); 2], Counter>,
-    standing: Mutex<Standing>,
+    gauges: Mutex<Gauges>,
 }
 
 impl Default for Recorded {
@@ -79,7 +81,7 @@ impl Default for Recorded {
             sync_duration: Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0]),
             drift_repairs: Counter::default(),
             api_requests: Family::default(),
-            standing: Mutex::default(),
+            gauges: Mutex::default(),
         }
     }
 }
@@ -93,14 +95,16 @@ impl Metrics {
     pub fn sync_finished(&self, outcome: SyncResult, took: Duration) {
         self.0.syncs.get_or_create(&result(outcome == SyncResult::Success)).inc();
         self.0.sync_duration.observe(took.as_secs_f64());
-        if outcome == SyncResult::Success {
-            self.confirmed_in_sync();
-        }
+        self.lock().has_succeeded = outcome == SyncResult::Success;
+        self.nothing_changed();
     }
 
-    /// Records a poll that found nothing to do, so that an idle agent does not look stale.
-    pub fn confirmed_in_sync(&self) {
-        self.lock().last_success = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok();
+    /// Records that the last pass's result still holds, so that an idle agent does not look stale.
+    pub fn nothing_changed(&self) {
+        let mut gauges = self.lock();
+        if gauges.has_succeeded {
+            gauges.last_success = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok();
+        }
     }
 
     /// Records a poll of the git remote.
@@ -140,12 +144,12 @@ impl Metrics {
     }
 
     /// The gauges as they stand.
-    pub fn standing(&self) -> Standing {
+    pub fn gauges(&self) -> Gauges {
         self.lock().clone()
     }
 
-    fn lock(&self) -> std::sync::MutexGuard<'_, Standing> {
-        self.0.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> std::sync::MutexGuard<'_, Gauges> {
+        self.0.gauges.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Everything, in the OpenMetrics text format.
@@ -161,7 +165,7 @@ impl Metrics {
         registry.register("drift_repairs", "Objects restored after a hand edit", all.drift_repairs.clone());
         registry.register("api_requests", "Requests to the API server", all.api_requests.clone());
 
-        let Standing { summary, leader, last_success } = self.standing();
+        let Gauges { summary, leader, last_success, .. } = self.gauges();
         if let Some(revision) = summary.revision {
             registry.register("revision", "The commit that is applied", Info::new([("revision", revision)]));
         }

@@ -56,7 +56,11 @@ impl Report {
 
     pub fn standing(&self) -> Standing<'_> {
         Standing {
-            in_force: self.in_force.as_deref(),
+            // Of a commit that the pass did not look at, it can say nothing.
+            in_force: self
+                .in_force
+                .as_deref()
+                .filter(|id| self.snapshot.as_ref().is_some_and(|snapshot| snapshot.id() == *id)),
             head: self.head.as_ref(),
             phase: self.phase,
             health: self.health.unwrap_or_default(),

@@ -56,7 +56,9 @@ fn record_history(status: &mut Status, report: &Report) {
     let is_of_an_earlier_head =
         |problem: &Problem| (problem.reason, problem.class) == (Reason::RolledBack, Class::Unrelated);
     entry.phase = match report.phase {
-        Phase::RolledBack if report.problems.iter().any(is_of_an_earlier_head) => Phase::Failed,
+        Phase::RolledBack if report.problems.iter().any(is_of_an_earlier_head) => {
+            if report.standing().rejection().is_some() { Phase::Failed } else { Phase::Applying }
+        }
         phase => phase,
     };
     if report.head.is_none() {

@@ -44,8 +44,8 @@ impl Follower {
             }
             if std::mem::take(&mut must_publish) || has_loaded || head.unreachable != was_unreachable {
                 published.send_replace(Some(head.clone()));
-            } else if self.metrics.standing().summary.in_sync {
-                self.metrics.confirmed_in_sync();
+            } else {
+                self.metrics.nothing_changed();
             }
             let mut pause = jittered(setup.settings.git.poll_interval);
             // Agents that start together, as after a node's restart, must not go on polling together.

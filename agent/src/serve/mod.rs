@@ -1,4 +1,4 @@
-//! `croft run`: the agent's tasks, and the loop that makes a pass whenever one of them has news.
+//! `croft run`: the agent's tasks, and the loop that makes a pass whenever one of them reports a change.
 
 pub mod election;
 mod follower;

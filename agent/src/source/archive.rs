@@ -27,6 +27,7 @@ pub struct Archive {
     /// Of the commit in force and the last healthy one.
     kept: Vec<Arc<Snapshot>>,
     snapshot: Lookup<(String, Token), Arc<Snapshot>>,
+    rerender: Lookup<(String, Token), Arc<Snapshot>>,
     lineage: Lookup<Range, Lineage>,
     empty_commit: Lookup<Range, bool>,
     trailers: Lookup<(Range, Token), Arc<HashSet<Key>>>,
@@ -41,6 +42,7 @@ impl Archive {
             patience,
             kept: Vec::new(),
             snapshot: Lookup::new(&answered),
+            rerender: Lookup::new(&answered),
             lineage: Lookup::new(&answered),
             empty_commit: Lookup::new(&answered),
             trailers: Lookup::new(&answered),
@@ -71,11 +73,7 @@ impl Archive {
         }
         let (source, setup, id) = (self.source.fork(), setup.clone(), id.to_owned());
         let question = (id.clone(), render_settings(&setup));
-        let load = async move {
-            let first = |problems: Vec<Problem>| problems.first().map(Problem::to_string).unwrap_or_default();
-            let loaded = source.snapshot(&setup, &id).await;
-            loaded.map(Arc::new).map_err(|problems| Problem::new(Reason::FetchFailed, first(problems)))
-        };
+        let load = async move { shared(source.snapshot(&setup, &id).await) };
         let answer = self.snapshot.ask(question, if is_needed { Patience::Wait } else { self.patience }, || load).await;
         if let Evidence::Known(snapshot) = &answer {
             self.kept.retain(|kept| kept.id() != snapshot.id());
@@ -83,6 +81,18 @@ impl Archive {
             self.snapshot.forget();
         }
         answer
+    }
+
+    /// `stale`'s commit, as `setup` renders it. Without a snapshot to render, the last answer is let go.
+    pub async fn rerender(&mut self, setup: &Arc<Setup>, stale: Option<&Snapshot>) -> Option<Arc<Snapshot>> {
+        let Some(commit) = stale.and_then(|stale| stale.git.clone()) else {
+            self.rerender.forget();
+            return None;
+        };
+        let (source, setup) = (self.source.fork(), setup.clone());
+        let question = (commit.id.clone(), render_settings(&setup));
+        let load = || async move { shared(source.load(&setup, commit).await) };
+        self.rerender.ask(question, self.patience, load).await.known().cloned()
     }
 
     /// How `head` stands to `furthest`.
@@ -144,9 +154,13 @@ impl Archive {
 
     /// When the questions that failed may be asked again.
     pub fn retry_times(&self) -> impl Iterator<Item = Instant> {
-        let Self { snapshot, lineage, empty_commit, trailers, handovers, .. } = self;
-        [snapshot.retry_at(), lineage.retry_at(), empty_commit.retry_at(), trailers.retry_at(), handovers.retry_at()]
-            .into_iter()
-            .flatten()
+        let Self { snapshot, rerender, lineage, empty_commit, trailers, handovers, .. } = self;
+        let renders = [snapshot.retry_at(), rerender.retry_at(), handovers.retry_at()];
+        renders.into_iter().chain([lineage.retry_at(), empty_commit.retry_at(), trailers.retry_at()]).flatten()
     }
+}
+
+fn shared(loaded: Result<Snapshot, Vec<Problem>>) -> Result<Arc<Snapshot>, Problem> {
+    let first = |problems: Vec<Problem>| problems.first().map(Problem::to_string).unwrap_or_default();
+    loaded.map(Arc::new).map_err(|problems| Problem::new(Reason::FetchFailed, first(problems)))
 }

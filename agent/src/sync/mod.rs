@@ -156,6 +156,9 @@ impl Syncer {
             report.snapshot.is_some() && !self.role.is_dry_run(&self.setup) && self.state().source.is_some();
         let is_known = self.keeper.freshness == Freshness::Current && !matches!(result, Err(Halt::Restart));
         if is_known && (self.role == Role::Agent || has_begun) {
+            if self.role == Role::Agent {
+                self.keeper.state.unelected_agent = !self.setup.settings.leader_election;
+            }
             record_status(&mut self.keeper.state.status, &report, &head, self.role != Role::Agent);
             let written = self.keeper.write().await;
             if let Err(Halt::Failed(problem)) = &written {
@@ -274,7 +277,8 @@ impl Syncer {
         report.in_force = state.status.revision_id().map(str::to_owned);
         let untried = report.snapshot.as_ref().filter(|snapshot| Some(snapshot.id()) != state.status.revision_id());
         if let Err(Halt::Failed(problem)) = result {
-            report.problems.push(if untried.is_some() { problem.clone().of_head() } else { problem.clone() });
+            let is_first = untried.is_some() && report.in_force.is_none();
+            report.problems.push(if is_first { problem.clone().of_head() } else { problem.clone() });
         }
         let was_rolled_back_to =
             |snapshot: &&Arc<Snapshot>| state.rollout.rolled_back.as_ref().is_some_and(|back| back.to == snapshot.id());
@@ -318,6 +322,11 @@ impl Syncer {
                 self.timer.fail();
             }
         }
+    }
+
+    /// Whether another croft is likely to be acting on the same objects.
+    fn may_have_company(&self) -> bool {
+        self.keeper.has_met_another_writer || (self.role != Role::Agent && self.state().unelected_agent)
     }
 
     fn watch_state(&mut self) {

@@ -187,7 +187,7 @@ impl<'a> Pass<'a> {
             plan.prunable.iter().map(|live| &live.key).filter(|key| !keeper.state.deletions.stops(Token::of(key)));
         if !is_only_writer
             && self.is_in_force()
-            && !self.target.is_new
+            && (!self.target.is_new || self.syncer.may_have_company())
             && written.chain(deleted).any(|key| retries.is_due(key))
         {
             self.syncer.keeper.confirm().await?;

@@ -4,6 +4,7 @@ use super::pass::Pass;
 use super::{Halt, Role};
 use crate::decide::{self, Event, Gate, Plan, advance};
 use crate::model::evidence::Evidence;
+use crate::model::key::JOB;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{OverallHealth, SourceId};
 use crate::model::text::short_id;
@@ -15,11 +16,7 @@ impl Pass<'_> {
     pub async fn carry_out(&mut self, plan: &Plan) -> Result<(), Halt> {
         self.begin(plan);
         let is_asking_git = self.read_trailers(plan).await;
-        // A crash after any later write must find the commit, its new kinds and its holds in the state.
-        let keeper = &self.syncer.keeper;
-        let has_writes = plan.steps().next().is_some() || !plan.orphans.is_empty();
-        if !self.is_dry_run() && has_writes && !keeper.stored().is_some_and(|stored| keeper.state.has_intent_of(stored))
-        {
+        if !self.is_dry_run() && self.must_store_intent(plan) {
             self.syncer.keeper.write().await?;
         }
         let is_through = self.apply_waves(plan).await;
@@ -47,6 +44,16 @@ impl Pass<'_> {
         if !self.is_dry_run() {
             self.syncer.keep_commits(Some(snapshot));
         }
+    }
+
+    /// A crash after any later write must find the new kinds and the holds in the state. The commit itself is worth a
+    /// write of its own only if it touches a Job, or if another croft must learn of it before it sees the changes.
+    fn must_store_intent(&self, plan: &Plan) -> bool {
+        let keeper = &self.syncer.keeper;
+        let Some(stored) = keeper.stored().filter(|stored| keeper.state.has_intent_of(stored)) else { return true };
+        let mut written = plan.steps().map(|step| &step.placed.key).chain(plan.prunable.iter().map(|live| &live.key));
+        stored.status.revision_id() != keeper.state.status.revision_id()
+            && written.any(|key| key.is(JOB) || self.syncer.may_have_company())
     }
 
     /// Lifts what a commit's trailer allows. Says whether git has yet to answer for the first time.
@@ -121,7 +128,14 @@ impl Pass<'_> {
     /// Reports what is not healthy, and acts on it.
     async fn judge_health(&mut self, plan: &Plan, is_through: bool) {
         let has_waited = !is_through && self.target.desired.waves().len() > 1;
-        if self.is_dry_run() || !(self.awaits_health() || has_waited) {
+        if self.is_dry_run() {
+            return;
+        }
+        if !(self.awaits_health() || has_waited) {
+            // A later commit's waves may need the result of a Job that its TTL will have removed by then.
+            if self.decide(|situation, state| decide::awaits_a_result(&state.jobs, situation)) {
+                self.read_health().await;
+            }
             return;
         }
         self.read_health().await;

@@ -127,15 +127,13 @@ impl Selector {
     /// The head's snapshot. While no newer one can come from the branch, new settings are rendered here.
     async fn newest_that_loads(&mut self, head: &Head, with: &Selecting<'_>) -> Option<Arc<Snapshot>> {
         let snapshot = head.snapshot.as_ref()?;
-        let is_stuck = head.unreachable.is_some() || head.tip() != head.id();
-        if is_stuck
+        let is_stale = (head.unreachable.is_some() || head.tip() != head.id())
             && !snapshot.is_rendered_with(with.setup)
-            && snapshot.source.differences(&SourceId::of(with.setup)).is_empty()
-        {
-            let rendered = self.archive.snapshot(with.setup, snapshot.id(), false).await;
-            return rendered.known().or(self.archive.kept(snapshot.id())).or(Some(snapshot)).cloned();
-        }
-        Some(snapshot.clone())
+            && snapshot.source.differences(&SourceId::of(with.setup)).is_empty();
+        let rendered = self.archive.rerender(with.setup, is_stale.then_some(snapshot)).await;
+        // Until that is there, the last render stays, which may be newer than the head's own.
+        let last = self.archive.kept(snapshot.id()).filter(|_| is_stale);
+        Some(rendered.unwrap_or_else(|| last.unwrap_or(snapshot).clone()))
     }
 
     /// Gives the pick, and the token of the head's render if that was needed.

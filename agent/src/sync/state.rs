@@ -44,6 +44,8 @@ pub(super) struct StateKeeper {
     pub freshness: Freshness,
     /// Until a later fetch has shown where the branch is.
     pub foreign_commit: Option<ForeignCommit>,
+    /// Whether another croft has written the state since this one started.
+    pub has_met_another_writer: bool,
     stored: Option<Stored>,
     /// It reports the ConfigMap's version, or none if that is gone.
     watch: WatchSet<(), Option<String>>,
@@ -57,6 +59,7 @@ impl StateKeeper {
             controls: Controls::default(),
             freshness: Freshness::Unread,
             foreign_commit: None,
+            has_met_another_writer: false,
             stored: None,
             watch: WatchSet::new(cluster.clone()),
         }
@@ -82,6 +85,7 @@ impl StateKeeper {
             Some(theirs) if Some(theirs) == self.stored() || *theirs == self.state => {}
             Some(theirs) => {
                 is_foreign = self.freshness == Freshness::Stale;
+                self.has_met_another_writer |= is_foreign;
                 let known =
                     [self.stored(), Some(&self.state)].map(|state| state.and_then(|state| state.status.revision_id()));
                 if let Some(id) = theirs.status.revision_id().filter(|id| is_foreign && !known.contains(&Some(id))) {

@@ -39,6 +39,8 @@ fn a_commit_that_renders_the_same_as_a_rolled_back_one_stays_rejected_and_an_emp
 
     agent.stop();
     t.croft.clear_cache();
+    // The controller sets no deadline for a return to a ReplicaSet that it still has.
+    t.croft.set("health.timeout", "3s");
     let _agent = t.run_again();
     writes_to_web(&mut audit).assert_none();
 

@@ -131,7 +131,7 @@ mod tests {
         let kept = bounded(&problems, 10_000);
         assert_eq!(
             kept.iter().map(|problem| problem.class).collect::<Vec<_>>(),
-            [Class::Delay, Class::Delay, Class::Delay, Class::Failure]
+            [Class::Delay, Class::Delay, Class::Delay, Class::Delay, Class::Failure]
         );
         assert_eq!(read_back(&kept), kept);
     }

@@ -39,6 +39,8 @@ pub struct State {
     pub retired: BTreeSet<Collection>,
     /// Members were found without a state, and no pass has yet decided what must be held for that.
     pub recovering: bool,
+    /// The last agent ran without a Lease, so other writers cannot tell whether it is still running.
+    pub unelected_agent: bool,
     pub deletions: Ledger,
     pub rollout: RolloutRecord,
     #[serde(flatten)]
@@ -56,7 +58,7 @@ impl State {
     pub fn has_intent_of(&self, other: &Self) -> bool {
         fn intent(state: &State) -> impl PartialEq {
             let Ledger { holds, distrust, backlog, .. } = &state.deletions;
-            let rollout = (state.status.revision_id(), &state.rollout.rolled_back, &state.rollout.furthest);
+            let rollout = (&state.rollout.rolled_back, &state.rollout.furthest);
             (&state.source, holds, distrust, backlog, rollout, &state.digest_key)
         }
         intent(self) == intent(other)

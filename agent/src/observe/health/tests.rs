@@ -117,9 +117,12 @@ fn a_custom_resource_is_judged_by_its_conditions() {
 
 #[test]
 fn only_kinds_with_a_status_have_health() {
-    assert!(has_health("apps", "Deployment") && has_health("gateway.networking.k8s.io", "Gateway"));
+    assert!(
+        has_health(&Collection::new(("apps", "Deployment"), None))
+            && has_health(&Collection::new(("gateway.networking.k8s.io", "Gateway"), None))
+    );
     for (group, kind) in [("", "ConfigMap"), ("batch", "CronJob"), ("rbac.authorization.k8s.io", "Role")] {
-        assert!(!has_health(group, kind), "{kind}");
+        assert!(!has_health(&Collection::new((group, kind), None)), "{kind}");
     }
 }
 

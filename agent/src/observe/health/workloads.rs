@@ -34,7 +34,8 @@ pub(super) fn deployment(object: &Value) -> Health {
 }
 
 /// After a revert, the controller reports the new generation a moment before it drops the old
-/// rollout's failure. Taking that for final would reject the very commit that repairs it.
+/// rollout's failure. Taking that for final would reject the very commit that repairs it. A rollback comes
+/// within the same second as the failure, while a failure of its own comes at least a second later.
 fn predates_last_apply(object: &Value, condition: &Value) -> bool {
     let time = |value: &Value, pointer| value.text(pointer).parse::<jiff::Timestamp>().ok();
     let applied = object
@@ -43,7 +44,7 @@ fn predates_last_apply(object: &Value, condition: &Value) -> bool {
         .filter(|entry| entry.text("/operation") == "Apply" && entry.text("/subresource").is_empty())
         .filter_map(|entry| time(entry, "/time"))
         .max();
-    time(condition, "/lastUpdateTime").zip(applied).is_some_and(|(failed, applied)| failed < applied)
+    time(condition, "/lastUpdateTime").zip(applied).is_some_and(|(failed, applied)| failed <= applied)
 }
 
 pub(super) fn stateful_set(object: &Value) -> Health {

@@ -106,7 +106,7 @@ struct StatusUpdate {
 #[derive(Default)]
 struct Outbox {
     waiting: VecDeque<StatusUpdate>,
-    /// The last report on each recent commit, to tell news from repeats.
+    /// The last report on each recent commit, to leave out repeats.
     told: VecDeque<StatusUpdate>,
 }
 
@@ -252,12 +252,12 @@ impl Forge {
     }
 
     async fn deliver<F: Future<Output = Result<(), ForgeError>>>(self, send: impl Fn(StatusUpdate) -> F) {
-        let mut news = self.outbox.subscribe();
+        let mut queued = self.outbox.subscribe();
         let mut pause = FIRST_RETRY;
         loop {
-            let next = news.borrow_and_update().waiting.front().cloned();
+            let next = queued.borrow_and_update().waiting.front().cloned();
             let Some(report) = next else {
-                let _ = news.changed().await;
+                let _ = queued.changed().await;
                 continue;
             };
             let failure = send(report.clone()).await.err();
@@ -276,7 +276,7 @@ impl Forge {
                     sleep(asked.clamp(FIRST_RETRY, Duration::from_secs(3600))).await;
                 }
                 Some(_) => {
-                    let _ = timeout(pause, news.changed()).await;
+                    let _ = timeout(pause, queued.changed()).await;
                     pause = (pause * 2).min(LAST_RETRY);
                 }
             }

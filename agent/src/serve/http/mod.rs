@@ -121,7 +121,7 @@ impl Routes {
             "/readyz" if self.liveness.has_started() => plain(StatusCode::OK, "ok"),
             "/readyz" => plain(StatusCode::SERVICE_UNAVAILABLE, "starting"),
             "/metrics" => document("application/openmetrics-text; version=1.0.0; charset=utf-8", self.metrics.encode()),
-            "/status" => document("application/json", serde_json::to_string(&self.metrics.standing())),
+            "/status" => document("application/json", serde_json::to_string(&self.metrics.gauges())),
             _ => plain(StatusCode::NOT_FOUND, "not found; try /healthz, /readyz, /metrics, /status or POST /hook"),
         }
     }

@@ -58,7 +58,7 @@ type Inbox = watch::Receiver<Option<Input>>;
 #[derive(Default)]
 struct Outbox {
     findings: watch::Sender<Findings>,
-    news: Notify,
+    changed: Notify,
 }
 
 impl Outbox {
@@ -69,7 +69,7 @@ impl Outbox {
             *findings != before
         });
         if changed {
-            self.news.notify_one();
+            self.changed.notify_one();
         }
     }
 }
@@ -95,7 +95,7 @@ impl Images {
 
     /// Returns when [`Self::status`] has changed. Cancel-safe.
     pub async fn changed(&self) {
-        self.outbox.news.notified().await;
+        self.outbox.changed.notified().await;
     }
 
     /// What the state should say, given what it says. Until the first round ends, an earlier process's findings stand.

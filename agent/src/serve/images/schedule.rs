@@ -90,8 +90,8 @@ impl Schedule {
             self.fetch.notify_one();
         }
         let age = last_success.zip(posted.last_success).map(|(new, old)| new.duration_since(old).unsigned_abs());
-        let is_news = pushed || (&problems, &notes) != (&posted.problems, &posted.notes);
-        if is_news || age.is_none_or(|age| age >= SUCCESS_LAG) {
+        let has_changed = pushed || (&problems, &notes) != (&posted.problems, &posted.notes);
+        if has_changed || age.is_none_or(|age| age >= SUCCESS_LAG) {
             *posted = ImagesStatus { last_success: *last_success, problems, notes };
         }
         self.outbox.post(|findings| findings.scan = Some(posted.clone()));
