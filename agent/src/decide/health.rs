@@ -1,6 +1,8 @@
 //! What the health of its objects means for a commit.
 
-use super::{Direction, Plan, Situation};
+use std::cell::LazyCell;
+
+use super::{Direction, Plan, Situation, waves};
 use crate::desired::Placed;
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
@@ -64,6 +66,7 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
         HealthVerdict { is_proven: is_through && is_applied(plan, situation, state), ..Default::default() };
     // Where nothing records what has changed, or not all of it, everything must be healthy.
     let answers_for_all = !rolls_back || rollout.unproven.len() >= UNPROVEN;
+    let is_under_way = LazyCell::new(|| !is_through && !waves::has_failed(plan, situation, state));
     for placed in
         situation.desired.objects.iter().filter(|placed| !(placed.key.is(JOB) && plan.direction == Direction::Back))
     {
@@ -82,7 +85,13 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
             ObjectHealth::Progressing(what) => verdict.notes.push(placed.problem(Reason::Progressing, what)),
             ObjectHealth::ResultUnknown => verdict.notes.push(result_unknown(placed)),
             ObjectHealth::Failed(what) => {
-                if is_changed && rolls_back && rollout.rolled_back.is_none() {
+                // An older manifest's failure does not count against one that is on its way, or against another run.
+                let is_superseded = || {
+                    let is_own = situation.observed.objects.is_current(placed)
+                        || placed.last_run(&state.jobs) == Some(JobResult::Failed);
+                    !is_own && (placed.key.is(JOB) || *is_under_way)
+                };
+                if is_changed && rolls_back && rollout.rolled_back.is_none() && !is_superseded() {
                     verdict.rollback_cause.get_or_insert_with(|| format!("{}: {what}", placed.key));
                 }
                 verdict.problems.push(placed.problem(Reason::Unhealthy, what));

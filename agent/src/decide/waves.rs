@@ -141,6 +141,12 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
     Gate::Shut { causes, stop }
 }
 
+/// Whether it takes another commit, or a person, to get past one of the plan's barriers.
+pub(super) fn has_failed(plan: &Plan, situation: &Situation, state: &State) -> bool {
+    let mut gates = plan.batches.iter().filter_map(|batch| Some(gate(batch.barrier?, plan, situation, state)));
+    matches!(gates.find(|gate| *gate != Gate::Open), Some(Gate::Shut { stop, .. }) if stop.class == Class::Failure)
+}
+
 fn obstacle(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situation, state: &State) -> Option<Obstacle> {
     let (key, observed) = (&placed.key, situation.observed);
     let failure =
