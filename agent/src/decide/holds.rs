@@ -137,7 +137,9 @@ impl<'a> Holder<'a> {
             return;
         }
         let tokens: Tokens = keys.iter().map(|key| Token::of(key)).collect();
-        self.shrink(ledger, |_, token| !tokens.contains(token));
+        // A trailer may yet lift this hold, and must not take an earlier one with it.
+        let is_provisional = why.trailers_since.is_some();
+        self.shrink(ledger, |hold, token| !tokens.contains(token) || (is_provisional && hold.reason.ends_by_itself()));
         let objects: Tokens = keys.iter().take(ledger.room().min(HOLD_OBJECTS)).map(|key| Token::of(key)).collect();
         if objects.len() < tokens.len() {
             // A backlog that needs consent must not turn into one that ends by itself.
@@ -220,7 +222,8 @@ pub fn lift_by_trailers(ledger: &mut Ledger, allowed: &HashSet<Key>, plan: &Plan
         lifted.extend((ledger.allowed.len() > before).then(|| hold.id.clone()));
         hold.trailers_since = None;
     }
-    Holder::new(plan, situation).shrink(ledger, |hold, token| !(lifted.contains(&hold.id) && allowed.contains(token)));
+    let holder = Holder::new(plan, situation);
+    holder.shrink(ledger, |hold, token| !(lifted.contains(&hold.id) && allowed.contains(token)));
     let (count, is_whole) = (awaiting_consent(ledger), ledger.backlog.is_none());
     ledger.holds.retain(|hold| match hold.reason {
         HoldReason::TooMany { members, .. } if is_whole && lifted.contains(&hold.id) => {
@@ -228,4 +231,7 @@ pub fn lift_by_trailers(ledger: &mut Ledger, allowed: &HashSet<Key>, plan: &Plan
         }
         _ => true,
     });
+    let lasting = ledger.holds.iter().filter(|hold| !hold.reason.ends_by_itself());
+    let lasting: HashSet<_> = lasting.flat_map(|hold| hold.objects.iter().copied()).collect();
+    holder.shrink(ledger, |hold, token| !(hold.reason.ends_by_itself() && lasting.contains(token)));
 }
