@@ -6,8 +6,9 @@ use super::holds::Holder;
 use super::{Event, Plan, Situation, advance, needs_handovers};
 use crate::model::evidence::Evidence;
 use crate::model::key::Key;
+use crate::model::problem::Class;
 use crate::model::state::limits::{CAUSE_CHARS, HOLD_BLOCKERS, KNOWN_COLLECTIONS, KNOWN_FAILURES};
-use crate::model::state::{Backlog, HoldReason, Ledger, State, Token, Tokens};
+use crate::model::state::{Backlog, Hold, HoldReason, Ledger, State, Token, Tokens};
 use crate::model::text::{one_line, some_of};
 use crate::source::Handovers;
 
@@ -57,8 +58,20 @@ pub fn review_after_applies(
         let free: Tokens = prunable.iter().map(|key| Token::of(key)).filter(|token| !ledger.stops(*token)).collect();
         let most = MOST_CLEARED_UNASKED.min(ledger.cleared.len() + ledger.room());
         ledger.cleared.fill(free.iter().copied(), most);
-        advance(state, Event::Completed { content: desired.content() });
+        // Once it is complete, the commit's orphans wait for no wave, and what it did to a sibling no longer shows.
+        let may_hide_orphans = observed.unreadable.values().any(|problem| problem.class == Class::Interruption);
+        if !may_hide_orphans && !may_lose_a_handover(ledger, handovers) {
+            advance(state, Event::Completed { content: desired.content() });
+        }
     }
+}
+
+/// Whether deletions that may be a move are stopped only by a hold that can end before the sibling loads.
+fn may_lose_a_handover(ledger: &Ledger, handovers: &Evidence<Handovers>) -> bool {
+    let may_end_first =
+        |hold: &Hold| matches!(hold.reason, HoldReason::Failure { .. }) || hold.trailers_since.is_some();
+    handovers.known().is_some_and(|known| known.unreadable.iter().any(|sibling| sibling.is_changed))
+        && (ledger.holds.iter().any(may_end_first) || ledger.backlog.is_some())
 }
 
 /// `unapplied` is all that still differs from git: not to have been tried is not to have succeeded.
