@@ -1,11 +1,16 @@
-//! Decisions, with no server.
+//! Decisions, with no server. `scene` sets up one moment; `sim` runs whole passes against a model cluster.
 
 mod manifest;
 mod scene;
+mod sim;
 
 mod choice;
 mod deletion;
 mod hold_bounds;
+mod holds;
+mod jobs;
 mod plan;
 mod replacement;
+mod rollback;
 mod rollout;
+mod waves;
