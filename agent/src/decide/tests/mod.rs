@@ -10,6 +10,7 @@ mod hold_bounds;
 mod holds;
 mod jobs;
 mod plan;
+mod random;
 mod replacement;
 mod rollback;
 mod rollout;
