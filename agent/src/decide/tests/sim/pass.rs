@@ -217,9 +217,13 @@ impl Pass<'_> {
         }
         let key = &step.placed.key;
         self.judge(|oracle, truth| oracle.applying(truth, key));
-        let Sim { cluster, repository, instance, memory: Memory { observed, .. }, .. } = &mut *self.sim;
+        let Sim { cluster, repository, instance, memory: Memory { observed, followed, .. }, .. } = &mut *self.sim;
         cluster.apply(&repository.commits[self.target.number].objects[key], applied(&step.placed, instance));
         let reading = has_health(&key.collection).then(|| cluster.objects[key].reading());
+        // A watch begins at the reply's version, however late it is started.
+        if reading.is_some() && followed.insert(key.collection.clone()) {
+            cluster.health_events.retain(|event| event.resident.manifest.key.collection != key.collection);
+        }
         observed.health.take_reply(key, reading, !step.cause.is_repair(), Instant::now());
         observed.objects.record(key, Some(cluster.objects[key].live(instance)));
         self.outcome.applied.push(key.name.to_string());
