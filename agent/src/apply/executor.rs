@@ -106,7 +106,7 @@ impl Executor<'_> {
     /// Has the server check all the changes of `plan`, and records which would fail.
     pub async fn dry_run(&mut self, plan: &Plan) {
         let writer = Writer { dry_run: true, detail: super::Detail::Metadata, ..self.writer };
-        let changes: Vec<_> = plan.changes().collect();
+        let changes: Vec<_> = plan.possible_changes().collect();
         let due: Vec<_> = changes.iter().filter(|step| self.retries.is_due(&step.placed.key)).collect();
         let results = stream::iter(due).map(async |step| (step, writer.apply(step).await));
         for (step, result) in results.buffer_unordered(self.setup.concurrency()).collect::<Vec<_>>().await {

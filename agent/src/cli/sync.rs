@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::context::{Common, Failure, Format, print};
-use crate::api::{Cluster, Need, Resource, Secrets};
+use crate::api::{Cluster, Need, Resource, Secrets, StateError};
 use crate::apply::Progress;
 use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
 use crate::model::change::{Action, Change, tally};
@@ -18,6 +18,9 @@ use crate::report::forge::Forge;
 use crate::serve::images;
 use crate::source::{Head, Source};
 use crate::sync::{Role, Syncer, TaskReports};
+
+/// How often another writer may put a commit in force during one sync. More than that, and the two follow different refs.
+const MOST_REFETCHES: u32 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,9 +53,17 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
                 .inspect(|change| bar.suspend(|| print(line(change, is_dry_run))));
         }
     };
-    let (mut changes, mut shown) = (Vec::new(), Vec::new());
+    let (mut changes, mut shown, mut refetches) = (Vec::new(), Vec::new(), 0);
     let mut report = loop {
         let Ok(mut report) = syncer.pass(&head, TaskReports::default(), &progress).await else {
+            refetches += 1;
+            if refetches > MOST_REFETCHES {
+                let problem = Problem::new(
+                    Reason::BadState,
+                    StateError::Contended(cluster.instance.state().to_string()).to_string(),
+                );
+                break Report { problems: vec![problem], ..Report::default() };
+            }
             head = Head::read(&source, &setup).await;
             continue;
         };

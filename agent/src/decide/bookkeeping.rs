@@ -55,6 +55,10 @@ pub fn begin(
         (status.problems, status.problem_count, status.notes, status.note_count) = Default::default();
         state.retired.clear();
         state.deletions.standing = state.deletions.known.clone();
+        holds::ask_for_trailers_again(
+            &mut state.deletions,
+            state.rollout.completed.as_ref().filter(|_| plan.direction != Direction::Back),
+        );
     }
     rollout.store(state);
     if let Some(branch) = situation.snapshot.git.as_ref().and_then(|commit| commit.branch.as_ref()) {
@@ -74,6 +78,10 @@ pub fn begin(
 pub fn finish(state: &mut State, plan: &Plan, situation: &Situation) {
     let Situation { desired, observed, .. } = situation;
     record_jobs(&mut state.jobs, desired, observed);
+    // They are still as a newer commit left them, so whichever commit takes them up again answers for them.
+    if situation.settings.health.rollback && !plan.skipped_jobs.is_empty() {
+        advance(state, Event::Changing(plan.skipped_jobs.iter().map(Token::of).collect()));
+    }
     let has_baselines = !state.baselines.is_empty();
     for placed in &desired.objects {
         match placed.options.drift {

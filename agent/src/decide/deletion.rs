@@ -61,7 +61,7 @@ const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 8] = [
 
 /// What must be so, and known to be so, before anything is deleted.
 const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 5] =
-    [rollout_is_unfinished, held, moved_to_another_instance, collection_is_unknown, in_use];
+    [rollout_is_unfinished, moved_to_another_instance, held, collection_is_unknown, in_use];
 
 /// The one place where a member is found fit to be deleted.
 pub fn deletion(live: &Live, grounds: &Grounds) -> Ruling {

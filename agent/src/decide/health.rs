@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use super::{Direction, Plan, Situation, waves};
+use super::{Plan, Situation, waves};
 use crate::desired::Placed;
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
@@ -67,9 +67,7 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
     // Where nothing records what has changed, or not all of it, everything must be healthy.
     let answers_for_all = !rolls_back || rollout.unproven.len() >= UNPROVEN;
     let is_under_way = LazyCell::new(|| !is_through && !waves::has_failed(plan, situation, state));
-    for placed in
-        situation.desired.objects.iter().filter(|placed| !(placed.key.is(JOB) && plan.direction == Direction::Back))
-    {
+    for placed in situation.desired.objects.iter().filter(|placed| !plan.skipped_jobs.contains(&placed.key)) {
         let health = of(placed, situation, state);
         if health == ObjectHealth::Healthy {
             continue;
@@ -92,7 +90,11 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
                     !is_own && (placed.key.is(JOB) || *is_under_way)
                 };
                 if is_changed && rolls_back && rollout.rolled_back.is_none() && !is_superseded() {
-                    verdict.rollback_cause.get_or_insert_with(|| format!("{}: {what}", placed.key));
+                    verdict.rollback_cause.get_or_insert_with(|| {
+                        let rerun =
+                            if placed.key.is(JOB) { ". It runs again only if its manifest changes" } else { "" };
+                        format!("{}: {what}{rerun}", placed.key)
+                    });
                 }
                 verdict.problems.push(placed.problem(Reason::Unhealthy, what));
             }

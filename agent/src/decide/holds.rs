@@ -235,3 +235,10 @@ pub fn lift_by_trailers(ledger: &mut Ledger, allowed: &HashSet<Key>, plan: &Plan
     let lasting: HashSet<_> = lasting.flat_map(|hold| hold.objects.iter().copied()).collect();
     holder.shrink(ledger, |hold, token| !(hold.reason.ends_by_itself() && lasting.contains(token)));
 }
+
+/// A new head may be the commit that caused a hold, amended with the trailer.
+pub(super) fn ask_for_trailers_again(ledger: &mut Ledger, since: Option<&String>) {
+    let liftable =
+        ledger.holds.iter_mut().filter(|hold| matches!(hold.reason, HoldReason::TooMany { .. } | HoldReason::Empty));
+    liftable.for_each(|hold| hold.trailers_since = hold.trailers_since.take().or(since.cloned()));
+}

@@ -30,15 +30,11 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         draft.plan.notes.push(placed.problem(Reason::Autoscaled, message));
     }
     let Some(cause) = cause else { return };
-    match draft.plan.direction {
-        Direction::Back if key.is(JOB) && !cause.is_hand_edit() => {
-            let message = "going back to an older commit runs no Job. It runs with the next new commit";
-            return draft.plan.notes.push(placed.problem(Reason::Skipped, message));
-        }
-        Direction::Unknown if key.is(JOB) && !cause.is_hand_edit() => {
-            return draft.plan.waiting_jobs.push(placed.clone());
-        }
-        _ => {}
+    let runs_a_job = key.is(JOB) && !cause.is_hand_edit();
+    if runs_a_job && draft.plan.direction == Direction::Back {
+        let message = "going back to an older commit runs no Job, so the cluster keeps what the newer one left";
+        draft.plan.skipped_jobs.insert(key.clone());
+        return draft.plan.notes.push(placed.problem(Reason::Skipped, message));
     }
     if !can_be_remembered(draft, placed) {
         let message =
@@ -46,7 +42,9 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         return draft.plan.refused.push((placed.clone(), placed.problem(Reason::BadState, message)));
     }
     let replacement = Replacement::of(placed, live.map(AsRef::as_ref), &cause, situation);
-    draft.steps.push(Step { placed: placed.clone(), live: live.cloned(), cause, autoscaled, replacement });
+    let waits = runs_a_job && draft.plan.direction == Direction::Unknown;
+    let list = if waits { &mut draft.plan.waiting_jobs } else { &mut draft.steps };
+    list.push(Step { placed: placed.clone(), live: live.cloned(), cause, autoscaled, replacement });
 }
 
 /// An object in a collection that is not stored could never be pruned, and a Job that is not would run for ever.

@@ -67,7 +67,11 @@ pub struct Plan {
     /// Those that git changes, and that a pause annotation keeps as they are.
     pub paused: Vec<Arc<Placed>>,
     /// Jobs that run only if the rollout turns out to go forward.
-    pub waiting_jobs: Vec<Arc<Placed>>,
+    pub waiting_jobs: Vec<Step>,
+    /// Jobs that would run, did the rollout not go back.
+    pub skipped_jobs: HashSet<Key>,
+    /// Whether the waves may go on without any of the Jobs, as a commit that came later has been through them.
+    pub(super) are_jobs_done: bool,
     /// Members that left git, whatever becomes of them.
     pub orphans: Vec<Arc<Live>>,
     /// The orphans that nothing about themselves protects. Whether they go is decided after the applies.
@@ -96,8 +100,12 @@ impl Plan {
     /// `rollout` is as it will be with the snapshot in force.
     pub fn new(situation: &Situation, state: &State, rollout: &Rollout) -> Self {
         let Situation { desired, observed, .. } = situation;
-        let plan =
-            Self { direction: rollout.direction(), orphans: observed.objects.orphans(desired), ..Self::default() };
+        let plan = Self {
+            direction: rollout.direction(),
+            are_jobs_done: rollout.is_behind_a_completed_commit(),
+            orphans: observed.objects.orphans(desired),
+            ..Self::default()
+        };
         let mut draft = Draft { plan, steps: Vec::new(), situation, state, room: Room::of(state) };
         for collection in desired.collections.keys().filter(|collection| !state.collections.contains(collection)) {
             // Nothing is written to a collection that cannot be listed. In a recovery, it may have members all the same.
@@ -134,17 +142,26 @@ impl Plan {
         self.steps().filter(|step| !step.cause.is_repair())
     }
 
+    /// Those, and the ones that may join them. `sync.onError: stop` wants a dry run of all.
+    pub fn possible_changes(&self) -> impl Iterator<Item = &Step> {
+        self.changes().chain(&self.waiting_jobs)
+    }
+
     /// What git changes, or may change, and no step applies.
     pub(super) fn stuck(&self) -> impl Iterator<Item = &Arc<Placed>> {
         let refused = self.refused.iter().map(|(placed, _)| placed);
-        self.unknown.iter().chain(refused).chain(&self.paused).chain(&self.waiting_jobs)
+        self.unknown.iter().chain(refused).chain(&self.paused).chain(self.waiting_jobs.iter().map(|step| &step.placed))
     }
 
     /// The objects whose failures still count, as they still need a write.
     pub fn pending<'a>(&'a self, situation: &Situation) -> HashSet<&'a Key> {
         let unknown = self.unknown.iter().filter(|placed| situation.observed.objects.is_listed(&placed.key.collection));
-        let wanted =
-            self.steps().map(|step| &step.placed).chain(unknown).chain(self.refused.iter().map(|(placed, _)| placed));
+        let wanted = self
+            .steps()
+            .chain(&self.waiting_jobs)
+            .map(|step| &step.placed)
+            .chain(unknown)
+            .chain(self.refused.iter().map(|(placed, _)| placed));
         wanted
             .map(|placed| &placed.key)
             .chain(self.prunable.iter().chain(&self.releasable).map(|live| &live.key))

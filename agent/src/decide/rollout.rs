@@ -1,6 +1,6 @@
 //! Which commit is in force and how far it has got, as one state machine.
 
-use crate::model::state::limits::{ANCESTORS, CAUSE_CHARS, PAST_COMMITS, UNPROVEN};
+use crate::model::state::limits::{ABANDONED_COMMITS, ANCESTORS, CAUSE_CHARS, REJECTED_RENDERS, UNPROVEN};
 use crate::model::state::{CommitInfo, Furthest, RejectedRender, RolledBack, RolloutRecord, State, Token, Tokens};
 use crate::model::text::one_line;
 use crate::source::{Lineage, Relation};
@@ -56,6 +56,8 @@ pub struct Rollout {
     pub(super) in_force: Option<CommitInfo>,
     /// Of the commit in force, nearest first.
     ancestors: Vec<String>,
+    /// Whether it is a merge, whose other side is not among `ancestors` yet.
+    ancestors_unread: bool,
     /// The last commit that got through all of its waves, and what it asked for then.
     completed: Option<(String, String)>,
     healthy: Option<String>,
@@ -81,7 +83,7 @@ impl Rollout {
                 self.select(commit, parents, lineage);
             }
             Event::FallbackSelected { commit, parents } if id.as_ref() != Some(&commit.id) => {
-                (self.in_force, self.ancestors) = (Some(commit.clone()), parents.to_vec());
+                self.put_in_force(commit, parents);
             }
             Event::FallbackSelected { .. } => {}
             Event::HeadRefused { commit, render, rejected } => {
@@ -91,9 +93,10 @@ impl Rollout {
                     rollback.commit = commit.clone();
                     rollback.cause.clone_from(cause.get_or_insert_with(|| rollback.cause.clone()));
                 }
-                push_bounded(
+                extend_bounded(
                     &mut self.rejected,
-                    RejectedRender { commit: rejected, render, cause: cause.unwrap_or_default() },
+                    [RejectedRender { commit: rejected, render, cause: cause.unwrap_or_default() }],
+                    REJECTED_RENDERS,
                 );
             }
             Event::SourceChanged => (self.healthy, self.rejected) = (None, Vec::new()),
@@ -114,9 +117,10 @@ impl Rollout {
                 {
                     let cause = one_line(cause, CAUSE_CHARS);
                     self.rejected.retain(|known| known.commit != commit.id);
-                    push_bounded(
+                    extend_bounded(
                         &mut self.rejected,
-                        RejectedRender { commit: commit.id.clone(), render, cause: cause.clone() },
+                        [RejectedRender { commit: commit.id.clone(), render, cause: cause.clone() }],
+                        REJECTED_RENDERS,
                     );
                     self.stage = Stage::RolledBack { furthest, rollback: RolledBack { commit, to, cause } };
                 }
@@ -125,28 +129,55 @@ impl Rollout {
         self
     }
 
-    fn select(&mut self, commit: &CommitInfo, parents: &[String], lineage: Option<&Lineage>) {
-        if self.is_settled_on(&commit.id) {
-            return;
+    fn select(&mut self, commit: &CommitInfo, parents: &[String], told: Option<&Lineage>) {
+        if !self.is_settled_on(&commit.id) {
+            let (furthest, evident) = (self.furthest(), self.evident_lineage(&commit.id, parents));
+            self.put_in_force(commit, evident.as_ref().map_or(parents, |evident| &evident.ancestors));
+            self.ancestors_unread = parents.len() > 1 && furthest.is_some();
+            self.stage = match (furthest, evident.as_ref().or(told).map(|lineage| lineage.relation)) {
+                (None, _) | (_, Some(Relation::Descendant)) => Stage::Newest,
+                (Some(furthest), None) => Stage::Uncompared { furthest },
+                (Some(furthest), Some(Relation::Ancestor)) => Stage::Returned { furthest },
+                (Some(furthest), Some(Relation::Unrelated)) => {
+                    let left = furthest.ancestors.into_iter().rev().chain([furthest.id]);
+                    let is_shared = |id: &String| told.is_some_and(|told| told.ancestors.contains(id));
+                    extend_bounded(&mut self.abandoned, left.filter(|id| !is_shared(id)), ABANDONED_COMMITS);
+                    Stage::Newest
+                }
+            };
         }
-        let furthest = self.furthest();
-        let lineage = self.evident_lineage(&commit.id, parents).or(lineage.cloned());
-        self.ancestors = lineage.as_ref().map_or_else(|| parents.to_vec(), |lineage| lineage.ancestors.clone());
-        self.in_force = Some(commit.clone());
-        self.stage = match (furthest, lineage.map(|lineage| lineage.relation)) {
-            (None, _) | (_, Some(Relation::Descendant)) => Stage::Newest,
-            (Some(furthest), None) => Stage::Uncompared { furthest },
-            (Some(furthest), Some(Relation::Ancestor)) => Stage::Returned { furthest },
-            (Some(furthest), Some(Relation::Unrelated)) => {
-                push_bounded(&mut self.abandoned, furthest.id);
-                Stage::Newest
-            }
-        };
+        if let Some(told) = told {
+            (self.ancestors, self.ancestors_unread) = (told.ancestors.clone(), false);
+        }
     }
 
-    /// The commit that git must compare the head with, unless it is plain how the two stand.
+    fn put_in_force(&mut self, commit: &CommitInfo, ancestors: &[String]) {
+        // Another commit has changed things since, so one that was complete goes through its waves again.
+        if self.in_force() != Some(&commit.id) {
+            self.completed.iter_mut().for_each(|(_, content)| content.clear());
+        }
+        (self.in_force, self.ancestors, self.ancestors_unread) = (Some(commit.clone()), ancestors.to_vec(), false);
+    }
+
+    /// The commit that git must compare the head with, unless their relation and the head's ancestors are plain.
     pub fn comparison_needed(&self, head: &str, parents: &[String]) -> Option<Furthest> {
-        self.furthest().filter(|_| !self.is_settled_on(head) && self.evident_lineage(head, parents).is_none())
+        let (furthest, is_settled) = (self.furthest()?, self.is_settled_on(head));
+        if !is_settled && self.evident_lineage(head, parents).is_none() {
+            return Some(furthest);
+        }
+        let is_unread = if is_settled { self.ancestors_unread } else { parents.len() > 1 };
+        parents.first().filter(|_| is_unread).map(|parent| Furthest { id: parent.clone(), ..Furthest::default() })
+    }
+
+    /// Whether the commit in force is, or comes before, one that got through all of its waves. Then the Jobs that going
+    /// back leaves out are known to have done their work.
+    pub(super) fn is_behind_a_completed_commit(&self) -> bool {
+        let (Stage::Returned { furthest }, Some(id)) = (&self.stage, self.in_force()) else {
+            return self.rollback().is_some();
+        };
+        let line = || [&furthest.id].into_iter().chain(&furthest.ancestors);
+        let is_ahead_of = |completed: &String| line().take_while(|later| *later != completed).any(|later| later == id);
+        furthest.completed.as_ref().is_some_and(|completed| !is_ahead_of(completed))
     }
 
     fn is_settled_on(&self, id: &str) -> bool {
@@ -161,8 +192,8 @@ impl Rollout {
         } else if was_passed(id) || self.rollback().is_some_and(|rollback| rollback.to == id) {
             ancestors = parents.to_vec();
             Relation::Ancestor
-        } else if parents == [furthest.as_str()] {
-            ancestors.insert(0, furthest);
+        } else if parents.contains(&furthest) {
+            ancestors.splice(..0, parents.iter().cloned());
             ancestors.truncate(ANCESTORS);
             Relation::Descendant
         } else {
@@ -176,9 +207,10 @@ impl Rollout {
             Stage::Uncompared { furthest } | Stage::Returned { furthest } | Stage::RolledBack { furthest, .. } => {
                 Some(furthest.clone())
             }
-            Stage::Empty | Stage::Newest => {
-                self.in_force.as_ref().map(|commit| landmark(commit, self.ancestors.clone()))
-            }
+            Stage::Empty | Stage::Newest => self
+                .in_force
+                .as_ref()
+                .map(|commit| landmark(commit, self.ancestors.clone(), self.completed.as_ref().map(|(id, _)| id))),
         }
     }
 
@@ -215,7 +247,7 @@ impl Rollout {
                 // A state without `furthest` knows only that the rejected commit came after the healthy one.
                 let furthest = furthest.unwrap_or_else(|| {
                     let ancestors = [rollback.to.clone()].into_iter().chain(status.ancestors.iter().cloned());
-                    landmark(&rollback.commit, ancestors.take(ANCESTORS).collect())
+                    landmark(&rollback.commit, ancestors.take(ANCESTORS).collect(), Some(&rollback.to))
                 });
                 Stage::RolledBack { furthest, rollback }
             }
@@ -229,6 +261,7 @@ impl Rollout {
             in_force: status.revision.clone(),
             ancestors: status.ancestors.clone(),
             completed: record.completed.map(|id| (id, record.completed_content)),
+            ancestors_unread: record.ancestors_unread,
             healthy: record.healthy,
             unproven: record.unproven,
             rejected: record.rejected,
@@ -253,17 +286,18 @@ impl Rollout {
             rolled_back,
             furthest,
             uncompared,
+            ancestors_unread: self.ancestors_unread,
             rejected: self.rejected,
             abandoned: self.abandoned,
         };
     }
 }
 
-fn landmark(commit: &CommitInfo, ancestors: Vec<String>) -> Furthest {
-    Furthest { id: commit.id.clone(), time: commit.time, ancestors }
+fn landmark(commit: &CommitInfo, ancestors: Vec<String>, completed: Option<&String>) -> Furthest {
+    Furthest { id: commit.id.clone(), time: commit.time, ancestors, completed: completed.cloned() }
 }
 
-fn push_bounded<T>(list: &mut Vec<T>, newest: T) {
-    list.push(newest);
-    list.drain(..list.len().saturating_sub(PAST_COMMITS));
+fn extend_bounded<T>(list: &mut Vec<T>, newer: impl IntoIterator<Item = T>, most: usize) {
+    list.extend(newer);
+    list.drain(..list.len().saturating_sub(most));
 }

@@ -40,7 +40,7 @@ pub fn review_after_applies(
     });
     let mut failing: Vec<_> = refused.chain(failed).chain(unread).collect();
     failing.sort_by_key(|failure| failure.key);
-    let changes = plan.changes().map(|step| &step.placed).chain(&plan.unknown).chain(&plan.waiting_jobs);
+    let changes = plan.possible_changes().map(|step| &step.placed).chain(&plan.unknown);
     let unapplied: Vec<_> =
         changes.filter(|placed| !observed.objects.is_current(placed)).map(|placed| &placed.key).collect();
     let prunable: Vec<_> = plan.prunable.iter().map(|live| &live.key).collect();

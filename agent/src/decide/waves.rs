@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::health::{self, ObjectHealth};
-use super::{Direction, Plan, Rollout, Situation, Step};
+use super::{Plan, Rollout, Situation, Step};
 use crate::desired::{Desired, Placed, Wave};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Class, Problem, Reason};
@@ -80,7 +80,7 @@ pub fn stop_on_error(plan: &Plan, situation: &Situation) -> Option<Problem> {
     let refused =
         desired.refused.iter().filter(|refusal| !desired.defines_kind_of(refusal)).map(|refusal| refusal.problem.class);
     let classes: Vec<_> = refused
-        .chain(plan.changes().filter_map(|step| class_of(&step.placed)))
+        .chain(plan.possible_changes().filter_map(|step| class_of(&step.placed)))
         .chain(plan.refused.iter().map(|(_, problem)| problem.class))
         .chain(plan.unknown.iter().map(|placed| class_of(placed).unwrap_or(Class::Interruption)))
         .collect();
@@ -96,13 +96,15 @@ enum Obstacle {
     /// It is a problem of its own, of this class.
     Problem(Class),
     ResultUnknown,
+    /// A Job that going back leaves out.
+    Skipped,
 }
 
 /// Whether everything up to `barrier` is applied and healthy.
 pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State) -> Gate {
     let Barrier { wave, behind } = barrier;
-    // Going back leaves Jobs as the newer commit left them.
-    let counts = |key: &Key| !(key.is(JOB) && plan.direction == Direction::Back);
+    let counts = |key: &Key| !(key.is(JOB) && plan.are_jobs_done);
+    let last_wave = situation.desired.objects.last().map(|last| last.options.wave);
     let refused = situation.desired.refused.iter().filter(|refusal| refusal.wave <= wave && counts(&refusal.key));
     let mut blocking: Vec<_> = refused.map(|refusal| (&refusal.key, refusal.problem.class)).collect();
     let (mut waiting, mut causes) = (Vec::new(), Vec::new());
@@ -114,13 +116,25 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
             None => {}
             Some(Obstacle::Time) => waiting.push(&placed.key),
             Some(Obstacle::Problem(class)) => blocking.push((&placed.key, class)),
+            // No wave depends on it, and a commit with a single wave would prune too.
+            Some(Obstacle::ResultUnknown) if Some(placed.options.wave) == last_wave => {}
             Some(Obstacle::ResultUnknown) => {
                 blocking.push((&placed.key, Class::Failure));
                 causes.push(health::result_unknown(placed));
             }
+            Some(Obstacle::Skipped) => {
+                let message = "going back runs no Job, and no commit from this one on has been through its waves. \
+                    Go back further, to a commit that was deployed in full, or push a new commit";
+                blocking.push((&placed.key, Class::Failure));
+                causes.push(placed.problem(Reason::ResultUnknown, message));
+            }
         }
     }
-    let behind = if behind == 0 { "pruning".to_owned() } else { format!("{behind} objects of later waves") };
+    let behind = match behind {
+        0 => "pruning".to_owned(),
+        1 => "1 object of a later wave".to_owned(),
+        _ => format!("{behind} objects of later waves"),
+    };
     let names = some_of(blocking.iter().map(|(key, _)| key), 3);
     let stop = match blocking.iter().map(|(_, class)| *class).max() {
         None if waiting.is_empty() => return Gate::Open,
@@ -153,6 +167,9 @@ fn obstacle(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situatio
         situation.failures.get(key).map(|failure| &failure.problem).or(observed.unreadable.get(&key.collection));
     if let Some(problem) = failure {
         return Some(Obstacle::Problem(problem.class));
+    }
+    if plan.skipped_jobs.contains(key) {
+        return Some(Obstacle::Skipped);
     }
     if is_changed && !observed.objects.is_current(placed) {
         let needs_a_person =

@@ -126,7 +126,7 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
         in_sync: standing.is_in_sync(),
         paused: report.is_paused,
         objects: report.objects,
-        problems: standing.problem_count,
+        problems: report.all_problems().count(),
         held_deletions: report.held,
         drifted: report.count(Reason::Drifted) + report.count(Reason::Fight),
         unhealthy: report.count(Reason::Unhealthy),

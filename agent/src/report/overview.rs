@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::{CommitPrefix, Standing, Verdict};
 use crate::api::lease::{self, Presence};
 use crate::api::{AccessError, Cluster, Installed, Need, Resource};
-use crate::decide::{Direction, Rollout};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{CommitInfo, HistoryEntry, InstancePause, OverallHealth, Phase, State, Token};
@@ -229,12 +228,12 @@ impl Overview {
 }
 
 /// The members that are not healthy and count for the commit in force, as they do for the agent: not what has left
-/// git, and no Job while the rollout has gone back.
+/// git, and not a Job that going back has left out.
 fn findings<'a>(survey: &'a Survey, state: &State) -> Vec<(&'a Key, Problem)> {
-    let skips_jobs = Rollout::of(state).direction() == Direction::Back;
-    let has_left_git = |key: &Key| {
+    let is_apart = |key: &Key| {
+        let says_so = |note: &Problem| note.reason == Reason::Kept || (note.reason == Reason::Skipped && key.is(JOB));
         state.deletions.holds(Token::of(key))
-            || state.status.notes.iter().any(|note| note.reason == Reason::Kept && note.is_about(key))
+            || state.status.notes.iter().any(|note| says_so(note) && note.is_about(key))
     };
     let finding = |(key, health): &'a (Key, Health)| {
         let problem = match health {
@@ -242,7 +241,7 @@ fn findings<'a>(survey: &'a Survey, state: &State) -> Vec<(&'a Key, Problem)> {
             Health::Progressing(what) => Problem::new(Reason::Progressing, what),
             Health::Failed(what) => Problem::new(Reason::Unhealthy, what),
         };
-        (!(has_left_git(key) || (skips_jobs && key.is(JOB)))).then(|| (key, problem.about(key)))
+        (!is_apart(key)).then(|| (key, problem.about(key)))
     };
     survey.members.iter().filter_map(finding).collect()
 }

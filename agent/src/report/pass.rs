@@ -65,7 +65,7 @@ impl Report {
             phase: self.phase,
             health: self.health.unwrap_or_default(),
             problems: &self.problems,
-            problem_count: self.all_problems().count(),
+            problem_count: self.problems.len(),
             notes: &self.notes,
         }
     }

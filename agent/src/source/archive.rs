@@ -1,6 +1,6 @@
 //! All that a pass asks of git. Each answer is found in the background, so that git never holds up a repair.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::sync::Notify;
@@ -26,7 +26,8 @@ pub struct Archive {
     answered: Arc<Notify>,
     /// Of the commit in force and the last healthy one.
     kept: Vec<Arc<Snapshot>>,
-    snapshot: Lookup<(String, Token), Arc<Snapshot>>,
+    /// By commit, as one pass may ask for both of those.
+    snapshots: HashMap<String, Lookup<Token, Arc<Snapshot>>>,
     rerender: Lookup<(String, Token), Arc<Snapshot>>,
     lineage: Lookup<Range, Lineage>,
     empty_commit: Lookup<Range, bool>,
@@ -41,7 +42,7 @@ impl Archive {
             source,
             patience,
             kept: Vec::new(),
-            snapshot: Lookup::new(&answered),
+            snapshots: HashMap::new(),
             rerender: Lookup::new(&answered),
             lineage: Lookup::new(&answered),
             empty_commit: Lookup::new(&answered),
@@ -58,6 +59,7 @@ impl Archive {
             self.kept.push(newest.clone());
         }
         self.kept.retain(|kept| ids.iter().any(|id| id == kept.id()));
+        self.snapshots.retain(|id, _| ids.contains(id));
         self.source.keep(ids);
     }
 
@@ -71,14 +73,15 @@ impl Archive {
         if let Some(kept) = self.kept(id).filter(|kept| kept.is_rendered_with(setup)) {
             return Evidence::Known(kept.clone());
         }
-        let (source, setup, id) = (self.source.fork(), setup.clone(), id.to_owned());
-        let question = (id.clone(), render_settings(&setup));
-        let load = async move { shared(source.snapshot(&setup, &id).await) };
-        let answer = self.snapshot.ask(question, if is_needed { Patience::Wait } else { self.patience }, || load).await;
+        let lookup = self.snapshots.entry(id.to_owned()).or_insert_with(|| Lookup::new(&self.answered));
+        let (source, question, setup, commit) =
+            (self.source.fork(), render_settings(setup), setup.clone(), id.to_owned());
+        let load = async move { shared(source.snapshot(&setup, &commit).await) };
+        let answer = lookup.ask(question, if is_needed { Patience::Wait } else { self.patience }, || load).await;
         if let Evidence::Known(snapshot) = &answer {
-            self.kept.retain(|kept| kept.id() != snapshot.id());
+            self.kept.retain(|kept| kept.id() != id);
             self.kept.push(snapshot.clone());
-            self.snapshot.forget();
+            self.snapshots.remove(id);
         }
         answer
     }
@@ -154,9 +157,15 @@ impl Archive {
 
     /// When the questions that failed may be asked again.
     pub fn retry_times(&self) -> impl Iterator<Item = Instant> {
-        let Self { snapshot, rerender, lineage, empty_commit, trailers, handovers, .. } = self;
-        let renders = [snapshot.retry_at(), rerender.retry_at(), handovers.retry_at()];
-        renders.into_iter().chain([lineage.retry_at(), empty_commit.retry_at(), trailers.retry_at()]).flatten()
+        let Self { snapshots, rerender, lineage, empty_commit, trailers, handovers, .. } = self;
+        let others = [
+            rerender.retry_at(),
+            handovers.retry_at(),
+            lineage.retry_at(),
+            empty_commit.retry_at(),
+            trailers.retry_at(),
+        ];
+        snapshots.values().map(Lookup::retry_at).chain(others).flatten()
     }
 }
 

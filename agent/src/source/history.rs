@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use croft_git::Commit;
+use croft_git::{Commit, GitError};
 use croft_manifests::Tree;
 
 use super::{Snapshot, Source, git_problem};
@@ -54,12 +54,21 @@ pub(super) async fn lineage(
     if ancestors.contains(&furthest.id) || tip.parents.contains(&furthest.id) {
         return Ok(Lineage { relation: Relation::Descendant, ancestors });
     }
-    let is_older = match log(&source, &setup, &furthest.id).await {
-        Ok(theirs) if theirs.iter().any(|commit| commit.id == tip.id) => true,
-        Ok(theirs) if theirs.len() < ANCESTORS || theirs.iter().any(|commit| ancestors.contains(&commit.id)) => false,
-        Ok(_) => dates.is_le(),
+    let id = furthest.id.clone();
+    let theirs = source.with_git(&setup, move |cache, remote| match cache.history(remote, &id, ANCESTORS) {
+        Err(GitError::NotFound(_)) => Ok(None),
+        commits => commits.map(Some),
+    });
+    let is_older = match theirs.await {
+        Ok(Some(theirs)) if theirs.iter().any(|commit| commit.id == tip.id) => true,
+        Ok(Some(theirs)) if theirs.len() < ANCESTORS || theirs.iter().any(|commit| ancestors.contains(&commit.id)) => {
+            false
+        }
+        Ok(Some(_)) => dates.is_le(),
         // After a force push, the server may no longer have it.
-        Err(_) => dates.is_lt(),
+        Ok(None) => dates.is_lt(),
+        Err(_) if dates.is_gt() => false,
+        Err(problem) => return Err(problem),
     };
     Ok(Lineage { relation: if is_older { Relation::Ancestor } else { Relation::Unrelated }, ancestors })
 }
@@ -70,7 +79,14 @@ async fn commits_since(source: &Source, setup: &Setup, tip: &Commit, since: &str
         return Ok(vec![tip.clone()]);
     }
     let mut commits = log(source, setup, &tip.id).await?;
-    commits.truncate(commits.iter().position(|commit| commit.id == since).unwrap_or(1));
+    if !commits.iter().any(|commit| commit.id == since) {
+        return Ok(vec![tip.clone()]);
+    }
+    // By date, a merged branch's commits may come after `since`. So it is ancestry that counts.
+    let mut earlier = vec![since.to_owned()];
+    while let Some(id) = earlier.pop() {
+        earlier.extend(commits.extract_if(.., |commit| commit.id == id).flat_map(|commit| commit.parents));
+    }
     Ok(commits)
 }
 

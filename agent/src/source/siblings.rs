@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use croft_git::Commit;
-use croft_manifests::{ContentId, Entry, Tree};
+use croft_manifests::{ContentId, Entry, EntryKind, Tree, limits};
 
 use super::Source;
 use crate::model::key::Key;
@@ -45,21 +45,17 @@ pub(super) async fn handovers(
 ) -> Result<Handovers, Problem> {
     let mut handovers = Handovers::default();
     for Sibling { name, source: theirs } in siblings {
-        let cause = match keys_of(&source, &setup, &theirs, commit.clone()).await? {
-            Ok(keys) => {
-                Arc::make_mut(&mut handovers.claimed).extend(keys);
-                continue;
-            }
-            Err(cause) => cause,
-        };
+        let loaded = keys_of(&source, &setup, &theirs, commit.clone()).await?;
+        Arc::make_mut(&mut handovers.claimed).extend(loaded.iter().flatten().cloned());
+        let Some(cause) = obstacle(loaded, &commit, &theirs) else { continue };
         let before = match &since {
             Some(since) => source.commit(&setup, since).await.ok(),
             None => None,
         };
-        // Paths that were as unreadable before, and are the same, have taken nothing in.
+        // Paths that were as unreadable before, and read nothing that has changed, have taken nothing in.
         let is_changed = match before {
-            Some(before) if content_of(&before, &theirs) == content_of(&commit, &theirs) => {
-                keys_of(&source, &setup, &theirs, before).await?.is_ok()
+            Some(before) if inputs_of(&before, &theirs) == inputs_of(&commit, &theirs) => {
+                obstacle(keys_of(&source, &setup, &theirs, before.clone()).await?, &before, &theirs).is_none()
             }
             _ => true,
         };
@@ -68,7 +64,14 @@ pub(super) async fn handovers(
     Ok(handovers)
 }
 
-/// The objects, or why the paths do not load. The outer error is for a read that may succeed another time.
+/// Why it is not known all that the sibling asks for.
+fn obstacle(loaded: Result<HashSet<Key>, String>, commit: &Commit, theirs: &SourceId) -> Option<String> {
+    let runs_commands =
+        || theirs.render.as_ref().is_some_and(|render| render.commands) && any_entry(commit, theirs, is_flux_config);
+    loaded.err().or_else(|| runs_commands().then(|| "it runs commands, which only that instance may do".into()))
+}
+
+/// The objects that load with no command, or why the paths do not load. The outer error is for a read that may succeed another time.
 async fn keys_of(
     source: &Source,
     setup: &Setup,
@@ -76,9 +79,6 @@ async fn keys_of(
     commit: Commit,
 ) -> Result<Result<HashSet<Key>, String>, Problem> {
     let render = theirs.render.clone().unwrap_or_default();
-    if render.commands {
-        return Ok(Err("it runs commands, which only that instance may do".into()));
-    }
     let mut setup = setup.clone();
     setup.settings.git.paths = theirs.paths.iter().cloned().collect();
     setup.settings.compat = if theirs.flux_v1 { croft_config::Compat::FluxV1 } else { croft_config::Compat::None };
@@ -92,12 +92,57 @@ async fn keys_of(
     }
 }
 
-/// Stands for what is under each of their paths.
-fn content_of(commit: &Commit, theirs: &SourceId) -> Vec<Option<ContentId>> {
+/// Stands for all that the sibling may read: its paths, or the whole tree if something there can refer elsewhere.
+fn inputs_of(commit: &Commit, theirs: &SourceId) -> Vec<Option<ContentId>> {
     let Ok(tree) = commit.tree() else { return Vec::new() };
-    let child = |folder: Entry, name: &str| {
-        tree.list(&folder).ok()?.into_iter().find(|entry| entry.path.rsplit('/').next() == Some(name))
+    let refers_elsewhere = |entry: &Entry| {
+        let name = name_of(entry).to_ascii_lowercase();
+        entry.kind == EntryKind::Symlink
+            || is_flux_config(entry)
+            || name.starts_with("kustomization")
+            || name == "chart.yaml"
     };
-    let at = |path: &str| path.split('/').filter(|name| !matches!(*name, "" | ".")).try_fold(tree.root(), child)?.id;
-    if theirs.paths.is_empty() { vec![at("")] } else { theirs.paths.iter().map(|path| at(path)).collect() }
+    if any_entry(commit, theirs, refers_elsewhere) {
+        return vec![tree.root().id];
+    }
+    paths_of(theirs).map(|path| way_to(&tree, path).and_then(|mut way| way.pop()?.id)).collect()
+}
+
+/// Whether `test` holds for something under the sibling's paths, or for a `.flux.yaml` above one.
+fn any_entry(commit: &Commit, theirs: &SourceId, test: impl Fn(&Entry) -> bool) -> bool {
+    let Ok(tree) = commit.tree() else { return true };
+    let ways: Vec<_> = paths_of(theirs).filter_map(|path| way_to(&tree, path)).collect();
+    let above = ways.iter().flatten().flat_map(|folder| tree.list(folder).unwrap_or_default()).filter(is_flux_config);
+    let mut waiting: Vec<_> = above.chain(ways.iter().filter_map(|way| way.last().cloned())).collect();
+    // A tree that is too large to look through may hold anything.
+    for _ in 0..limits::TREE_ENTRIES {
+        match waiting.pop() {
+            None => return false,
+            Some(entry) if test(&entry) => break,
+            Some(entry) => waiting.extend(tree.list(&entry).unwrap_or_default()),
+        }
+    }
+    true
+}
+
+fn paths_of(theirs: &SourceId) -> impl Iterator<Item = &str> {
+    theirs.paths.iter().map(String::as_str).chain(theirs.paths.is_empty().then_some(""))
+}
+
+/// The entries from the root to `path`, or to the link that stands in its way.
+fn way_to(tree: &impl Tree, path: &str) -> Option<Vec<Entry>> {
+    let mut way = vec![tree.root()];
+    for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+        let Some(folder) = way.last().filter(|last| last.kind != EntryKind::Symlink) else { break };
+        way.push(tree.list(folder).ok()?.into_iter().find(|entry| name_of(entry) == name)?);
+    }
+    Some(way)
+}
+
+fn name_of(entry: &Entry) -> &str {
+    entry.path.rsplit('/').next().unwrap_or_default()
+}
+
+fn is_flux_config(entry: &Entry) -> bool {
+    name_of(entry) == ".flux.yaml"
 }

@@ -24,6 +24,13 @@ pub(super) enum Ending {
     Stopped(Vec<Problem>),
 }
 
+/// What `sync.onError: stop` made of a commit.
+enum Screening {
+    Passed,
+    /// Only repairs are made.
+    Stopped,
+}
+
 /// `roll_out.rs` has the order of its writes, and `prune.rs` its deletions.
 pub(super) struct Pass<'a> {
     pub syncer: &'a mut Syncer,
@@ -58,19 +65,19 @@ impl<'a> Pass<'a> {
         let result = match pause {
             Some(pause) => {
                 self.stand_still(&plan, pause);
-                Ok(true)
+                Ok(Screening::Passed)
             }
-            None if self.is_dry_run() => self.rehearse(&plan).await.map(|()| true),
+            None if self.is_dry_run() => self.rehearse(&plan).await.map(|()| Screening::Passed),
             None => self.carry_out_unless_stopped(&plan).await,
         };
         let problems = self.report_findings(&plan, pause.is_some());
         match result? {
-            false if self.syncer.role == Role::Agent && self.has_a_last_good() => return Ok(Ending::Stopped(problems)),
-            false if self.syncer.role != Role::Agent => {
+            Screening::Stopped if self.syncer.role != Role::Agent => {
                 self.report.head = self.report.head.take().or((!self.is_in_force()).then(|| snapshot.commit.clone()));
                 self.report.snapshot = None;
             }
-            _ => {}
+            Screening::Stopped if self.has_a_last_good() => return Ok(Ending::Stopped(problems)),
+            Screening::Stopped | Screening::Passed => {}
         }
         Ok(Ending::Done)
     }
@@ -145,15 +152,15 @@ impl<'a> Pass<'a> {
         self.syncer.state().status.revision_id() == Some(self.target.snapshot.id())
     }
 
+    /// Whether there is another commit to go on with, should this one be stopped.
     fn has_a_last_good(&self) -> bool {
-        self.syncer.state().status.revision.is_some() && !self.is_in_force()
+        self.target.is_head && self.syncer.state().status.revision.is_some() && !self.is_in_force()
     }
 
-    /// Says whether the commit was let through. If not, only repairs are made.
-    async fn carry_out_unless_stopped(&mut self, plan: &Plan) -> Result<bool, Halt> {
+    async fn carry_out_unless_stopped(&mut self, plan: &Plan) -> Result<Screening, Halt> {
         self.note_refusals(plan);
         self.confirm_state(plan).await?;
-        let has_changes = plan.changes().next().is_some() || !plan.prunable.is_empty();
+        let has_changes = plan.possible_changes().next().is_some() || !plan.prunable.is_empty();
         if self.syncer.setup.settings.sync.on_error == OnError::Stop && has_changes {
             self.executor().0.dry_run(plan).await;
             if let Some(stop) = self.decide(|situation, _| decide::stop_on_error(plan, situation)) {
@@ -163,10 +170,10 @@ impl<'a> Pass<'a> {
                     let (mut executor, settled) = self.executor();
                     executor.apply(&Vec::from_iter(plan.steps().filter(|step| step.cause.is_repair())), settled).await;
                 }
-                return Ok(false);
+                return Ok(Screening::Stopped);
             }
         }
-        self.carry_out(plan).await.map(|()| true)
+        self.carry_out(plan).await.map(|()| Screening::Passed)
     }
 
     /// Makes the plan's refusals wait for their next look, and forgets failures that have ended.

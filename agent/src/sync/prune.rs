@@ -91,9 +91,14 @@ impl Pass<'_> {
         if !is_through || !self.decide(|situation, _| decide::needs_handovers(plan, situation)) {
             return Evidence::PENDING;
         }
-        let Syncer { cluster, setup, keeper, selector, siblings, .. } = &mut *self.syncer;
+        let Syncer { cluster, setup, keeper, selector, observer, siblings, .. } = &mut *self.syncer;
         let handovers = siblings
-            .handovers((cluster, &mut selector.archive, setup), &self.target.snapshot, plan, &keeper.state)
+            .handovers(
+                (cluster, &mut selector.archive, observer.discovery(), setup),
+                &self.target.snapshot,
+                plan,
+                &keeper.state,
+            )
             .await;
         self.await_git(&handovers, "deletions wait until it is known whether the files have moved to another instance");
         self.report.is_unfinished |= handovers.is_pending();
@@ -147,6 +152,16 @@ impl Pass<'_> {
                 self.report.is_worth_waiting = true;
                 timer.at_once();
             }
+        }
+        // A hold that covered what has moved is smaller now.
+        if self
+            .changes
+            .written
+            .iter()
+            .any(|written| written.change.action == Action::Released && ledger.holds(Token::of(&written.change.object)))
+        {
+            self.report.is_worth_waiting = true;
+            timer.at_once();
         }
         if !self.changes.terminating.is_empty() {
             timer.at(Instant::now() + Duration::from_secs(1));

@@ -167,8 +167,11 @@ impl Pass<'_> {
     async fn roll_back(&mut self, cause: &str) {
         let super::Syncer { setup, keeper, selector, timer, .. } = &mut *self.syncer;
         let (snapshot, state) = (&self.target.snapshot, &mut keeper.state);
-        let why_not = match state.rollout.healthy.clone().filter(|healthy| healthy != snapshot.id()) {
+        let why_not = match state.rollout.healthy.clone() {
             None => "no earlier commit of this source was seen healthy".to_owned(),
+            Some(healthy) if healthy == snapshot.id() => {
+                "this commit was healthy until a setting, such as a Helm value, changed its objects".to_owned()
+            }
             Some(to) => match selector.earlier(&to, setup, state, false).await {
                 Evidence::Known(_) => {
                     advance(state, Event::Failed { render: selector.render_of(snapshot), cause });
@@ -181,8 +184,9 @@ impl Pass<'_> {
                 },
             },
         };
-        self.findings
-            .problems
-            .push(Problem::new(Reason::RollbackFailed, format!("cannot roll back: {why_not}. Push a fix")));
+        self.findings.problems.push(Problem::new(
+            Reason::RollbackFailed,
+            format!("cannot roll back: {why_not}. Push a fix, or undo the change"),
+        ));
     }
 }

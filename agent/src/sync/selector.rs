@@ -94,7 +94,7 @@ impl Selector {
         self.obstructed.take_if(|known| newest.as_ref().is_none_or(|newest| !Arc::ptr_eq(newest, &known.snapshot)));
         loop {
             let pick = self.choose(head, newest.as_ref(), with, selection).await;
-            let (snapshot, retried) = match (pick, &newest) {
+            let (snapshot, as_head) = match (pick, &newest) {
                 ((Pick::Head, render), Some(newest)) => (newest.clone(), Some(render)),
                 ((Pick::RolledBackTo(id), _), _) => (self.fallback(&id, with, selection).await?, None),
                 ((Pick::LastGood(id), _), _) if with.falls_back => (self.fallback(&id, with, selection).await?, None),
@@ -104,21 +104,20 @@ impl Selector {
             let (settings, scope) = (&with.setup.settings, &with.setup.scope);
             let resolver = Resolver { settings, scope, instance: with.instance, digest_key: &self.digest_key };
             let desired = self.placer.place(&snapshot, &resolver, with.observer.discovery()).await;
-            if !desired.duplicates.is_empty() && retried.is_some() {
+            if !desired.duplicates.is_empty() && as_head.is_some() {
                 self.obstructed = Some(Obstructed { snapshot, problems: desired.duplicates.clone(), retry: None });
                 continue;
             }
             if desired.duplicates.is_empty() {
-                let (rollout, lineage_failure) = match retried {
-                    Some(render) => self.with_head(&snapshot, &desired, render, with).await,
-                    None => (
-                        Rollout::of(with.state)
-                            .step(Event::FallbackSelected { commit: &snapshot.commit, parents: snapshot.parents() }),
-                        None,
-                    ),
+                // The last good commit may itself still have to be compared with what ran before it.
+                let (rollout, lineage_failure) = if as_head.is_some() || with.state.rollout.rolled_back.is_none() {
+                    self.with_head(&snapshot, &desired, as_head.flatten(), with).await
+                } else {
+                    let selected = Event::FallbackSelected { commit: &snapshot.commit, parents: snapshot.parents() };
+                    (Rollout::of(with.state).step(selected), None)
                 };
                 selection.target =
-                    Some(Target { snapshot, desired, rollout, is_head: retried.is_some(), is_new, lineage_failure });
+                    Some(Target { snapshot, desired, rollout, is_head: as_head.is_some(), is_new, lineage_failure });
             }
             return Ok(());
         }

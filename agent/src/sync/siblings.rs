@@ -1,17 +1,19 @@
 //! Finding out whether what left git has moved to another instance of the namespace.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::api::{AccessError, Cluster};
+use crate::api::{AccessError, Cluster, Discovery};
 use crate::decide::Plan;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::evidence::Evidence;
 use crate::model::problem::Class;
 use crate::model::setup::Setup;
 use crate::model::state::{HoldReason, Phase, State, Status};
-use crate::source::{Archive, Handovers, Sibling, Snapshot};
+use crate::model::text::some_of;
+use crate::source::{Archive, Handovers, Sibling, Snapshot, UnreadableSibling};
 
 type Listing = Result<Vec<(Sibling, Status)>, AccessError>;
 
@@ -26,7 +28,7 @@ pub(super) struct Siblings {
 impl Siblings {
     pub async fn handovers(
         &mut self,
-        (cluster, archive, setup): (&Cluster, &mut Archive, &Arc<Setup>),
+        (cluster, archive, discovery, setup): (&Cluster, &mut Archive, &mut Discovery, &Arc<Setup>),
         snapshot: &Snapshot,
         plan: &Plan,
         state: &State,
@@ -51,6 +53,12 @@ impl Siblings {
             siblings
                 .iter()
                 .for_each(|(sibling, theirs)| take_their_word(handovers, sibling, theirs, snapshot.id(), plan));
+        }
+        if let (Evidence::Known(handovers), Ok(siblings)) = (&mut handovers, &*siblings)
+            && let Some(cause) = misspelt_claim(discovery, handovers, plan).await
+        {
+            let name = some_of(siblings.iter().map(|(sibling, _)| &sibling.name), 3);
+            handovers.unreadable.push(UnreadableSibling { name, cause, is_changed: true });
         }
         let is_held = state.deletions.holds.iter().any(|hold| matches!(hold.reason, HoldReason::Handover { .. }));
         let is_waiting =
@@ -97,4 +105,20 @@ fn take_their_word(handovers: &mut Handovers, sibling: &Sibling, status: &Status
             plan.orphans.iter().filter(|live| status.problems.iter().any(|problem| problem.is_about(&live.key)));
         Arc::make_mut(&mut handovers.claimed).extend(asked_for.map(|live| live.key.clone()));
     }
+}
+
+/// A sibling's object that has the name of one that left git, and a kind that the cluster does not have: a file that
+/// was moved, with a typo in its `apiVersion` or `kind`.
+async fn misspelt_claim(discovery: &mut Discovery, handovers: &Handovers, plan: &Plan) -> Option<String> {
+    let unclaimed = plan.prunable.iter().map(|live| &live.key).filter(|key| !handovers.claimed.contains(key));
+    let names: HashSet<_> = unclaimed.map(|key| (key.namespace(), &key.name)).collect();
+    let namesakes: BTreeSet<_> =
+        handovers.claimed.iter().filter(|key| names.contains(&(key.namespace(), &key.name))).collect();
+    for key in namesakes {
+        if !matches!(discovery.find_any(&key.collection).await, Ok(Some(_))) {
+            let kind = key.collection.qualified_kind();
+            return Some(format!("it has {} of the kind {kind}, which the cluster does not serve", key.name));
+        }
+    }
+    None
 }

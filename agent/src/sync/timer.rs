@@ -37,6 +37,9 @@ impl Timer {
     }
 
     pub fn after_foreign_commit(&mut self) {
+        if self.foreign_commits.due + MINUTE < Instant::now() {
+            self.foreign_commits = Backoff::default();
+        }
         let time = self.foreign_commits.fail(MINUTE);
         self.at(time);
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::manifest::commit_info;
 use crate::decide::rollout::Stage;
 use crate::decide::{Direction, Event, Rollout, advance};
-use crate::model::state::limits::{ANCESTORS, CAUSE_CHARS, PAST_COMMITS, UNPROVEN};
+use crate::model::state::limits::{ABANDONED_COMMITS, ANCESTORS, CAUSE_CHARS, REJECTED_RENDERS, UNPROVEN};
 use crate::model::state::{State, Token, Tokens};
 use crate::source::{Lineage, Relation};
 
@@ -202,16 +202,16 @@ fn a_rejection_is_forgotten_by_a_new_try_a_healthy_head_or_a_new_source() {
 #[test]
 fn every_list_of_the_rollout_is_bounded() {
     let mut history = History::newest();
-    for number in 0..2 * PAST_COMMITS {
+    for number in 0..2 * ABANDONED_COMMITS {
         let failed = Event::Failed { render: token(&number.to_string()), cause: &"long ".repeat(CAUSE_CHARS) };
         history = history.head(&number.to_string(), "a", Some(Relation::Unrelated)).then(failed);
     }
-    for number in 2 * PAST_COMMITS..2 * ANCESTORS {
+    for number in 2 * ABANDONED_COMMITS..2 * (ABANDONED_COMMITS + ANCESTORS) {
         history = history.head(&number.to_string(), &(number - 1).to_string(), None);
     }
     let changed = (0..=UNPROVEN).map(|number| token(&number.to_string())).collect();
     let State { rollout, status, .. } = history.then(Event::Changing(changed)).0;
-    assert_eq!((rollout.rejected.len(), rollout.abandoned.len()), (PAST_COMMITS, PAST_COMMITS));
+    assert_eq!((rollout.rejected.len(), rollout.abandoned.len()), (REJECTED_RENDERS, ABANDONED_COMMITS));
     assert_eq!((status.ancestors.len(), rollout.unproven.len()), (ANCESTORS, UNPROVEN));
     assert!(rollout.rejected.iter().all(|rejected| rejected.cause.chars().count() <= CAUSE_CHARS));
 }

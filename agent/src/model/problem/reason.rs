@@ -68,19 +68,19 @@ impl fmt::Display for Reason {
     }
 }
 
-/// What a problem means for a commit. Every verdict is made from these, and never from a reason. The gravest is last.
+/// What a problem means for a commit. Every verdict is made from these, and never from a reason. The gravest for the commit in force is last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Class {
+    /// It goes wrong beside the sync, and says nothing of any commit.
+    Unrelated,
+    /// The head of the branch cannot be read or judged yet.
+    HeadDelay,
+    /// The head of the branch is turned down. That leaves the commit in force as it is.
+    HeadFailure,
     /// The commit in force waits for something that ends by itself, or that a person is expected to lift.
     Delay,
     /// An outage or a pause. While it lasts, nothing new can be said of the commit in force.
     Interruption,
-    /// The head of the branch is turned down. That leaves the commit in force as it is.
-    HeadFailure,
-    /// The head of the branch cannot be read or judged yet.
-    HeadDelay,
-    /// It goes wrong beside the sync, and says nothing of any commit.
-    Unrelated,
     /// The commit in force has failed: it takes another commit, or a person.
     #[serde(other)]
     Failure,

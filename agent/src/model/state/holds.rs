@@ -10,7 +10,7 @@ use crate::model::key::{Collection, Key};
 use crate::model::text::{one_line, some_of};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(remote = "Self", tag = "type", rename_all = "camelCase")]
 pub enum HoldReason {
     /// More than `sync.maxDeletions`.
     TooMany {
@@ -34,6 +34,39 @@ pub enum HoldReason {
         instances: BTreeSet<String>,
         cause: String,
     },
+}
+
+/// A croft that has no `Handover` would take the whole state for damaged. So that is stored as a change of source with
+/// one more field, which such a croft holds until it is approved.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredReason {
+    Handover {
+        #[serde(flatten, with = "HoldReason")]
+        stand_in: HoldReason,
+        handover: (BTreeSet<String>, String),
+    },
+    Other(#[serde(with = "HoldReason")] HoldReason),
+}
+
+impl Serialize for HoldReason {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stand_in = Self::SourceChanged { settings: vec!["the path of another instance".into()] };
+        match self.clone() {
+            Self::Handover { instances, cause } => StoredReason::Handover { stand_in, handover: (instances, cause) },
+            other => StoredReason::Other(other),
+        }
+        .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for HoldReason {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match StoredReason::deserialize(deserializer)? {
+            StoredReason::Handover { handover: (instances, cause), .. } => Self::Handover { instances, cause },
+            StoredReason::Other(reason) => reason,
+        })
+    }
 }
 
 impl HoldReason {
@@ -167,5 +200,18 @@ impl Ledger {
 
     pub fn held(&self) -> usize {
         self.holds.iter().map(|hold| hold.objects.len()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handover_is_stored_as_a_reason_that_the_first_format_has() {
+        let reason = HoldReason::Handover { instances: ["other".to_owned()].into(), cause: "a typo".into() };
+        let stored = serde_json::to_value(&reason).unwrap();
+        assert!(stored["type"] == "sourceChanged" && stored["settings"].is_array(), "{stored}");
+        assert_eq!(serde_json::from_value::<HoldReason>(stored).unwrap(), reason);
     }
 }

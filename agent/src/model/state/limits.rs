@@ -18,8 +18,9 @@ pub const CAUSE_CHARS: usize = 600;
 
 pub const ANCESTORS: usize = 50;
 pub const HISTORY: usize = 10;
-/// Of rejected renders, and of commits that were left for another line of history.
-pub const PAST_COMMITS: usize = 5;
+pub const REJECTED_RENDERS: usize = 5;
+/// Of the lines of history that were left for another.
+pub const ABANDONED_COMMITS: usize = 100;
 /// The changed objects whose health a commit answers for.
 pub const UNPROVEN: usize = 3000;
 
@@ -134,7 +135,8 @@ mod tests {
         state.rollout.unproven = tokens(0, UNPROVEN);
         state.rollout.furthest = Some(Furthest { ancestors: vec![id.clone(); ANCESTORS], ..Default::default() });
         state.rollout.rejected =
-            vec![RejectedRender { commit: id, cause: text(CAUSE_CHARS), ..Default::default() }; PAST_COMMITS];
+            vec![RejectedRender { commit: id, cause: text(CAUSE_CHARS), ..Default::default() }; REJECTED_RENDERS];
+        state.rollout.abandoned = vec!["a".repeat(40); ABANDONED_COMMITS];
         let mut room = Room::of(&state);
         for token in tokens(0, TokenMap::MOST).iter() {
             state.baselines.set(*token, Some(*token));

@@ -22,6 +22,8 @@ pub struct Furthest {
     pub time: Option<Timestamp>,
     /// Those that are known, nearest first.
     pub ancestors: Vec<String>,
+    /// The last commit that had got through all of its waves when this one was left.
+    pub completed: Option<String>,
 }
 
 /// What a commit that was rolled back rendered.
@@ -49,8 +51,10 @@ pub struct RolloutRecord {
     pub furthest: Option<Furthest>,
     /// Whether git has yet to tell how the commit in force stands to `furthest`.
     pub uncompared: bool,
+    /// Whether the commit in force is a merge whose other side git has yet to list.
+    pub ancestors_unread: bool,
     /// Newest last.
     pub rejected: Vec<RejectedRender>,
-    /// Commits that were the furthest until croft followed another line of history.
+    /// The commits of the lines of history that croft has left for another. Newest last.
     pub abandoned: Vec<String>,
 }

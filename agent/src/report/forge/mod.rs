@@ -42,12 +42,12 @@ enum CommitState {
 
 impl CommitState {
     /// `None` leaves the commit's status as it is.
-    fn of(verdict: Verdict) -> Option<Self> {
+    fn of(verdict: Verdict, namespace: &str) -> Option<Self> {
         Some(match verdict {
             Verdict::Live | Verdict::Applied => Self::Success,
             Verdict::RollingOut(_) => Self::Pending,
-            Verdict::Delayed(problem) => Self::Waiting(describe(&problem)),
-            Verdict::Failed(problem) => Self::Failure(describe(&problem)),
+            Verdict::Delayed(problem) => Self::Waiting(describe(&problem, namespace)),
+            Verdict::Failed(problem) => Self::Failure(describe(&problem, namespace)),
             Verdict::Unknown(_) => return None,
         })
     }
@@ -58,13 +58,18 @@ impl CommitState {
 }
 
 /// Forges show 140 characters, so what went wrong comes before the file of an object.
-fn describe(problem: &Problem) -> String {
-    match problem {
+fn describe(problem: &Problem, namespace: &str) -> String {
+    let text = match problem {
         Problem { object: Some(object), source: Some(source), message, .. } => {
             format!("{object}: {message} ({source})")
         }
         _ => problem.to_string(),
-    }
+    };
+    // The status's name already has the namespace.
+    let prefix = format!("{namespace}/");
+    let shorter =
+        |word| str::strip_prefix(word, &prefix).filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(word);
+    text.split(' ').map(shorter).collect::<Vec<_>>().join(" ")
 }
 
 /// Why a status was not set.
@@ -184,11 +189,16 @@ impl Forge {
     pub fn tell(&self, settings: &Settings, standing: &Standing) {
         let is_newest = standing.head.is_none();
         // Behind a newer head, a commit is not taken back to pending: it would only be marked as replaced.
-        let state = CommitState::of(standing.on_commit_in_force()).filter(|state| is_newest || !state.is_pending());
-        if let Some((commit, state)) = standing.in_force.zip(state) {
+        let state = CommitState::of(standing.on_commit_in_force(), &self.namespace)
+            .filter(|state| is_newest || !state.is_pending());
+        // New settings can make the commit in force a head that does not load. It gets only the verdict on that.
+        let in_force = standing.in_force.filter(|id| standing.head.is_none_or(|head| head.id != *id));
+        if let Some((commit, state)) = in_force.zip(state) {
             self.report(settings, commit, state, is_newest);
         }
-        if let Some((head, state)) = standing.head.zip(standing.on_head().and_then(CommitState::of)) {
+        if let Some((head, state)) =
+            standing.head.zip(standing.on_head().and_then(|verdict| CommitState::of(verdict, &self.namespace)))
+        {
             self.report(settings, &head.id, state, true);
         }
     }
@@ -203,19 +213,6 @@ impl Forge {
         };
         let repository = Repository::locate(wanted.provider, url.expose(), wanted.api_url.as_deref());
         let secret = wanted.secret_name.clone().ok_or(ForgeError::NoSecretName);
-        // The context already names the namespace.
-        let prefix = format!("{}/", self.namespace);
-        let shorter =
-            |word| str::strip_prefix(word, &prefix).filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(word);
-        let state = match &state {
-            CommitState::Failure(cause) => {
-                CommitState::Failure(cause.split(' ').map(shorter).collect::<Vec<_>>().join(" "))
-            }
-            CommitState::Waiting(cause) => {
-                CommitState::Waiting(cause.split(' ').map(shorter).collect::<Vec<_>>().join(" "))
-            }
-            other => other.clone(),
-        };
         self.queue(
             StatusUpdate {
                 target: repository.and_then(|repository| Ok((repository, secret?))),

@@ -181,7 +181,8 @@ impl Oracle {
         let is_allowed = |batch: &BTreeSet<Key>| {
             git.commits.iter().flat_map(|commit| git.removed_under_trailer(commit)).any(|key| batch.contains(key))
         };
-        assert!(orphan.is_approved || orphan.too_many.iter().all(is_allowed), "{key} is removed with too many others");
+        let has_consent = orphan.is_approved || orphan.too_many.iter().all(is_allowed);
+ assert!(has_consent || !is_deleted, "{key} is deleted with too many others");
         if is_deleted {
             let is_free = truth.knows(Question::Users) && !truth.cluster.in_use.contains(key);
             assert!(is_free || !key.is(CONFIG_MAP), "{key} is deleted, and may be in use");
@@ -257,8 +258,8 @@ pub fn checked_json(state: &State) -> String {
         ("bytes", json.len(), limits::STATE_BYTES),
         ("holds", ledger.holds.len(), limits::HOLDS),
         ("deletions", ledger.held() + ledger.cleared.len() + ledger.allowed.len(), limits::DELETIONS),
-        ("rejected", rollout.rejected.len(), limits::PAST_COMMITS),
-        ("abandoned", rollout.abandoned.len(), limits::PAST_COMMITS),
+        ("rejected", rollout.rejected.len(), limits::REJECTED_RENDERS),
+        ("abandoned", rollout.abandoned.len(), limits::ABANDONED_COMMITS),
         ("ancestors", state.status.ancestors.len(), limits::ANCESTORS),
         ("furthest", rollout.furthest.as_ref().map_or(0, |furthest| furthest.ancestors.len()), limits::ANCESTORS),
     ];

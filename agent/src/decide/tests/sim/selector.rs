@@ -47,9 +47,10 @@ impl Sim {
         };
         let (rendered, rollout) = (self.render(chosen), Rollout::of(&self.memory.state));
         let (commit, parents) = (&rendered.snapshot.commit, &self.repository.parents(chosen));
-        let rollout = if is_head {
+        let rollout = if is_head || rollout.rollback().is_none() {
+ let render = render.filter(|_| is_head);
             let lineage = rollout.comparison_needed(&commit.id, parents).map_or(Evidence::PENDING, |furthest| {
-                self.ask(Question::Lineage, |git| git.lineage(head, number(&furthest.id)))
+                self.ask(Question::Lineage, |git| git.lineage(chosen, number(&furthest.id)))
             });
             rollout.step(Event::HeadSelected { commit, parents, render, lineage: lineage.known() })
         } else {
