@@ -127,9 +127,19 @@ impl Tenant {
         self.git(&["rev-parse", "HEAD"])
     }
 
+    /// Amends the last commit, so that it was written and committed at this time.
+    pub fn redate(&self, date: &str) {
+        self.git_with(&[("GIT_COMMITTER_DATE", date)], &["commit", "--quiet", "--amend", "--no-edit", "--date", date]);
+    }
+
     /// Runs git in the work tree and returns its trimmed output.
     pub fn git(&self, arguments: &[&str]) -> String {
+        self.git_with(&[], arguments)
+    }
+
+    fn git_with(&self, variables: &[(&str, &str)], arguments: &[&str]) -> String {
         let mut git = Command::new(croft_test_tools::program("git"));
+        git.envs(variables.iter().copied());
         git.current_dir(self.work_tree()).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
         git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]);
         let output = git.args(arguments).output().expect("git runs");

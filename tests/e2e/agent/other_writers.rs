@@ -1,6 +1,7 @@
 //! `croft sync` beside an agent that has no `leaderElection`, and does not poll during the test.
 
 use croft_tests::prelude::*;
+use croft_tests::rollouts::web;
 
 /// Another croft for the same instance, with a cache of its own, as on someone's laptop.
 fn laptop(t: &Tenant) -> Croft {
@@ -54,4 +55,25 @@ fn agent_fetches_and_returns_to_its_own_head_after_a_sync_of_a_newer_branch() {
         t.wait_until_gone("ConfigMap/added");
         t.wait_for_revision(&head);
     }
+}
+
+#[test]
+fn sync_wait_of_another_commit_gives_up_after_few_writes() {
+    let t = Tenant::new();
+    // No pod becomes ready, so the sync is still waiting whenever the agent returns to its own commit.
+    t.croft.set("git.pollInterval", "1h").set("health.timeout", "15m");
+    let old = t.commit(&[web("web:1")]);
+    let _agent = t.run(&[web("web:2")]);
+
+    let (mut audit, mut writes) = (t.audit(), 0);
+    let laptop = laptop(&t);
+    let mut sync = laptop.set("git.commit", old).set("health.timeout", "15m").start(&["sync", "--wait"]);
+    wait_until("the sync gives up", || {
+        let has_ended = !sync.is_running();
+        writes += audit.take().object_writes().len();
+        assert!(writes <= 20, "the two have written the Deployment {writes} times");
+        has_ended
+    });
+    sync.wait().exited(1).mentions(&["Run one at a time"]);
+    t.wait_for_field("Deployment/web", IMAGE, "web:2");
 }

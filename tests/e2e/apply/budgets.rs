@@ -67,6 +67,15 @@ fn thousand_objects_go_through_add_change_and_remove_within_the_budgets() {
 }
 
 #[test]
+fn sync_of_one_changed_object_writes_only_the_object_and_the_state() {
+    let t = Tenant::new();
+    t.deploy(&[config_map("changed", "1"), canary()]);
+    let mut audit = t.audit();
+    t.deploy(&[config_map("changed", "2"), canary()]);
+    assert_eq!(audit.take().writes().lines(), ["patch configmaps/changed", "patch configmaps/croft-state"]);
+}
+
+#[test]
 fn members_are_listed_by_label_and_without_their_contents() {
     let t = Tenant::new();
     t.deploy(&workload::app(0));

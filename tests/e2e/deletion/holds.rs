@@ -1,6 +1,7 @@
 //! Deletions that wait for a person's consent.
 
 use croft_tests::prelude::*;
+use croft_tests::rollouts::*;
 
 const TRAILER: &str = "Remove them\n\nCroft-Allow-Deletions: true";
 
@@ -117,6 +118,38 @@ fn trailer_on_the_head_does_not_cover_the_commit_before_it() {
     t.commit_with_message(&maps[..6], TRAILER);
     t.croft.sync_fails();
     assert_eq!(count(&t), 10);
+}
+
+#[test]
+fn trailer_counts_on_a_merged_commit_that_is_older_than_the_last_synced_one() {
+    let (t, maps) = (Tenant::new(), config_maps("map", 10));
+    let redate = |hour: u32| t.redate(&format!("2020-01-01T{hour}:00:00Z"));
+    t.commit(&maps);
+    redate(10);
+    t.git(&["checkout", "--quiet", "-b", "removal"]);
+    t.commit_with_message(&maps[..7], TRAILER);
+    redate(11);
+    t.git(&["checkout", "--quiet", "main"]);
+    t.commit(&[&maps[..], &[canary()]].concat());
+    redate(12);
+    t.croft.set("sync.maxDeletions", 2).sync();
+
+    t.git(&["merge", "--quiet", "--no-ff", "--no-edit", "removal"]);
+    t.croft.sync();
+    assert_eq!(count(&t), 8);
+}
+
+#[test]
+fn hold_ends_when_its_commit_is_amended_with_the_trailer() {
+    let (t, maps) = limited();
+    let _agent = t.croft.run();
+    t.commit(&maps[..7]);
+    wait_for_entry(&t, &["Held"]);
+    assert_eq!(count(&t), 10);
+
+    t.git(&["commit", "--quiet", "--amend", "--message", TRAILER]);
+    wait_until_live(&t, &t.git(&["rev-parse", "HEAD"]));
+    assert_eq!(count(&t), 7);
 }
 
 #[test]

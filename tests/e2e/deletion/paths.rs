@@ -142,3 +142,89 @@ fn path_of_another_instance_that_was_already_broken_does_not_stop_pruning() {
     t.croft.sync();
     assert!(!t.exists(OLD));
 }
+
+#[track_caller]
+fn sync_with_kustomize(croft: &Croft) {
+    let mut command = croft.command(&["sync"]);
+    command.env("PATH", croft_test_tools::path_with(&["kustomize"]));
+    Outcome::of(command, "").succeeded();
+}
+
+/// Syncs the giver and then the taker, which must end up with the object that had this UID.
+#[track_caller]
+fn assert_handed_over(t: &Tenant, taker: &Croft, object: &str, uid: &str) {
+    sync_with_kustomize(&t.croft);
+    assert!(t.exists(object), "{object} was deleted");
+    sync_with_kustomize(taker);
+    assert_eq!(t.uid(object), uid);
+    assert_eq!(t.field(object, PART_OF), t.field("ConfigMap/b", PART_OF));
+}
+
+#[test]
+fn file_that_moves_to_a_base_of_an_instance_that_may_run_commands_keeps_its_uid() {
+    let t = Tenant::new();
+    let commit = |a: &[Value], shared: &[Value]| {
+        t.commit_files(&[
+            ("a/all.yaml", documents(&[a, &[canary()]].concat())),
+            ("b/kustomization.yaml", "resources: [../shared]".to_owned()),
+            ("shared/kustomization.yaml", "resources: [all.yaml]".to_owned()),
+            ("shared/all.yaml", documents(&[shared, &[config_map("b", "1")]].concat())),
+        ])
+    };
+    let (taker, moved) = (t.instance("taker"), [config_map("moved", "1")]);
+    commit(&moved, &[]);
+    t.croft.set("git.path", "a").sync();
+    sync_with_kustomize(taker.set("git.path", "b").set("render.commands", true));
+    let uid = t.uid("ConfigMap/moved");
+
+    commit(&[], &moved);
+    assert_handed_over(&t, &taker, "ConfigMap/moved", &uid);
+}
+
+#[track_caller]
+fn assert_held_until_the_typo_is_fixed(object: Value, pointer: &str, typo: &str) {
+    let (t, moved) = (Tenant::new(), id(&object));
+    let taker = with_a_taker(&t, object.clone());
+    let uid = t.uid(&moved);
+
+    commit_folders(&t, &[], &[object.clone().with(pointer, typo)]);
+    taker.sync_fails();
+    let mut audit = t.audit();
+    for _ in 0..2 {
+        let sync = t.croft.try_sync();
+        audit.take().object_writes().assert_none();
+        sync.exited(1).problem_with_reason("Held", &["taker"]);
+    }
+
+    commit_folders(&t, &[], &[object]);
+    assert_handed_over(&t, &taker, &moved, &uid);
+}
+
+#[test]
+fn file_that_moves_with_a_typo_in_its_api_version_is_held_and_then_handed_over() {
+    assert_held_until_the_typo_is_fixed(deployment("moved", "app:1"), "/apiVersion", "app/v1");
+}
+
+#[test]
+fn file_that_moves_with_a_typo_in_its_kind_is_held_and_then_handed_over() {
+    assert_held_until_the_typo_is_fixed(config_map("moved", "1"), "/kind", "Configmap");
+}
+
+#[test]
+fn more_objects_than_may_be_deleted_move_to_another_instance_without_approval() {
+    let t = Tenant::new();
+    let (taker, maps) = (t.instance("taker"), config_maps("moved", 14));
+    commit_folders(&t, &maps, &[]);
+    t.croft.set("git.path", "a").set("sync.maxDeletions", 2).sync();
+    taker.set("git.path", "b").sync();
+    let uids = || maps.iter().map(|map| t.uid(&id(map))).collect::<Vec<_>>();
+    let before = uids();
+
+    commit_folders(&t, &[], &maps);
+    t.croft.sync();
+    assert!(maps.iter().all(|map| t.field(&id(map), PART_OF).is_null()), "not all were released");
+    taker.sync();
+    assert_eq!(uids(), before);
+    let set = t.field("ConfigMap/b", PART_OF);
+    assert!(maps.iter().all(|map| t.field(&id(map), PART_OF) == set), "not all were adopted");
+}

@@ -148,3 +148,19 @@ fn held_deletions_are_pending_both_on_the_forge_and_for_status_wait() {
     states.dedup();
     assert_eq!(states, ["pending", "success"]);
 }
+
+#[test]
+fn a_commit_that_new_settings_keep_from_loading_fails_once_on_the_forge_while_repairs_go_on() {
+    let (t, gitea) = (Tenant::new(), Gitea::start());
+    let (_agent, revision) = reporting_to(&t, &gitea, &[canary()]);
+    let earlier = gitea.statuses(&revision).len();
+    let states = || gitea.statuses(&revision)[earlier..].iter().map(|one| one["status"].clone()).collect::<Vec<_>>();
+
+    t.croft.set("git.path", "typo");
+    wait_until("Gitea has a failure", || states().contains(&json!("failure")));
+    for _ in 0..5 {
+        t.wait_for_repair();
+        wait_for_entry(&t, &["CommitRejected", "typo"]);
+    }
+    assert_eq!(states(), ["failure"]);
+}

@@ -135,3 +135,77 @@ fn a_revert_is_a_new_commit_and_runs_its_job() {
     assert_eq!((t.field(JOB, IMAGE), t.field(VERSION, "/data/key")), (json!("migrate:1"), json!("1")));
     assert_eq!(audit.take().creations("jobs").len(), 1);
 }
+
+#[test]
+fn pinning_a_commit_that_was_deployed_before_a_hotfix_branch_runs_no_job() {
+    let t = Tenant::new();
+    let fork = t.commit(&version(1)[1..]);
+    let [second, _] = [2, 3].map(|number| release(&t, number));
+    t.git(&["checkout", "--quiet", "-b", "hotfix", &fork]);
+    t.commit(&[version(3), vec![config_map("hotfix", "1")]].concat());
+    t.git(&["checkout", "--quiet", "main"]);
+    let mut audit = t.audit();
+    t.croft.set("git.branch", "hotfix").sync();
+    assert!(t.exists("ConfigMap/hotfix"));
+
+    t.croft.set("git.branch", "").set("git.commit", second).sync();
+    audit.take().creations("jobs").assert_none();
+    assert_eq!((t.field(JOB, IMAGE), t.field(VERSION, "/data/key")), (json!("migrate:3"), json!("2")));
+}
+
+/// `web:2`, behind a Job of an earlier wave.
+fn after_migration(image: &str) -> [Value; 2] {
+    [job("migrate", image).annotated("croft.sync/wave", "-1"), deployment("web", "web:2")]
+}
+
+/// Deploys `web:1`, and then a commit whose migration fails. Returns both commits.
+fn fail_a_migration(t: &Tenant) -> [String; 2] {
+    let live = t.commit(&[deployment("web", "web:1")]);
+    t.croft.exec(&["sync", "--wait"]).succeeded();
+    let failed = t.commit(&after_migration("migrate:2"));
+    sync_with_a_failing_job(t, "migrate:2");
+    [live, failed]
+}
+
+fn sync_with_a_failing_job(t: &Tenant, image: &str) {
+    let sync = t.croft.start(&["sync", "--wait"]);
+    t.wait_for_field(JOB, IMAGE, image);
+    t.finish_job("migrate", "Failed");
+    sync.wait().exited(1);
+}
+
+/// Going back to `failed` must write nothing and fail, and going back to `live` must work. Returns the failure.
+#[track_caller]
+fn assert_only_the_live_commit_can_be_pinned(t: &Tenant, [live, failed]: [String; 2]) -> Outcome {
+    let mut audit = t.audit();
+    let refused = t.croft.set("git.commit", failed).try_sync();
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    audit.take().object_writes().assert_none();
+    let refused = refused.exited(1);
+
+    t.croft.set("git.commit", live.as_str()).exec(&["sync", "--wait"]).succeeded();
+    assert_eq!(t.croft.status().succeeded().json()["revision"], live);
+    assert_eq!(t.field("Deployment/web", IMAGE), "web:1");
+    audit.take().creations("jobs").assert_none();
+    refused
+}
+
+#[test]
+fn pinning_a_commit_whose_job_failed_does_not_open_its_later_waves() {
+    let t = Tenant::new();
+    let commits = fail_a_migration(&t);
+    std::fs::write(t.work_tree().join("README.md"), "Hello").unwrap();
+    t.git(&["add", "README.md"]);
+    t.git(&["commit", "--quiet", "--message", "Add a README"]);
+    t.croft.sync_fails();
+    assert_only_the_live_commit_can_be_pinned(&t, commits).problem(JOB, &["failed"]);
+}
+
+#[test]
+fn pinning_a_commit_whose_job_failed_and_was_replaced_says_to_go_back_further() {
+    let t = Tenant::new();
+    let commits = fail_a_migration(&t);
+    t.commit(&after_migration("migrate:3"));
+    sync_with_a_failing_job(&t, "migrate:3");
+    assert_only_the_live_commit_can_be_pinned(&t, commits).problem_with_reason("ResultUnknown", &["Go back further"]);
+}

@@ -5,6 +5,7 @@ mod forge;
 mod going_back;
 mod health;
 mod jobs;
+mod merges;
 mod rejected_head;
 mod rollback;
 mod waiting;

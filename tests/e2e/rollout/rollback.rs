@@ -8,11 +8,11 @@ fn healthy(t: &Tenant, others: &[Value]) -> (Process, String) {
     t.croft.set("health.rollback", true);
     let good = t.commit(&[others, &[web("web:1")]].concat());
     let agent = t.croft.run();
-    t.make_ready(&pod_with(t, "web:1"));
     for job in others.iter().filter(|object| object["kind"] == "Job") {
         t.wait_for_object(&id(job));
         t.finish_job(text(&job["metadata"]["name"]), "Succeeded");
     }
+    t.make_ready(&pod_with(t, "web:1"));
     wait_until_live(t, &good);
     (agent, good)
 }
@@ -131,4 +131,55 @@ fn a_rollback_to_a_commit_that_is_gone_says_so() {
     let _agent = t.croft.run();
     wait_for_entry(&t, &["RollbackFailed", &good[..7]]).exited(1);
     assert_eq!(t.field("Deployment/web", IMAGE), "web:bad");
+}
+
+#[test]
+fn a_rollback_that_fails_its_dry_run_is_reported_and_a_fix_is_applied() {
+    let t = Tenant::new();
+    t.croft.set("health.rollback", true).set("sync.onError", "stop");
+    let good = t.commit(&[config_map("frozen", "1"), config_map("other", "1")]);
+    let agent = t.croft.run();
+    wait_until_live(&t, &good);
+
+    let frozen = config_map("frozen", "2").with("/immutable", true);
+    t.commit(&[frozen.clone(), config_map("other", "1"), broken()]);
+    wait_for_entry(&t, &["ConfigMap/frozen", "immutable"]).exited(1);
+
+    wait_until_live(&t, &t.commit(&[frozen, config_map("other", "fixed")]));
+    assert_eq!(t.field("ConfigMap/other", "/data/key"), "fixed");
+    agent.stop().succeeded();
+}
+
+fn migration(image: &str) -> Value {
+    job("migrate", image).annotated("croft.sync/wave", "-1")
+}
+
+/// `jobs` are those of the healthy commit.
+fn assert_a_failed_job_rolls_an_empty_commit_back_too(jobs: &[Value]) {
+    let t = Tenant::new();
+    let early = |value| [config_map("schema", value), canary()].map(|map| map.annotated("croft.sync/wave", "-2"));
+    let (_agent, good) = healthy(&t, &[&early("1"), jobs].concat());
+    let assert_rolled_back = |bad: &str| {
+        wait_for_rollback(&t, bad);
+        wait_for_status(&t, "the good commit", |status| status["revision"] == good);
+        t.wait_for_field("ConfigMap/schema", "/data/key", "1");
+        t.wait_for_repair();
+    };
+    let mut audit = t.audit();
+    let objects = [&early("2")[..], &[migration("migrate:2"), web("web:2")]].concat();
+    let bad = t.commit(&objects);
+    t.wait_for_field("Job/migrate", IMAGE, "migrate:2");
+    t.finish_job("migrate", "Failed");
+    assert_rolled_back(&bad);
+    assert_eq!(audit.take().creations("jobs").len(), 1);
+
+    assert_rolled_back(&t.commit_with_message(&objects, "Try again"));
+    let requests = audit.take();
+    requests.creations("jobs").assert_none();
+    requests.object_writes().filter(|request| request.resource == "deployments").assert_none();
+}
+
+#[test]
+fn an_empty_commit_after_a_failed_job_is_rolled_back_again_and_runs_no_job() {
+    assert_a_failed_job_rolls_an_empty_commit_back_too(&[migration("migrate:1")]);
 }

@@ -197,3 +197,17 @@ fn a_job_whose_result_was_never_seen_opens_its_wave_by_leaving_git() {
     wait_until_live(&t, &t.commit(&[deployment("web", "web:2")]));
     assert_eq!(t.field("Deployment/web", IMAGE), "web:2");
 }
+
+#[test]
+fn a_job_of_the_last_wave_whose_result_was_never_seen_does_not_stop_pruning() {
+    let t = Tenant::new();
+    let last = expiring_migration("migrate:1").annotated("croft.sync/wave", "1");
+    t.deploy(&[canary(), config_map("old", "1"), last.clone()]);
+    t.finish_job("migrate", "Succeeded");
+    t.wait_until_gone("Job/migrate");
+
+    let mut audit = t.audit();
+    t.commit(&[canary(), last]);
+    t.croft.exec(&["sync", "--wait"]);
+    assert_eq!(audit.take().object_writes().lines(), ["delete configmaps/old"]);
+}
