@@ -91,8 +91,11 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
                 };
                 if is_changed && rolls_back && rollout.rolled_back.is_none() && !is_superseded() {
                     verdict.rollback_cause.get_or_insert_with(|| {
-                        let rerun =
-                            if placed.key.is(JOB) { ". It runs again only if its manifest changes" } else { "" };
+                        let rerun = if placed.key.is(JOB) {
+                            ". To be sure that it runs again, change its manifest"
+                        } else {
+                            ""
+                        };
                         format!("{}: {what}{rerun}", placed.key)
                     });
                 }

@@ -182,7 +182,7 @@ impl Oracle {
             git.commits.iter().flat_map(|commit| git.removed_under_trailer(commit)).any(|key| batch.contains(key))
         };
         let has_consent = orphan.is_approved || orphan.too_many.iter().all(is_allowed);
- assert!(has_consent || !is_deleted, "{key} is deleted with too many others");
+        assert!(has_consent || !is_deleted, "{key} is deleted with too many others");
         if is_deleted {
             let is_free = truth.knows(Question::Users) && !truth.cluster.in_use.contains(key);
             assert!(is_free || !key.is(CONFIG_MAP), "{key} is deleted, and may be in use");

@@ -48,7 +48,7 @@ impl Sim {
         let (rendered, rollout) = (self.render(chosen), Rollout::of(&self.memory.state));
         let (commit, parents) = (&rendered.snapshot.commit, &self.repository.parents(chosen));
         let rollout = if is_head || rollout.rollback().is_none() {
- let render = render.filter(|_| is_head);
+            let render = render.filter(|_| is_head);
             let lineage = rollout.comparison_needed(&commit.id, parents).map_or(Evidence::PENDING, |furthest| {
                 self.ask(Question::Lineage, |git| git.lineage(chosen, number(&furthest.id)))
             });
