@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::oracle::{self, Truth};
 use super::repository::number;
-use super::selector::{Target, render_of};
+use super::selector::{Target, render_of, select};
 use super::{Fault, Memory, Question, Sim, Status};
 use crate::decide::tests::manifest::applied;
 use crate::decide::{self, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
@@ -55,10 +55,10 @@ impl Sim {
         let (mut outcome, mut obstacles) = (Outcome::default(), Vec::new());
         self.seconds += 1;
         self.catch_up();
-        while let Some(target) = self.select(&obstacles, &mut outcome) {
+        while let Some(target) = select(self, &obstacles, &mut outcome) {
             self.list(&target.commit.desired);
             let has_a_last_good = self.in_force().is_some_and(|in_force| in_force != target.number);
-            match (Pass { sim: self, target: &target, outcome: &mut outcome, writes, lost_a_race: false }).run() {
+            match (SimPass { sim: self, target: &target, outcome: &mut outcome, writes, lost_a_race: false }).run() {
                 Err(Halt::Crash) => {
                     self.oracle.crashed(&outcome.applied);
                     self.restart();
@@ -81,7 +81,7 @@ impl Sim {
     }
 }
 
-struct Pass<'a> {
+struct SimPass<'a> {
     sim: &'a mut Sim,
     target: &'a Target,
     outcome: &'a mut Outcome,
@@ -89,7 +89,7 @@ struct Pass<'a> {
     lost_a_race: bool,
 }
 
-impl Pass<'_> {
+impl SimPass<'_> {
     fn run(mut self) -> Result<(), Halt> {
         let Target { commit, rollout, .. } = self.target;
         let Memory { state, observed, .. } = &mut self.sim.memory;
