@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Skipped, Source};
+use crate::gap::Gap;
 use crate::limits;
 use crate::loader::Loaded;
 use crate::object::Object;
@@ -44,9 +45,13 @@ pub(crate) fn still_encrypted(source: Source) -> Diagnostic {
 }
 
 pub(crate) fn parse(bytes: &[u8], file: &Source, dialect: Dialect) -> Parsed {
-    let mut reader = Reader { file, dialect, parsed: Parsed::default(), passed_over: Vec::new() };
+    let mut reader =
+        Reader { file, dialect, parsed: Parsed::default(), passed_over: Vec::new(), is_all_comments: false };
     match yaml::decode(bytes, file) {
-        Ok(text) => yaml::read(&text, file, &mut |item| reader.take(item)),
+        Ok(text) => {
+            reader.is_all_comments = text.contains('#');
+            yaml::read(&text, file, &mut |item| reader.take(item));
+        }
         Err(error) => reader.parsed.errors.push(error),
     }
     reader.finish()
@@ -58,6 +63,8 @@ struct Reader<'a> {
     parsed: Parsed,
     /// The line of each document that is not a manifest, and what it is.
     passed_over: Vec<(u32, &'static str)>,
+    /// Someone has commented its objects out. No failed download leaves a file like that.
+    is_all_comments: bool,
 }
 
 impl Reader<'_> {
@@ -79,6 +86,7 @@ impl Reader<'_> {
     }
 
     fn document(&mut self, node: Node<'_>) {
+        self.is_all_comments = false;
         let flux = self.dialect == Dialect::FluxV1;
         let (api_version, kind) = (node.get("apiVersion"), node.get("kind"));
         let what = match (api_version.and_then(Node::as_str), kind.and_then(Node::as_str)) {
@@ -145,7 +153,13 @@ impl Reader<'_> {
         if loaded.objects.is_empty() && !self.parsed.encrypted {
             let what = self.passed_over.first().map_or("it holds no object", |(_, what)| what);
             loaded.skipped.push(Skipped::new(&self.file.path, format!("not a manifest: {what}")));
+            let source = self.file.at(self.passed_over.first().map_or(0, |(line, _)| *line));
+            loaded.gaps.extend((!self.is_all_comments).then(|| Gap::new(source, format!("is not a manifest: {what}"))));
         } else {
+            let gap = |(line, what): &(u32, &str)| {
+                Gap::new(self.file.at(*line), format!("has a document that is left out: {what}"))
+            };
+            loaded.gaps.extend(self.passed_over.iter().map(gap));
             // Among manifests, this is more likely the lower half of one, cut off by a stray `---`.
             loaded.warnings.extend(self.passed_over.iter().map(|(line, what)| {
                 let (message, remedy) = (format!("the document is left out: {what}"), "complete it, or remove it");

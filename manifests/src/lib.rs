@@ -7,6 +7,7 @@ mod diagnostic;
 mod duplicates;
 pub mod edit;
 mod file;
+mod gap;
 pub mod kinds;
 pub mod limits;
 mod loader;
@@ -19,6 +20,7 @@ mod walk;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Skipped, Source};
+pub use gap::Gap;
 pub use loader::{Loaded, Loader};
 pub use object::{Object, Origin, masked};
 pub use options::{Capabilities, CapabilitiesSource, HelmOptions, Options};

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::diagnostic::{Diagnostic, Skipped, Source};
 use crate::file::{self, Dialect};
+use crate::gap::Gap;
 use crate::object::{Object, Origin};
 use crate::options::Options;
 use crate::plan::Plan;
@@ -21,6 +22,7 @@ pub struct Loaded {
     pub objects: Vec<Object>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
+    pub gaps: Vec<Gap>,
 }
 
 /// Loads trees. It remembers what the last load parsed and rendered, and nothing older.
@@ -59,12 +61,12 @@ impl Loader {
     /// What could be read, and all that is wrong. For reports only: with any error, objects may be missing.
     pub fn inspect(&mut self, tree: &dyn Tree, options: &Options) -> (Loaded, Vec<Diagnostic>) {
         let repo = Repo::new(tree);
-        let Plan { files, jobs, siblings, skipped, warnings, errors } = Plan::new(&repo, options);
+        let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(&repo, options);
         let mut load = Load {
             context: Context::new(&repo, options),
             before: std::mem::take(self),
             after: self,
-            loaded: Loaded { objects: Vec::new(), skipped, warnings },
+            loaded: Loaded { objects: Vec::new(), skipped, warnings, gaps },
             errors,
             json_bytes: 0,
         };
@@ -170,6 +172,7 @@ impl Load<'_> {
                 self.loaded.objects.extend_from_slice(&part.objects);
                 self.loaded.skipped.extend_from_slice(&part.skipped);
                 self.loaded.warnings.extend_from_slice(&part.warnings);
+                self.loaded.gaps.extend_from_slice(&part.gaps);
             }
             Err(errors) => self.errors.extend_from_slice(errors),
         }

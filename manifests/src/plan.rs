@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::diagnostic::{Diagnostic, Skipped, Source};
 use crate::file::Dialect;
+use crate::gap::{Gap, Reach};
 use crate::options::Options;
 use crate::render::{Chart, FluxConfig, Generation, Job, Kustomization};
 use crate::tree::{Entry, Repo, parent};
@@ -17,6 +18,7 @@ pub(crate) struct Plan {
     pub siblings: Vec<Vec<String>>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
+    pub gaps: Vec<Gap>,
     pub errors: Vec<Diagnostic>,
 }
 
@@ -33,6 +35,7 @@ impl Plan {
         let (mut files, mut jobs) = (HashSet::new(), HashSet::new());
         plan.files.retain(|(file, _)| options.flux_v1 || files.insert(file.path.clone()));
         plan.jobs.retain(|job| jobs.insert(job.origin()));
+        plan.gaps.extend(plan.jobs.iter().filter_map(hidden_files));
         plan
     }
 
@@ -76,6 +79,7 @@ impl Plan {
     fn add_found(&mut self, found: Found, dialect: Dialect) {
         self.files.extend(found.files.into_iter().map(|file| (file, dialect)));
         self.skipped.extend(found.skipped);
+        self.gaps.extend(found.gaps);
         self.errors.extend(found.errors);
     }
 
@@ -110,6 +114,16 @@ impl Plan {
         self.jobs.extend(roots.into_iter().map(Job::Kustomize));
         Ok(())
     }
+}
+
+/// A new `kustomization.yaml` or `Chart.yaml` hides all the plain files around it that it does not use.
+fn hidden_files(job: &Job) -> Option<Gap> {
+    let (folder, reason) = match job {
+        Job::Kustomize(kustomization) => (kustomization.folder(), "is now built with Kustomize"),
+        Job::Helm(chart) => (chart.folder(), "is now rendered as a Helm chart"),
+        Job::Flux(_) => return None,
+    };
+    Some(Gap::new(Source::file(folder), reason).reaching(Reach::PlainFiles))
 }
 
 pub(crate) fn choose_one(folders: &[String]) -> String {

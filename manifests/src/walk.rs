@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::diagnostic::{Diagnostic, Skipped, Source};
+use crate::gap::Gap;
 use crate::limits;
 use crate::tree::{Entry, EntryKind, Lookup, Repo, below, parent};
 
@@ -15,7 +16,16 @@ pub(crate) struct Found {
     /// Folders with a kustomization file.
     pub kustomizations: Vec<Entry>,
     pub skipped: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
     pub errors: Vec<Diagnostic>,
+}
+
+impl Found {
+    /// Skips what other files in the tree have put out of reach, though nobody may have touched it.
+    fn pass_over(&mut self, path: &str, reason: &str) {
+        self.skipped.push(Skipped::new(path, reason));
+        self.gaps.push(Gap::new(Source::file(path), format!("is skipped ({reason})")));
+    }
 }
 
 pub(crate) fn is_kustomization(repo: &Repo<'_>, folder: &Entry) -> Result<bool, Diagnostic> {
@@ -24,6 +34,11 @@ pub(crate) fn is_kustomization(repo: &Repo<'_>, folder: &Entry) -> Result<bool, 
 
 pub(crate) fn is_chart(repo: &Repo<'_>, folder: &Entry) -> Result<bool, Diagnostic> {
     Ok(repo.child(folder, "Chart.yaml")?.is_some())
+}
+
+fn has_manifest_extension(entry: &Entry) -> bool {
+    let extension = entry.name().rsplit_once('.').map_or("", |(_, extension)| extension);
+    ["yaml", "yml", "json"].iter().any(|known| known.eq_ignore_ascii_case(extension))
 }
 
 /// Walks a file or folder by croft's own rules.
@@ -47,8 +62,7 @@ impl Walk<'_> {
     /// `entry` is the name that was met, `target` what it stands for.
     fn visit(&mut self, entry: &Entry, target: &Entry) -> Result<(), Diagnostic> {
         if !target.is_folder() {
-            let extension = entry.name().rsplit_once('.').map_or("", |(_, extension)| extension);
-            if ["yaml", "yml", "json"].iter().any(|known| known.eq_ignore_ascii_case(extension)) {
+            if has_manifest_extension(entry) {
                 self.found.files.push(target.clone());
             } else {
                 self.found.skipped.push(Skipped::new(&entry.path, "not a .yaml, .yml or .json file"));
@@ -70,7 +84,7 @@ impl Walk<'_> {
             return Ok(());
         }
         if is_chart(self.repo, folder)? {
-            self.found.skipped.push(Skipped::new(&folder.path, "a Helm chart: add it to `git.path` to render it"));
+            self.found.pass_over(&folder.path, "a Helm chart: add it to `git.path` to render it");
             return Ok(());
         }
         let entries = self.repo.list(folder)?;
@@ -92,7 +106,7 @@ pub(crate) fn flux_v1(repo: &Repo<'_>, top: &Entry) -> Found {
     let mut found = Found::default();
     let walked = chart_above(repo, top).and_then(|in_chart| {
         if in_chart {
-            found.skipped.push(Skipped::new(&top.path, "inside a Helm chart, which Flux v1 did not read"));
+            found.pass_over(&top.path, "inside a Helm chart, which Flux v1 did not read");
             return Ok(());
         }
         flux_visit(repo, top, &mut found)
@@ -137,6 +151,11 @@ fn flux_visit(repo: &Repo<'_>, entry: &Entry, found: &mut Found) -> Result<(), D
             }
         },
     };
-    found.skipped.push(Skipped::new(&entry.path, reason));
+    // A new `.flux.yaml` is enough to bring these rules in.
+    if entry.is_folder() || has_manifest_extension(entry) {
+        found.pass_over(&entry.path, reason);
+    } else {
+        found.skipped.push(Skipped::new(&entry.path, reason));
+    }
     Ok(())
 }

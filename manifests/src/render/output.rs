@@ -29,6 +29,9 @@ pub(super) fn read(
         errors
     })?;
     loaded.skipped.clear();
+    // To render nothing is the renderer's own word.
+    loaded.gaps.retain(|gap| gap.source.line.is_some());
+    loaded.gaps.iter_mut().for_each(|gap| gap.source = locate(gap.source.line, None));
     loaded.warnings.iter_mut().for_each(relocate);
     for object in &mut loaded.objects {
         object.provenance_mut().source = locate(object.source().line, Some(object));

@@ -15,6 +15,7 @@ use self::shell::Shell;
 use super::{Context, compare, output};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::file::Dialect;
+use crate::gap::Gap;
 use crate::loader::Loaded;
 use crate::object::{Object, Origin};
 use crate::tree::Entry;
@@ -41,6 +42,10 @@ impl Generation {
         for generator in &self.generators.commands {
             let stdout = shell.run(generator, "the generator", None)?;
             let part = output::read(&stdout, Dialect::FluxV1, &|_, _| self.file.at(generator.line))?;
+            if part.objects.is_empty() {
+                loaded.gaps.push(Gap::new(self.file.at(generator.line), "has a generator that gives no object"));
+            }
+            loaded.gaps.extend(part.gaps);
             loaded.objects.extend(part.objects);
             loaded.warnings.extend(part.warnings);
         }

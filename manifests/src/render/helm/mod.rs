@@ -1,6 +1,7 @@
 //! `helm template`.
 
 mod files;
+mod gaps;
 mod hooks;
 
 use std::collections::BTreeMap;
@@ -85,7 +86,9 @@ impl Chart {
             mark_volatile(&mut first, &template(if reads_clock { far_zone() } else { "UTC" })?.objects);
             Ok(first)
         };
-        stand_ins.conceal(twice(), &scratch, &|| template("UTC"))
+        let mut loaded = stand_ins.conceal(twice(), &scratch, &|| template("UTC"))?;
+        loaded.gaps.extend(gaps::find(self, context.repo)?);
+        Ok(loaded)
     }
 
     fn template(

@@ -11,6 +11,7 @@ use super::scratch::Scratch;
 use super::{Context, output};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::{self, Dialect};
+use crate::gap::Gap;
 use crate::loader::Loaded;
 use crate::object::Object;
 use crate::tree::{Entry, Repo, Tree};
@@ -70,7 +71,7 @@ impl Kustomization {
 
     pub(super) fn build(&self, context: &Context<'_>) -> Result<Loaded, Vec<Diagnostic>> {
         let (scratch, stand_ins) = self.inputs.copy(context, &self.file)?;
-        let written = self.written(context.repo, &scratch);
+        let (written, gaps) = self.written(context.repo, &scratch);
         let build = || {
             let remedy = "run `kustomize build` on the folder to see the same";
             let mut kustomize = Program::tool(context, &scratch, "kustomize", self.file.clone(), remedy)?;
@@ -79,20 +80,23 @@ impl Kustomization {
                 object.and_then(|object| self.best_source(object, &written)).unwrap_or(&self.file).clone()
             })
         };
-        stand_ins.conceal(build(), &scratch, &build).map_err(|mut errors| {
+        let mut loaded = stand_ins.conceal(build(), &scratch, &build).map_err(|mut errors| {
             errors.extend(self.syntax_errors(context.repo));
             errors
-        })
+        })?;
+        loaded.gaps.extend(gaps);
+        Ok(loaded)
     }
 
-    /// The objects in the resource files, sorted by kind and name.
-    fn written(&self, repo: &Repo<'_>, scratch: &Scratch) -> Vec<Definition> {
-        let mut written = Vec::new();
+    /// The objects in the resource files, sorted by kind and name; and the gaps there, which Kustomize passes over.
+    fn written(&self, repo: &Repo<'_>, scratch: &Scratch) -> (Vec<Definition>, Vec<Gap>) {
+        let (mut written, mut all_gaps) = (Vec::new(), Vec::new());
         for path in &self.resources {
             // The copy is read because it is decrypted. Only then do its lines differ from the file's.
             let copied = std::fs::read(scratch.files().join(path)).unwrap_or_default();
             let same = repo.get(path).and_then(|file| repo.size(&file)).is_ok_and(|size| size == copied.len() as u64);
-            let objects = file::parse(&copied, &Source::file(path), Dialect::Native).loaded.objects;
+            let Loaded { objects, gaps, .. } = file::parse(&copied, &Source::file(path), Dialect::Native).loaded;
+            all_gaps.extend(gaps);
             written.extend(objects.iter().map(|object| Definition {
                 kind: object.kind().to_owned(),
                 name: object.name().to_owned(),
@@ -100,7 +104,7 @@ impl Kustomization {
             }));
         }
         written.sort_by(|a, b| (&a.kind, &a.name).cmp(&(&b.kind, &b.name)));
-        written
+        (written, all_gaps)
     }
 
     /// The definition with the object's name, or else with the longest part of it: prefixes and suffixes are added.
