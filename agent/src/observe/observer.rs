@@ -144,7 +144,7 @@ impl Observer {
     /// Reads what the prune guards need: what Flux v1 left, and which of all that could go the agent runs on.
     pub async fn look_before_deleting(&mut self, desired: &Desired) -> Result<(), AccessError> {
         let settings = &self.setup.settings;
-        if let Some(mark) = settings.flux_mark().filter(|_| settings.sync.prune || settings.sync.prune_dry) {
+        if let Some(mark) = settings.flux_mark() {
             self.flux.run(&self.cluster, &mut self.observed, desired, &mark).await?;
         }
         let mut deletable = self.observed.objects.orphans(desired);
