@@ -163,7 +163,7 @@ impl Executor<'_> {
         (self.progress)(Progress::Done(None));
         let is_plain_refusal = match error {
             WriteError::Access(_) => error.api().is_none_or(|error| !error.is_outage()),
-            WriteError::Immutable { .. } | WriteError::NotTried => true,
+            WriteError::Immutable { .. } | WriteError::TakesData(_) | WriteError::NotTried => true,
             WriteError::Stale | WriteError::Replacing | WriteError::MarksDropped => false,
         };
         self.observer.set_confirmed(key, is_plain_refusal);

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Plan, Situation};
+use super::{Plan, Situation, gaps};
 use crate::model::evidence::Evidence;
-use crate::model::key::{CONFIG_MAP, Key, SECRET};
+use crate::model::key::{ACCOUNT, CONFIG_MAP, DEFINITION, Key, NAMESPACE, SECRET};
 use crate::model::live::Live;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{Ledger, Token};
+use crate::model::state::{HoldReason, Ledger, Token};
 use crate::source::Handovers;
 
 /// How long a deletion may wait on a finalizer before that counts as a problem.
@@ -31,10 +31,15 @@ pub enum Ruling {
     Wait,
     /// It goes if no workload uses it, and nobody has looked yet.
     AskForUsers,
+    /// It goes if that takes nothing with it that must stay, and nobody has looked yet.
+    AskForDependents,
 }
 
-/// What uses each ConfigMap and Secret that was asked about, in words; `None` if nothing does.
+/// What uses each ConfigMap, Secret and ServiceAccount that was asked about, in words; `None` if nothing does.
 pub type Users = HashMap<Key, Evidence<Option<String>>>;
+
+/// What must stay, and the cluster would delete along with each object that was asked about; `None` if nothing.
+pub type Dependents = HashMap<Key, Evidence<Option<String>>>;
 
 /// What is known once the applies are over.
 #[derive(Clone, Copy)]
@@ -45,10 +50,11 @@ pub struct Grounds<'a> {
     pub is_through: bool,
     pub handovers: &'a Evidence<Handovers>,
     pub users: &'a Users,
+    pub dependents: &'a Dependents,
 }
 
 /// What an object's own marks and kind say. They are known before the applies, and so tell what a hold must cover.
-const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 8] = [
+const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 9] = [
     already_being_deleted,
     paused,
     marked_to_stay,
@@ -56,12 +62,20 @@ const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 8] = [
     child_of_a_controller,
     the_agent_needs_it,
     holds_data,
+    contains_what_git_names,
     pruning_is_off,
 ];
 
 /// What must be so, and known to be so, before anything is deleted.
-const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 5] =
-    [rollout_is_unfinished, moved_to_another_instance, held, collection_is_unknown, in_use];
+const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 7] = [
+    rollout_is_unfinished,
+    moved_to_another_instance,
+    lost_with_its_file,
+    held,
+    collection_is_unknown,
+    in_use,
+    takes_others_with_it,
+];
 
 /// The one place where a member is found fit to be deleted.
 pub fn deletion(live: &Live, grounds: &Grounds) -> Ruling {
@@ -111,7 +125,7 @@ fn taken_by_another_tool(live: &Live, _: &Situation) -> Option<Ruling> {
 
 fn child_of_a_controller(live: &Live, _: &Situation) -> Option<Ruling> {
     // Flux spared all that has an owner.
-    (live.facts.controller.is_some() || (live.facts.has_owners && !live.is_member())).then(|| release(live))
+    (live.facts.controller.is_some() || (!live.facts.owners.is_empty() && !live.is_member())).then(|| release(live))
 }
 
 fn the_agent_needs_it(live: &Live, situation: &Situation) -> Option<Ruling> {
@@ -128,6 +142,19 @@ fn holds_data(live: &Live, _: &Situation) -> Option<Ruling> {
     (live.key.holds_data() && live.facts.prune != Some(true)).then(|| keep(live, &why()))
 }
 
+fn contains_what_git_names(live: &Live, situation: &Situation) -> Option<Ruling> {
+    let (container, desired) = (&live.key, situation.desired);
+    let inside = if container.is(NAMESPACE) {
+        desired.mentioned.iter().filter(|key| key.namespace() == Some(&container.name)).min()?
+    } else if container.is(DEFINITION) {
+        let name = container.name.split_once('.')?;
+        &desired.objects.iter().find(|placed| (&*placed.resource.plural, &*placed.key.collection.group) == name)?.key
+    } else {
+        return None;
+    };
+    Some(keep(live, &format!("deleting it would delete {inside}, which git still has")))
+}
+
 fn pruning_is_off(live: &Live, situation: &Situation) -> Option<Ruling> {
     let sync = &situation.settings.sync;
     let why =
@@ -137,6 +164,17 @@ fn pruning_is_off(live: &Live, situation: &Situation) -> Option<Ruling> {
 
 fn rollout_is_unfinished(_: &Live, grounds: &Grounds) -> Option<Ruling> {
     (!grounds.is_through).then_some(Ruling::Wait)
+}
+
+fn lost_with_its_file(live: &Live, Grounds { ledger, situation, .. }: &Grounds) -> Option<Ruling> {
+    let token = Token::of(&live.key);
+    if !gaps::is_lost(ledger, token) {
+        return (!gaps::is_traced(ledger, situation) && !ledger.cleared.contains(&token)).then_some(Ruling::Wait);
+    }
+    // Whoever approves a hold of another kind should know of the file too.
+    let is_named =
+        ledger.holds.iter().any(|hold| matches!(hold.reason, HoldReason::Gap { .. }) && hold.objects.contains(&token));
+    Some(if is_named { Ruling::Wait } else { keep(live, &gaps::cause(&ledger.gaps, &[&live.key], situation.snapshot)) })
 }
 
 fn held(live: &Live, grounds: &Grounds) -> Option<Ruling> {
@@ -157,7 +195,7 @@ fn collection_is_unknown(live: &Live, grounds: &Grounds) -> Option<Ruling> {
 }
 
 fn in_use(live: &Live, grounds: &Grounds) -> Option<Ruling> {
-    if !(live.key.is(CONFIG_MAP) || live.key.is(SECRET)) {
+    if !(live.key.is(CONFIG_MAP) || live.key.is(SECRET) || live.key.is(ACCOUNT)) {
         return None;
     }
     let Some(users) = grounds.users.get(&live.key) else { return Some(Ruling::AskForUsers) };
@@ -167,6 +205,22 @@ fn in_use(live: &Live, grounds: &Grounds) -> Option<Ruling> {
             Some(postpone(Problem::new(Reason::InUse, format!("left git, and is waiting: {}", user.as_ref()?))))
         }
         unknown => Some(unknown.failure().cloned().map_or(Ruling::Wait, postpone)),
+    }
+}
+
+fn takes_others_with_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    if live.facts.prune == Some(true) {
+        return None;
+    }
+    let Some(dependents) = grounds.dependents.get(&live.key) else { return Some(Ruling::AskForDependents) };
+    match dependents {
+        Evidence::Known(dependent) => {
+            let (dependent, mark) = (dependent.as_ref()?, marks::PRUNE);
+            let remedy =
+                format!("To delete both, annotate it with {mark}: \"true\"; with \"false\", croft lets go of it");
+            Some(keep(live, &format!("deleting it would delete {dependent}. {remedy}")))
+        }
+        unknown => Some(unknown.failure().map_or(Ruling::Wait, |why| Ruling::Postpone(why.clone().about(&live.key)))),
     }
 }
 

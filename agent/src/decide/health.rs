@@ -8,6 +8,7 @@ use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::UNPROVEN;
 use crate::model::state::{JobResult, State};
+use crate::observe::Found;
 use crate::observe::health::{Health, has_health};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,6 +28,11 @@ pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> Objec
         return ObjectHealth::Healthy;
     }
     let live = observed.objects.labelled(key).map(AsRef::as_ref);
+    // It was there before, so it is not croft's, and nothing watches it.
+    if placed.options.create_only.is_some() && live.is_none() && matches!(observed.objects.find(key), Found::Present(_))
+    {
+        return ObjectHealth::Healthy;
+    }
     let is_unread = observed.health.needs_reading(key, live);
     match (observed.health.health(key).filter(|_| !is_unread), placed.last_run(&state.jobs)) {
         (Some(Health::Healthy), _) | (None, Some(JobResult::Succeeded)) => ObjectHealth::Healthy,

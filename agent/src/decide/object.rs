@@ -68,6 +68,11 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
         return None;
     }
     let is_ours = matches!(live.facts.membership, Membership::Member | Membership::Stripped);
+    if let Some(mark) = placed.options.create_only.filter(|_| live.facts.terminating_since.is_none()) {
+        let message = format!("is not updated from git, as {mark} says only to create it");
+        plan.notes.extend((!placed.is_on(live)).then(|| placed.problem(Reason::Skipped, message)));
+        return (live.facts.membership == Membership::Stripped).then_some(Cause::Marks);
+    }
     if let Some((reason, message)) = refusal(placed, live, is_ours, situation) {
         plan.refused.push((placed.clone(), placed.problem(reason, message)));
         return None;

@@ -1,9 +1,11 @@
 //! Whether an object that cannot be changed into its manifest may be deleted and created again.
 
+use serde_json::Value;
+
 use super::{Cause, Situation, deletion};
 use crate::desired::Placed;
 use crate::model::fields::{Ownership, Path};
-use crate::model::key::JOB;
+use crate::model::key::{JOB, STATEFUL_SET};
 use crate::model::live::Live;
 use crate::model::marks::{PRUNE, RECREATE};
 
@@ -52,7 +54,9 @@ impl Replacement {
                 format!("Change it back; or, to delete and create it, set the annotation {RECREATE}: \"true\"")
             }
             Self::MarkedToStay => {
-                format!("Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted ({PRUNE})")
+                format!(
+                    "Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted, by {PRUNE} or by another tool's mark"
+                )
             }
             Self::AgentRunsOnIt => "croft runs on it, so it must be replaced by hand".to_owned(),
             Self::HoldsData => format!(
@@ -62,5 +66,67 @@ impl Replacement {
                 "It holds data and was changed by hand, so it is not replaced. Set the live value in git".to_owned()
             }
         })
+    }
+}
+
+/// What becomes of all that a replaced object owns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cascade {
+    Delete,
+    /// It stays, for the new object to adopt.
+    Orphan,
+}
+
+impl Cascade {
+    /// `live` is the whole old object, and `data` names what of its own holds data. The error is the remedy.
+    pub fn of(placed: &Placed, live: &Value, data: Option<&str>) -> Result<Self, String> {
+        let (is_set, changed) = (placed.key.is(STATEFUL_SET), immutable_fields(placed, live));
+        // A pod that the new set does not select would keep its name taken for good.
+        let can_adopt = is_set && !changed.contains(&"selector");
+        match data {
+            // Only a new pod gets its name under the new Service.
+            None if !can_adopt || changed.contains(&"serviceName") => Ok(Self::Delete),
+            _ if can_adopt => Ok(Self::Orphan),
+            Some(data) if placed.options.prune != Some(true) => {
+                let way_out = if is_set {
+                    "Change spec.selector back, and first sync `whenDeleted: Retain` by itself"
+                } else {
+                    "Change it back"
+                };
+                Err(format!(
+                    "replacing it would delete {data}. {way_out}; or, to lose the data, set {PRUNE} to \"true\""
+                ))
+            }
+            _ => Ok(Self::Delete),
+        }
+    }
+}
+
+/// The fields under a StatefulSet's `spec` that git changes and may not. The server's refusal names none of them.
+pub fn immutable_fields(placed: &Placed, live: &Value) -> Vec<&'static str> {
+    if !placed.key.is(STATEFUL_SET) {
+        return Vec::new();
+    }
+    let manifest = placed.manifest();
+    let differs = |field: &&str| match (*field, &manifest["spec"][field], &live["spec"][field]) {
+        ("podManagementPolicy", Value::Null, live) => live == "Parallel",
+        ("volumeClaimTemplates", Value::Null, live) => !live.is_null(),
+        ("volumeClaimTemplates", wanted, live) => !is_part_of(wanted, live),
+        ("serviceName", wanted, live) => wanted.as_str().unwrap_or_default() != live.as_str().unwrap_or_default(),
+        (_, wanted, live) => !(is_part_of(wanted, live) && is_part_of(live, wanted)),
+    };
+    ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"].into_iter().filter(differs).collect()
+}
+
+/// The server adds defaults, and drops what is empty.
+fn is_part_of(part: &Value, whole: &Value) -> bool {
+    match part {
+        Value::Null => true,
+        Value::Object(fields) => fields.iter().all(|(name, value)| is_part_of(value, &whole[name])),
+        Value::Array(items) => {
+            items.len() == whole.as_array().map_or(0, Vec::len)
+                && items.iter().enumerate().all(|(index, item)| is_part_of(item, &whole[index]))
+        }
+        leaf => leaf == whole,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::holds::Holder;
-use super::{Event, Plan, Situation, advance, needs_handovers};
+use super::{Event, Plan, Situation, advance, gaps, needs_handovers};
 use crate::model::evidence::Evidence;
 use crate::model::key::Key;
 use crate::model::problem::Class;
@@ -50,11 +50,13 @@ pub fn review_after_applies(
     if let Evidence::Known(handovers) = handovers {
         weigh_handovers(ledger, &holder, &prunable, handovers);
     }
+    hold_what_gaps_lost(ledger, &holder, &prunable, situation);
     hold_for_failures(ledger, &holder, &prunable, &failing);
     let failures = failing.iter().map(|failure| failure.token).take(KNOWN_FAILURES);
     ledger.known = failures.chain(desired.collections.values().copied().take(KNOWN_COLLECTIONS)).collect();
 
-    if is_through && (handovers.known().is_some() || !needs_handovers(plan, situation)) {
+    let knows_handovers = handovers.known().is_some() || !needs_handovers(plan, situation);
+    if is_through && knows_handovers && gaps::is_traced(ledger, situation) {
         let free: Tokens = prunable.iter().map(|key| Token::of(key)).filter(|token| !ledger.stops(*token)).collect();
         let most = MOST_CLEARED_UNASKED.min(ledger.cleared.len() + ledger.room());
         ledger.cleared.fill(free.iter().copied(), most);
@@ -111,6 +113,22 @@ fn weigh_handovers(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], hand
             &unclaimed,
             HoldReason::Handover { instances, cause: one_line(&first.cause, CAUSE_CHARS) },
         );
+    }
+}
+
+fn hold_what_gaps_lost(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], situation: &Situation) {
+    let is_gap = |reason: &HoldReason| matches!(reason, HoldReason::Gap { .. });
+    let record = ledger.gaps.clone();
+    if gaps::is_traced(ledger, situation) {
+        holder.shrink(ledger, |hold, token| !is_gap(&hold.reason) || record.may_have_lost(*token));
+    }
+    let lost: Vec<_> = prunable.iter().copied().filter(|key| gaps::is_lost(ledger, Token::of(key))).collect();
+    if lost.is_empty() {
+        ledger.backlog.take_if(|backlog| is_gap(&backlog.reason));
+    } else {
+        let unheld: Vec<_> = lost.into_iter().filter(|key| !ledger.stops(Token::of(key))).collect();
+        let cause = gaps::cause(&record, &unheld, situation.snapshot);
+        hold_undecided(ledger, holder, &unheld, HoldReason::Gap { cause });
     }
 }
 

@@ -4,6 +4,7 @@ use croft_config::{DriftMode, Settings};
 use croft_manifests::Object;
 
 use super::Wave;
+use crate::model::foreign_marks::{Protection, marks_for};
 use crate::model::key::JOB;
 use crate::model::marks;
 
@@ -20,6 +21,8 @@ pub struct Options {
     pub force: bool,
     pub recreate: bool,
     pub prune: Option<bool>,
+    /// The mark that says to leave it as it is once it exists.
+    pub create_only: Option<&'static str>,
     /// JSON pointers from `sync.ignoreFields`.
     pub ignored: Vec<String>,
     /// Whether it is a Job that the cluster removes once it has finished.
@@ -35,13 +38,23 @@ impl Options {
             let known = KNOWN[..6].join(", ");
             return Err(format!("the annotation {name} is unknown. There are: {known}, image.<container>"));
         }
-        let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?.unwrap_or(settings.sync.drift);
+        // Only Flux's marks may be labels, and to look for labels takes parsing the object.
+        let whole = object.json().contains(".toolkit.fluxcd.io/").then(|| object.value()).unwrap_or_default();
+        let marked = |wanted| {
+            marks_for(wanted, |name| [object.annotation(name), whole["metadata"]["labels"][name].as_str()]).next()
+        };
+        let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?
+            .or(marked(Protection::TolerateDrift).map(|_| DriftMode::Tolerate))
+            .unwrap_or(settings.sync.drift);
         let flag = |name| parsed::<bool>(object, name, "\"true\" or \"false\"");
         let (wave, hook) = wave_and_hook(object)?;
         let ignore = marks::FLUX_IGNORE.into_iter().find(|name| object.annotation(name) == Some("true"));
         let pause = object.annotation(marks::PAUSE).filter(|value| *value != "false").map(|_| marks::PAUSE);
-        let skip = (ignore.or(pause).map(|name| format!("not applied, as git gives it the annotation {name}")))
-            .or(hook.map(|hook| format!("a {hook} hook is not applied. To sync it, use {} in its place", marks::WAVE)));
+        let skip = (ignore
+            .or(pause)
+            .or(marked(Protection::HandsOff))
+            .map(|name| format!("not applied, as git gives it the annotation {name}")))
+        .or(hook.map(|hook| format!("a {hook} hook is not applied. To sync it, use {} in its place", marks::WAVE)));
         let fits = |desired: &Option<String>, actual: &str| desired.as_ref().is_none_or(|desired| desired == actual);
         let rules = settings.sync.ignore_fields.iter();
         let rules = rules.filter(|rule| fits(&rule.kind, object.kind()) && fits(&rule.name, object.name()));
@@ -50,7 +63,8 @@ impl Options {
             wave,
             force: flag(marks::FORCE)?.unwrap_or(settings.sync.force),
             recreate: flag(marks::RECREATE)?.unwrap_or(false),
-            prune: flag(marks::PRUNE)?,
+            prune: flag(marks::PRUNE)?.or(marked(Protection::NeverDelete).map(|_| false)),
+            create_only: marked(Protection::CreateOnly),
             ignored: rules.flat_map(|rule| rule.paths.iter().cloned()).collect(),
             expires: is_job(object) && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),
             skip,

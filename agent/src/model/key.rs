@@ -18,6 +18,7 @@ pub struct Collection {
 /// A built-in kind, as group and name.
 pub type Kind = (&'static str, &'static str);
 
+pub const ACCOUNT: Kind = ("", "ServiceAccount");
 pub const AUTOSCALER: Kind = ("autoscaling", "HorizontalPodAutoscaler");
 pub const CLAIM: Kind = ("", "PersistentVolumeClaim");
 pub const CONFIG_MAP: Kind = ("", "ConfigMap");
@@ -26,6 +27,7 @@ pub const JOB: Kind = ("batch", "Job");
 pub const LEASE: Kind = ("coordination.k8s.io", "Lease");
 pub const NAMESPACE: Kind = ("", "Namespace");
 pub const SECRET: Kind = ("", "Secret");
+pub const STATEFUL_SET: Kind = ("apps", "StatefulSet");
 
 impl Collection {
     pub fn new((group, kind): (&str, &str), namespace: Option<&str>) -> Self {

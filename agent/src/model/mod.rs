@@ -4,6 +4,7 @@ pub mod backoff;
 pub mod change;
 pub mod evidence;
 pub mod fields;
+pub mod foreign_marks;
 pub mod key;
 pub mod live;
 pub mod marks;

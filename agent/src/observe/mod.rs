@@ -1,6 +1,7 @@
 //! All that is known of the cluster, health included.
 
 mod autoscalers;
+mod dependents;
 pub mod health;
 mod lister;
 mod observed;
@@ -12,11 +13,14 @@ mod store;
 mod survey;
 mod unlabelled;
 mod updates;
+mod users;
 mod watches;
 
+pub use dependents::owned_data;
 pub use observed::Observed;
 pub use observer::{Members, Observer};
-pub use pods::{foreign_pods, users_of};
+pub use pods::foreign_pods;
 pub use rights::RightsCheck;
 pub use store::{Found, Store};
 pub use survey::Survey;
+pub use users::{Usage, users_of};

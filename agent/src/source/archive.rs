@@ -29,6 +29,7 @@ pub struct Archive {
     /// By commit, as one pass may ask for both of those.
     snapshots: HashMap<String, Lookup<Token, Arc<Snapshot>>>,
     rerender: Lookup<(String, Token), Arc<Snapshot>>,
+    before_gaps: Lookup<(String, Token), Arc<Snapshot>>,
     lineage: Lookup<Range, Lineage>,
     empty_commit: Lookup<Range, bool>,
     trailers: Lookup<(Range, Token), Arc<HashSet<Key>>>,
@@ -44,6 +45,7 @@ impl Archive {
             kept: Vec::new(),
             snapshots: HashMap::new(),
             rerender: Lookup::new(&answered),
+            before_gaps: Lookup::new(&answered),
             lineage: Lookup::new(&answered),
             empty_commit: Lookup::new(&answered),
             trailers: Lookup::new(&answered),
@@ -96,6 +98,22 @@ impl Archive {
         let question = (commit.id.clone(), render_settings(&setup));
         let load = || async move { shared(source.load(&setup, commit).await) };
         self.rerender.ask(question, self.patience, load).await.known().cloned()
+    }
+
+    /// The commit that new gaps are compared with. Without one, the last answer is let go.
+    pub async fn before_gaps(&mut self, setup: &Arc<Setup>, id: Option<&str>) -> Evidence<Option<Arc<Snapshot>>> {
+        let kept = id.and_then(|id| self.kept(id)).cloned();
+        let Some(id) = id.filter(|_| kept.is_none()) else {
+            self.before_gaps.forget();
+            return Evidence::Known(kept);
+        };
+        let (source, setup, commit) = (self.source.fork(), setup.clone(), id.to_owned());
+        let question = (commit.clone(), render_settings(&setup));
+        let load = || async move { shared(source.snapshot(&setup, &commit).await) };
+        match self.before_gaps.ask(question, self.patience, load).await {
+            Evidence::Known(snapshot) => Evidence::Known(Some(snapshot)),
+            Evidence::Unknown(why) => Evidence::Unknown(why),
+        }
     }
 
     /// How `head` stands to `furthest`.
@@ -157,9 +175,10 @@ impl Archive {
 
     /// When the questions that failed may be asked again.
     pub fn retry_times(&self) -> impl Iterator<Item = Instant> {
-        let Self { snapshots, rerender, lineage, empty_commit, trailers, handovers, .. } = self;
+        let Self { snapshots, rerender, before_gaps, lineage, empty_commit, trailers, handovers, .. } = self;
         let others = [
             rerender.retry_at(),
+            before_gaps.retry_at(),
             handovers.retry_at(),
             lineage.retry_at(),
             empty_commit.retry_at(),

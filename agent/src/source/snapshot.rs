@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use croft_git::Commit;
-use croft_manifests::{Diagnostic, Loaded, Object};
+use croft_manifests::{Diagnostic, Gap, Loaded, Object};
 use jiff::Timestamp;
 
 use crate::model::key::Key;
@@ -24,6 +24,9 @@ pub struct Snapshot {
     pub objects: Vec<Object>,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
+    pub gaps: Vec<Gap>,
+    /// Stands for `gaps`, whichever lines they are on. Absent if there is none.
+    pub gaps_token: Option<Token>,
 }
 
 impl Snapshot {
@@ -41,7 +44,19 @@ impl Snapshot {
             settings: render_settings(setup),
             objects: loaded.objects,
             notes,
+            gaps_token: gaps_token(&loaded.gaps),
+            gaps: loaded.gaps,
         }
+    }
+
+    /// Adds what other paths hold. An object that both have has moved here, and is taken from `self`.
+    pub fn add_other_paths(&mut self, others: &Self, default_namespace: &str) {
+        let own = self.keys(default_namespace);
+        let is_theirs = |object: &&Object| !own.contains(&Key::namespaced(object, default_namespace));
+        self.objects.extend(others.objects.iter().filter(is_theirs).cloned());
+        self.notes.extend_from_slice(&others.notes);
+        self.gaps.extend_from_slice(&others.gaps);
+        self.gaps_token = gaps_token(&self.gaps);
     }
 
     pub fn id(&self) -> &str {
@@ -61,6 +76,12 @@ impl Snapshot {
     pub fn is_rendered_with(&self, setup: &Setup) -> bool {
         self.settings == render_settings(setup)
     }
+}
+
+fn gaps_token(gaps: &[Gap]) -> Option<Token> {
+    let mut parts: Vec<_> = gaps.iter().map(|gap| [&*gap.source.path, &gap.reason]).collect();
+    parts.sort_unstable();
+    (!parts.is_empty()).then(|| Token::of_parts(parts.as_flattened()))
 }
 
 pub(super) fn render_settings(setup: &Setup) -> Token {

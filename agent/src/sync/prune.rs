@@ -1,7 +1,7 @@
 //! Gathering the evidence that deletions need, and carrying out the rulings.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,33 +9,40 @@ use tokio::time::Instant;
 
 use super::Syncer;
 use super::pass::Pass;
-use crate::api::AccessError;
-use crate::decide::{self, Grounds, Plan, Ruling, Users};
+use crate::decide::{self, Dependents, Grounds, Plan, Ruling, Users};
 use crate::desired::tier;
 use crate::model::change::Action;
 use crate::model::evidence::Evidence;
 use crate::model::key::{AUTOSCALER, Key};
 use crate::model::live::Live;
 use crate::model::state::Token;
-use crate::observe::users_of;
+use crate::observe::{Usage, owned_data, users_of};
 use crate::source::Handovers;
+
+/// What the guards have asked of the cluster.
+#[derive(Default)]
+struct Answers {
+    users: Users,
+    dependents: Dependents,
+}
 
 impl Pass<'_> {
     /// Workloads go before what they use.
     pub async fn prune(&mut self, plan: &Plan, is_through: bool) {
+        self.trace_gaps(plan).await;
         let handovers = self.read_handovers(plan, is_through).await;
         self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
         let mut orphans = Vec::from_iter(&plan.orphans);
         orphans.sort_by_key(|live| Reverse(tier(&live.key.collection)));
         let mut released = Vec::new();
         for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
-            let rulings = self.rule(group, is_through, &handovers, &Users::new());
-            let asked = rulings
-                .iter()
-                .filter(|(live, ruling)| *ruling == Ruling::AskForUsers && self.syncer.retries.is_due(&live.key));
-            let users = self.read_users(plan, asked.map(|(live, _)| &live.key).collect()).await;
+            let mut answers = Answers::default();
+            let asked = self.asking(&Ruling::AskForUsers, group, is_through, &handovers, &answers);
+            answers.users = self.read_users(plan, &asked).await;
+            let asked = self.asking(&Ruling::AskForDependents, group, is_through, &handovers, &answers);
+            answers.dependents = self.read_dependents(&asked).await;
             let mut deleted = Vec::new();
-            for (live, ruling) in self.rule(group, is_through, &handovers, &users) {
+            for (live, ruling) in self.rule(group, is_through, &handovers, &answers) {
                 match ruling {
                     Ruling::Delete => deleted.push(live),
                     Ruling::Release => released.push(live),
@@ -52,7 +59,8 @@ impl Pass<'_> {
 
     /// For a pass that deletes nothing, and still says what would stay.
     pub fn rule_on_orphans_unpruned(&mut self, plan: &Plan) {
-        for (live, ruling) in self.rule(&Vec::from_iter(&plan.orphans), false, &Evidence::PENDING, &Users::new()) {
+        for (live, ruling) in self.rule(&Vec::from_iter(&plan.orphans), false, &Evidence::PENDING, &Answers::default())
+        {
             self.report_ruling(&live.key, ruling);
         }
     }
@@ -62,12 +70,26 @@ impl Pass<'_> {
         orphans: &[&'l Arc<Live>],
         is_through: bool,
         handovers: &Evidence<Handovers>,
-        users: &Users,
+        Answers { users, dependents }: &Answers,
     ) -> Vec<(&'l Arc<Live>, Ruling)> {
         self.decide(|situation, state| {
-            let grounds = Grounds { situation, ledger: &state.deletions, is_through, handovers, users };
+            let grounds = Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents };
             orphans.iter().map(|live| (*live, decide::deletion(live, &grounds))).collect()
         })
+    }
+
+    /// Those of `orphans` whose ruling is this question, and whose next try is due.
+    fn asking<'l>(
+        &mut self,
+        question: &Ruling,
+        orphans: &[&'l Arc<Live>],
+        is_through: bool,
+        handovers: &Evidence<Handovers>,
+        answers: &Answers,
+    ) -> Vec<&'l Live> {
+        let rulings = self.rule(orphans, is_through, handovers, answers).into_iter();
+        let asking = rulings.filter(|(live, ruling)| ruling == question && self.syncer.retries.is_due(&live.key));
+        asking.map(|(live, _)| &**live).collect()
     }
 
     fn report_ruling(&mut self, key: &Key, ruling: Ruling) {
@@ -83,7 +105,7 @@ impl Pass<'_> {
                 self.report.is_worth_waiting |= is_fresh && !self.is_dry_run();
                 self.syncer.retries.fail(key, problem, None);
             }
-            Ruling::Delete | Ruling::Release | Ruling::Wait | Ruling::AskForUsers => {}
+            Ruling::Delete | Ruling::Release | Ruling::Wait | Ruling::AskForUsers | Ruling::AskForDependents => {}
         }
     }
 
@@ -105,40 +127,70 @@ impl Pass<'_> {
         handovers
     }
 
-    /// What uses each of `keys`, which are ConfigMaps and Secrets.
-    async fn read_users(&mut self, plan: &Plan, keys: Vec<&Key>) -> Users {
-        let mut by_namespace = BTreeMap::<_, HashSet<&Key>>::new();
-        for key in keys {
-            by_namespace.entry(key.namespace()).or_default().insert(key);
-        }
+    /// What uses each of `asked`.
+    async fn read_users(&mut self, plan: &Plan, asked: &[&Live]) -> Users {
         let mut users = Users::new();
-        for (namespace, keys) in by_namespace {
-            let (found, of_the_rest) = match users_of(&self.syncer.cluster, namespace, &keys).await {
-                Ok(found) => (found, Evidence::Known(None)),
-                Err(AccessError::Denied(_)) => {
+        for (namespace, asked) in by_namespace(asked) {
+            let keys: HashSet<_> = asked.iter().map(|live| &live.key).collect();
+            let rehearsed = self.changes.written.iter().filter(|_| self.is_dry_run());
+            let outdated = rehearsed.map(|written| &written.change.object).collect();
+            let usage = users_of(&self.syncer.cluster, namespace, &keys, &self.target.desired, &outdated).await;
+            let (found, of_the_rest) = match usage {
+                Ok(Usage { users, is_blind: false }) => (users, Evidence::Known(None)),
+                Ok(Usage { users, is_blind: true }) => {
                     self.read_health().await;
                     let with_orphans = !self.is_dry_run();
                     let workload = self.decide(|situation, state| {
                         decide::unfinished_workload(namespace, plan, situation, state, with_orphans).cloned()
                     });
-                    (
-                        Vec::new(),
-                        Evidence::Known(
-                            workload.map(|key| format!("croft may not list pods, and {key} has not rolled out")),
-                        ),
-                    )
+                    let doubt = workload.map(|key| format!("croft may not list pods, and {key} has not rolled out"));
+                    (users, Evidence::Known(doubt))
                 }
-                Err(error) => (Vec::new(), Evidence::failed(error.problem(false))),
+                Err(error) => (HashMap::new(), Evidence::failed(error.problem(false))),
             };
             users.extend(keys.into_iter().map(|key| (key.clone(), of_the_rest.clone())));
             users.extend(
-                found
-                    .into_iter()
-                    .rev()
-                    .map(|(key, user)| (key, Evidence::Known(Some(format!("{user} still uses it"))))),
+                found.into_iter().map(|(key, user)| (key, Evidence::Known(Some(format!("{user} still uses it"))))),
             );
         }
         users
+    }
+
+    /// What would go with each of `asked`: data, or a member that git still has.
+    async fn read_dependents(&self, asked: &[&Live]) -> Dependents {
+        let mut dependents = Dependents::new();
+        for (namespace, asked) in by_namespace(asked) {
+            let keys: Vec<_> = asked.iter().map(|live| &live.key).collect();
+            let data = owned_data(&self.syncer.cluster, namespace, &keys).await;
+            let members = self.syncer.observer.observed().objects.members();
+            let in_git = members.filter(|live| self.target.desired.mentioned.contains(&live.key));
+            let owning: HashMap<_, _> =
+                in_git.flat_map(|live| live.facts.owners.iter().map(|owner| (owner, &live.key))).collect();
+            for live in asked {
+                let member = owning.get(&live.uid).map(|key| format!("{key}, which git still has"));
+                let found = match &data {
+                    Ok(data) => Evidence::Known(data.get(&live.uid).cloned().or(member)),
+                    Err(error) => Evidence::failed(error.problem(false)),
+                };
+                dependents.insert(live.key.clone(), found);
+            }
+        }
+        dependents
+    }
+
+    /// Finds out which objects the commit's gaps have lost.
+    async fn trace_gaps(&mut self, plan: &Plan) {
+        let commit = self.decide(|situation, state| decide::commit_before_gaps(state, plan, situation));
+        let mut before = self.syncer.selector.archive.before_gaps(&self.syncer.setup, commit.as_deref()).await;
+        // A folder can be compared with no access to git. That shows the most that a commit of it could delete.
+        if self.target.snapshot.git.is_none() && before.failure().is_some() {
+            before = Evidence::Known(None);
+        }
+        if before.is_pending() {
+            self.await_git(&before, "deletions wait for git to tell what the files that are now skipped had in them");
+            self.report.is_unfinished = true;
+        }
+        self.decide(|situation, state| decide::trace_gaps(state, plan, situation, &before));
     }
 
     /// What the deletions have changed that no watch will report.
@@ -167,4 +219,10 @@ impl Pass<'_> {
             timer.at(Instant::now() + Duration::from_secs(1));
         }
     }
+}
+
+fn by_namespace<'l>(objects: &[&'l Live]) -> BTreeMap<Option<&'l str>, Vec<&'l Live>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    objects.iter().for_each(|live| groups.entry(live.key.namespace()).or_default().push(*live));
+    groups
 }

@@ -141,7 +141,7 @@ impl Applier<'_> {
             return Err(refused());
         }
         let allowed = step.replacement.check(replace::has_finished(&object));
-        allowed.map_err(|remedy| WriteError::Immutable { status: Box::new(refusal.clone()), remedy })?;
+        allowed.map_err(|remedy| replace::immutable(refusal, &step.placed, &object, remedy))?;
         self.replace(current).await
     }
 

@@ -14,6 +14,8 @@ pub enum WriteError {
         status: Box<Status>,
         remedy: String,
     },
+    /// To replace it would delete data. This says which, and the remedy.
+    TakesData(String),
     /// The old object must go first, and has not yet.
     Replacing,
     /// Something between croft and the store removes its marks.
@@ -69,6 +71,7 @@ impl WriteError {
                 };
                 Problem::new(Reason::Immutable, format!("{fields} cannot be changed in place{words}. {remedy}"))
             }
+            Self::TakesData(why) => Problem::new(Reason::Immutable, format!("cannot be changed in place, and {why}")),
             Self::NotTried => {
                 Problem::new(Reason::Unavailable, "not tried, as writes of this kind keep failing. croft tries again")
             }

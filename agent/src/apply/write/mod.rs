@@ -15,7 +15,7 @@ use send::Sender;
 use serde_json::Value;
 
 use crate::api::{Cluster, Resource};
-use crate::decide::Step;
+use crate::decide::{Cascade, Step};
 use crate::model::change::Action;
 use crate::model::live::Live;
 
@@ -55,7 +55,7 @@ impl Writer<'_> {
 
     /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.
     pub async fn delete(&self, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
-        remove::delete(self.sender(), resource, live).await
+        remove::delete(self.sender(), resource, live, Cascade::Delete).await
     }
 
     /// Removes croft's marks, and nothing else.

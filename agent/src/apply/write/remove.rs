@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Sender, WriteError};
 use crate::api::{ApiError, Request, Resource};
+use crate::decide::Cascade;
 use crate::model::live::Live;
 use crate::model::marks;
 
@@ -16,12 +17,17 @@ pub enum Removed {
     Terminating(Box<Live>),
 }
 
-pub(super) async fn delete(sender: Sender<'_>, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
+pub(super) async fn delete(
+    sender: Sender<'_>,
+    resource: &Resource,
+    live: &Live,
+    cascade: Cascade,
+) -> Result<Removed, WriteError> {
     let mut version = live.version.clone();
     for _ in 0..ATTEMPTS {
         let options = json!({
             "preconditions": {"uid": live.uid, "resourceVersion": version},
-            "propagationPolicy": "Background",
+            "propagationPolicy": if cascade == Cascade::Orphan { "Orphan" } else { "Background" },
             // With a body, the server reads no option from the query.
             "dryRun": if sender.dry_run { &["All"][..] } else { &[] },
         });

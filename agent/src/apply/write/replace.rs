@@ -8,8 +8,10 @@ use super::WriteError;
 use super::remove::{self, Removed};
 use super::send::Sender;
 use crate::api::{ApiError, Cause, Request, Status};
+use crate::decide::{Cascade, immutable_fields};
 use crate::desired::Placed;
 use crate::model::live::Live;
+use crate::observe::owned_data;
 
 /// How often, a tenth of a second apart, a replacement checks whether the old object's finalizers are done.
 const POLLS: usize = 20;
@@ -45,6 +47,20 @@ pub(super) async fn validate_create(sender: Sender<'_>, placed: &Placed, live: &
     }
 }
 
+/// The error for an object that is not replaced, with the fields that `refusal` leaves unnamed.
+pub(super) fn immutable(refusal: &Status, placed: &Placed, live: &Value, mut remedy: String) -> WriteError {
+    let (mut status, fields) = (Box::new(refusal.clone()), immutable_fields(placed, live));
+    if let Some(cause) = refusal.details.causes.first().filter(|_| !fields.is_empty()) {
+        let named =
+            |field| Cause { field: format!("spec.{field}"), message: "field is immutable".into(), ..cause.clone() };
+        status.details.causes = fields.iter().map(named).collect();
+    }
+    if fields == ["volumeClaimTemplates"] {
+        remedy += ". A replacement keeps its pods and claims, so only new claims get the new template";
+    }
+    WriteError::Immutable { status, remedy }
+}
+
 /// Deletes the old object, once it is sure that the new one can be created. `object` is the whole of `live`.
 pub(super) async fn delete_old(
     sender: Sender<'_>,
@@ -54,7 +70,9 @@ pub(super) async fn delete_old(
 ) -> Result<(), WriteError> {
     validate_create(sender, placed, object).await?;
     sender.require("patch", &placed.resource, &placed.key).await?;
-    match remove::delete(sender, &placed.resource, live).await? {
+    let data = owned_data(sender.cluster, placed.key.namespace(), &[&placed.key]).await?.remove(&live.uid);
+    let cascade = Cascade::of(placed, object, data.as_deref()).map_err(WriteError::TakesData)?;
+    match remove::delete(sender, &placed.resource, live, cascade).await? {
         Removed::Terminating(_) if !sender.dry_run => wait_until_gone(sender, placed).await,
         Removed::Terminating(_) | Removed::Gone => Ok(()),
     }

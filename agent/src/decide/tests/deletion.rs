@@ -161,3 +161,13 @@ fn what_git_still_names_and_what_is_no_proven_member_is_no_orphan() {
         assert!(scene.plan().orphans.is_empty(), "{in_git:?} {was:?}");
     }
 }
+
+#[test]
+fn an_owner_goes_only_once_it_is_known_to_take_no_data_along_or_is_marked_to() {
+    let owns: Change = |scene, key| scene.dependents.extend([(key.clone(), Evidence::Known(Some("a claim".into())))]);
+    assert_eq!(ruling(DEPLOYMENT, Was::Applied, |scene, _| scene.dependents.clear()), Ruling::AskForDependents);
+    assert!(matches!(ruling(DEPLOYMENT, Was::Applied, owns), Ruling::Keep(note) if note.message.contains("a claim")));
+    assert_eq!(ruling(DEPLOYMENT, Was::MarkedToGo, owns), Ruling::Delete);
+    let unknown = ruling(DEPLOYMENT, Was::Applied, |scene, key| scene.dependents.extend([(key.clone(), outage())]));
+    assert!(matches!(unknown, Ruling::Postpone(why) if why.reason == Reason::Unavailable));
+}

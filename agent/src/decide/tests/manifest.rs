@@ -26,6 +26,7 @@ pub struct Manifest {
     pub key: Key,
     pub version: u32,
     pub has_ttl: bool,
+    file: &'static str,
     annotations: BTreeMap<&'static str, String>,
 }
 
@@ -51,7 +52,13 @@ pub fn job_with_ttl(name: &str) -> Manifest {
 
 impl Manifest {
     pub fn new(kind: Kind, name: &str) -> Self {
-        Self { key: collection(kind).key(name), version: 1, has_ttl: false, annotations: BTreeMap::new() }
+        Self {
+            key: collection(kind).key(name),
+            version: 1,
+            has_ttl: false,
+            file: "objects.yaml",
+            annotations: BTreeMap::new(),
+        }
     }
 
     pub fn v(&self, version: u32) -> Self {
@@ -62,6 +69,10 @@ impl Manifest {
         let mut manifest = self.clone();
         manifest.annotations.insert(annotation, value.to_owned());
         manifest
+    }
+
+    pub fn in_file(&self, file: &'static str) -> Self {
+        Self { file, ..self.clone() }
     }
 
     pub fn in_wave(&self, wave: i64) -> Self {
@@ -102,7 +113,7 @@ impl Manifest {
         if self.has_ttl {
             value["spec"] = json!({"ttlSecondsAfterFinished": 0});
         }
-        Object::from_value(value, Source::file("objects.yaml")).unwrap()
+        Object::from_value(value, Source::file(self.file)).unwrap()
     }
 }
 

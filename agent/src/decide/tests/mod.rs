@@ -6,6 +6,8 @@ mod sim;
 
 mod choice;
 mod deletion;
+mod foreign_marks;
+mod gaps;
 mod hold_bounds;
 mod holds;
 mod jobs;

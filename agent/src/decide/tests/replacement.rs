@@ -1,11 +1,13 @@
 //! When an object that cannot be changed may be deleted and created again.
 
 use croft_config::Settings;
+use serde_json::json;
 
 use super::manifest::{Manifest, config, job};
 use super::scene::{Scene, Was};
+use crate::decide::Cascade;
 use crate::decide::Replacement::{self, *};
-use crate::model::key::CLAIM;
+use crate::model::key::{CLAIM, STATEFUL_SET};
 use crate::model::marks::{PRUNE, RECREATE};
 
 fn replacement(in_git: &Manifest, was: Was) -> Replacement {
@@ -54,5 +56,29 @@ fn a_running_job_is_not_cut_short_and_each_refusal_has_its_remedy() {
     ];
     for (replacement, has_finished, words) in cases {
         assert!(replacement.check(has_finished).is_err_and(|remedy| remedy.contains(words)), "{replacement:?}");
+    }
+}
+
+#[test]
+fn a_replacement_takes_data_along_only_if_it_is_marked_to_and_cannot_keep_it() {
+    let set = Manifest::new(STATEFUL_SET, "db");
+    let (templates, service) = (json!({"volumeClaimTemplates": [{}]}), json!({"serviceName": "old"}));
+    let (selector, data) = (json!({"selector": {"matchLabels": {"app": "old"}}}), Some("a claim"));
+    let cases = [
+        (set.clone(), &templates, None, Some(Cascade::Orphan)),
+        (set.clone(), &templates, data, Some(Cascade::Orphan)),
+        (set.with(PRUNE, "true"), &templates, data, Some(Cascade::Orphan)),
+        (set.clone(), &service, None, Some(Cascade::Delete)),
+        (set.clone(), &service, data, Some(Cascade::Orphan)),
+        (set.clone(), &selector, None, Some(Cascade::Delete)),
+        (set.clone(), &selector, data, None),
+        (set.with(PRUNE, "true"), &selector, data, Some(Cascade::Delete)),
+        (config("a"), &service, None, Some(Cascade::Delete)),
+        (config("a"), &service, data, None),
+    ];
+    for (in_git, live_spec, data, expected) in cases {
+        let scene = Scene::new(std::slice::from_ref(&in_git), Settings::default());
+        let cascade = Cascade::of(&scene.commit.desired.objects[0], &json!({"spec": live_spec}), data);
+        assert_eq!(cascade.ok(), expected, "{in_git:?} {live_spec} {data:?}");
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::manifest::{self, KINDS, Manifest, Rendered, collection};
-use crate::decide::{Grounds, Plan, Rollout, Ruling, Situation, Users, deletion};
+use crate::decide::{Dependents, Grounds, Plan, Rollout, Ruling, Situation, Users, deletion};
 use crate::desired::Placed;
 use crate::model::evidence::Evidence;
 use crate::model::key::Key;
@@ -52,6 +52,7 @@ pub struct Scene {
     pub is_through: bool,
     pub handovers: Evidence<Handovers>,
     pub users: Users,
+    pub dependents: Dependents,
 }
 
 impl Scene {
@@ -68,6 +69,7 @@ impl Scene {
             is_through: true,
             handovers: Evidence::Known(Handovers::default()),
             users: Users::new(),
+            dependents: Dependents::new(),
         }
     }
 
@@ -75,6 +77,7 @@ impl Scene {
         let placed = &Rendered::new("earlier", [manifest], &self.setup).desired.objects[0];
         self.observed.objects.record(&manifest.key, (was != Was::Absent).then(|| self.live(placed, was)));
         self.users.insert(manifest.key.clone(), Evidence::Known(None));
+        self.dependents.insert(manifest.key.clone(), Evidence::Known(None));
     }
 
     /// The metadata that an apply of `placed` leaves, and then `was`.
@@ -126,9 +129,12 @@ impl Scene {
     }
 
     pub fn ruling(&self, live: &Live) -> Ruling {
-        let Self { state, is_through, handovers, users, .. } = self;
+        let Self { state, is_through, handovers, users, dependents, .. } = self;
         self.decide(|situation| {
-            deletion(live, &Grounds { situation, ledger: &state.deletions, is_through: *is_through, handovers, users })
+            deletion(
+                live,
+                &Grounds { situation, ledger: &state.deletions, is_through: *is_through, handovers, users, dependents },
+            )
         })
     }
 

@@ -34,6 +34,7 @@ pub struct Meta {
 pub struct OwnerReference {
     pub kind: String,
     pub name: String,
+    pub uid: String,
     pub controller: bool,
 }
 

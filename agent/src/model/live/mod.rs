@@ -10,6 +10,7 @@ pub use meta::{Meta, Partial};
 pub use owner::Owner;
 
 use crate::model::fields::{Manager, Operation};
+use crate::model::foreign_marks::{Protection, marks_for};
 use crate::model::key::{Collection, Key};
 use crate::model::marks::{self, Digest, Instance};
 use crate::model::state::STATE_LABEL;
@@ -63,7 +64,7 @@ pub struct Facts {
     pub membership: Membership,
     pub labelled: bool,
     pub digest: Option<Digest>,
-    /// `croft.sync/prune`; anything but `"true"` means keep.
+    /// `croft.sync/prune`, where anything but `"true"` means keep; or else another tool's mark to keep it.
     pub prune: Option<bool>,
     pub pause: Option<Pause>,
     /// See [`marks::LEFT_ALONE`].
@@ -71,7 +72,8 @@ pub struct Facts {
     pub owner: Option<Box<Owner>>,
     /// `Kind/name` of the controller that owns it.
     pub controller: Option<String>,
-    pub has_owners: bool,
+    /// The UIDs of the objects whose deletion takes this one along.
+    pub owners: Box<[String]>,
     pub terminating_since: Option<Timestamp>,
     pub finalizers: Vec<String>,
     pub flux_mark: Option<String>,
@@ -113,16 +115,19 @@ impl Live {
             _ => Membership::Outsider,
         };
         let ignore = marks::FLUX_IGNORE.iter().find_map(|name| meta.annotation(name));
-        let helm_keeps = meta.annotation("helm.sh/resource-policy") == Some("keep");
+        let marked = |wanted| marks_for(wanted, |name| [meta.annotation(name), meta.label(name)]);
+        let is_kept = marked(Protection::NeverDelete).chain(marked(Protection::HandsOff)).next().is_some();
+        // A mark that croft itself applied is git's to take back.
+        let is_hands_off = marked(Protection::HandsOff).any(|mark| !applied.is_some_and(|entry| entry.mentions(mark)));
         let facts = Facts {
             membership,
             labelled,
             digest: meta.annotation(marks::DIGEST).and_then(Digest::parse),
             prune: match ignore {
                 Some("true" | "sync_only") => Some(false),
-                _ => meta.annotation(marks::PRUNE).map(|value| value == "true").or(helm_keeps.then_some(false)),
+                _ => meta.annotation(marks::PRUNE).map(|value| value == "true").or(is_kept.then_some(false)),
             },
-            pause: if ignore == Some("true") {
+            pause: if ignore == Some("true") || is_hands_off {
                 Some(Pause::Forever)
             } else {
                 meta.annotation(marks::PAUSE).and_then(Pause::parse)
@@ -130,7 +135,7 @@ impl Live {
             left_alone: meta.annotation(marks::LEFT_ALONE).map(Box::from),
             owner: Owner::of(&meta, instance, applied).map(Box::new),
             controller: meta.controller().map(|owner| format!("{}/{}", owner.kind, owner.name)),
-            has_owners: !meta.owner_references.is_empty(),
+            owners: meta.owner_references.iter().map(|owner| owner.uid.clone()).collect(),
             terminating_since: meta.deletion_timestamp,
             flux_mark: marks::FLUX_MARK.iter().find_map(|name| meta.label(name)).map(str::to_owned),
             is_a_state: meta.label(STATE_LABEL).is_some_and(|name| meta.name == format!("{name}-state")) && !labelled,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{HOLD_NAME_BYTES, HOLD_NAMES, NAME_CHARS};
-use super::{Token, Tokens};
+use super::{GapLedger, Token, Tokens};
 use crate::model::key::{Collection, Key};
 use crate::model::text::{one_line, some_of};
 
@@ -34,10 +34,14 @@ pub enum HoldReason {
         instances: BTreeSet<String>,
         cause: String,
     },
+    /// The objects' file is still there, and gives them no more. This hold ends when it is mended or removed.
+    Gap {
+        cause: String,
+    },
 }
 
-/// A croft that has no `Handover` would take the whole state for damaged. So that is stored as a change of source with
-/// one more field, which such a croft holds until it is approved.
+/// A croft that has no `Handover` or `Gap` would take the whole state for damaged. So each is stored as a change of
+/// source with one more field, which such a croft holds until it is approved.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum StoredReason {
@@ -46,14 +50,23 @@ enum StoredReason {
         stand_in: HoldReason,
         handover: (BTreeSet<String>, String),
     },
+    Gap {
+        #[serde(flatten, with = "HoldReason")]
+        stand_in: HoldReason,
+        gap: String,
+    },
     Other(#[serde(with = "HoldReason")] HoldReason),
 }
 
 impl Serialize for HoldReason {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let stand_in = Self::SourceChanged { settings: vec!["the path of another instance".into()] };
+        let changed = |what: &str| Self::SourceChanged { settings: vec![what.into()] };
         match self.clone() {
-            Self::Handover { instances, cause } => StoredReason::Handover { stand_in, handover: (instances, cause) },
+            Self::Handover { instances, cause } => StoredReason::Handover {
+                stand_in: changed("the path of another instance"),
+                handover: (instances, cause),
+            },
+            Self::Gap { cause } => StoredReason::Gap { stand_in: changed("a file that had objects"), gap: cause },
             other => StoredReason::Other(other),
         }
         .serialize(serializer)
@@ -64,6 +77,7 @@ impl<'de> Deserialize<'de> for HoldReason {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(match StoredReason::deserialize(deserializer)? {
             StoredReason::Handover { handover: (instances, cause), .. } => Self::Handover { instances, cause },
+            StoredReason::Gap { gap: cause, .. } => Self::Gap { cause },
             StoredReason::Other(reason) => reason,
         })
     }
@@ -72,7 +86,7 @@ impl<'de> Deserialize<'de> for HoldReason {
 impl HoldReason {
     /// Whether the hold can end with no consent from a person.
     pub fn ends_by_itself(&self) -> bool {
-        matches!(self, Self::Failure { .. } | Self::Handover { .. })
+        matches!(self, Self::Failure { .. } | Self::Handover { .. } | Self::Gap { .. })
     }
 }
 
@@ -136,6 +150,9 @@ impl Hold {
                 Fix that; or, if they are to be deleted, run `croft approve`",
                 some_of(instances, 3)
             ),
+            HoldReason::Gap { cause } => format!(
+                "{cause}. Put the objects back; or, if they are to be deleted, remove the file or run `croft approve`"
+            ),
         };
         let (count, shown) = (self.objects.len(), self.names.len().min(10));
         let more = if count > shown { format!(" and {} more", count - shown) } else { String::new() };
@@ -180,6 +197,8 @@ pub struct Ledger {
     pub known: Tokens,
     /// What was known before the current commit. These failures hold nothing.
     pub standing: Tokens,
+    #[serde(skip_serializing_if = "GapLedger::is_empty")]
+    pub gaps: GapLedger,
 }
 
 impl Ledger {
@@ -208,10 +227,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_handover_is_stored_as_a_reason_that_the_first_format_has() {
-        let reason = HoldReason::Handover { instances: ["other".to_owned()].into(), cause: "a typo".into() };
-        let stored = serde_json::to_value(&reason).unwrap();
-        assert!(stored["type"] == "sourceChanged" && stored["settings"].is_array(), "{stored}");
-        assert_eq!(serde_json::from_value::<HoldReason>(stored).unwrap(), reason);
+    fn a_later_reason_is_stored_as_one_that_the_first_format_has() {
+        let handover = HoldReason::Handover { instances: ["other".to_owned()].into(), cause: "a typo".into() };
+        for reason in [handover, HoldReason::Gap { cause: "a.yaml is empty".into() }] {
+            let stored = serde_json::to_value(&reason).unwrap();
+            assert!(stored["type"] == "sourceChanged" && stored["settings"].is_array(), "{stored}");
+            assert_eq!(serde_json::from_value::<HoldReason>(stored).unwrap(), reason);
+        }
     }
 }

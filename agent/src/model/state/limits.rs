@@ -33,6 +33,8 @@ pub const HOLD_BLOCKERS: usize = 100;
 /// Held, approved and allowed, together.
 pub const DELETIONS: usize = 12_000;
 pub const DISTRUSTED: usize = 2000;
+/// The objects that are remembered one by one as lost with their file.
+pub const LOST: usize = 300;
 /// A failure that is not remembered counts as new, and so holds deletions.
 pub const KNOWN_FAILURES: usize = 500;
 pub const KNOWN_COLLECTIONS: usize = 1000;
@@ -130,6 +132,7 @@ mod tests {
         }
         ledger.distrust =
             Some(Distrust { reason: HoldReason::Recovery, unseen: Default::default(), objects: tokens(0, DISTRUSTED) });
+        tokens(0, LOST).iter().for_each(|token| ledger.gaps.lost.set(*token, Some(*token)));
         ledger.known = tokens(0, KNOWN_FAILURES + KNOWN_COLLECTIONS);
         ledger.standing = ledger.known.clone();
         state.rollout.unproven = tokens(0, UNPROVEN);

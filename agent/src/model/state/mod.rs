@@ -2,6 +2,7 @@
 
 mod controls;
 mod document;
+mod gaps;
 mod holds;
 mod jobs;
 pub mod limits;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 
 pub use controls::{Approval, Controls, InstancePause};
 pub use document::{Content, Document, STATE_LABEL};
+pub use gaps::GapLedger;
 pub use holds::{Backlog, Distrust, Hold, HoldReason, Ledger};
 pub use jobs::{JobLedger, JobResult};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};

@@ -140,6 +140,10 @@ impl TokenMap {
     pub fn retain(&mut self, keep: impl Fn(&Token) -> bool) {
         self.0.retain(|object, _| keep(object));
     }
+
+    pub fn retain_values(&mut self, keep: impl Fn(&Token) -> bool) {
+        self.0.retain(|_, value| keep(value));
+    }
 }
 
 impl From<TokenMap> for String {

@@ -9,7 +9,7 @@ use super::repository::number;
 use super::selector::{Target, render_of};
 use super::{Fault, Memory, Question, Sim, Status};
 use crate::decide::tests::manifest::applied;
-use crate::decide::{self, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
+use crate::decide::{self, Dependents, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::live::Live;
@@ -242,8 +242,12 @@ impl Pass<'_> {
             let (key, sim) = (&live.key, &self.sim);
             let user = sim.ask(Question::Users, |_| sim.cluster.in_use.contains(key).then(|| "a pod".to_owned()));
             let users = &Users::from([(key.clone(), user)]);
+            let dependents = &Dependents::from([(key.clone(), Evidence::Known(None))]);
             let ruling = self.decide(|situation, state| {
-                decide::deletion(live, &Grounds { situation, ledger: &state.deletions, is_through, handovers, users })
+                decide::deletion(
+                    live,
+                    &Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents },
+                )
             });
             match ruling {
                 Ruling::Delete | Ruling::Release => self.remove(live, ruling == Ruling::Delete)?,
@@ -251,7 +255,7 @@ impl Pass<'_> {
                     self.sim.memory.failures.insert(key.clone(), Failure { problem, change: None });
                 }
                 Ruling::Keep(problem) | Ruling::Stuck(problem) => self.outcome.problems.push(problem),
-                Ruling::Wait | Ruling::AskForUsers => {}
+                Ruling::Wait | Ruling::AskForUsers | Ruling::AskForDependents => {}
             }
         }
         Ok(())

@@ -1,0 +1,128 @@
+//! Telling an object that someone removed from one that was lost with its file, as a failed download loses it.
+//!
+//! A commit's gaps are compared once with the last completed commit. What they lost is remembered apart from any hold,
+//! since another hold or a guard may cover the object first, and end before the file is mended.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use croft_manifests::Gap;
+
+use super::{Plan, Situation};
+use crate::model::evidence::{Evidence, Unknown};
+use crate::model::key::{Collection, Key};
+use crate::model::state::limits::{CAUSE_CHARS, LOST};
+use crate::model::state::{GapLedger, Ledger, State, Token};
+use crate::model::text::{one_line, some_of};
+use crate::source::Snapshot;
+
+/// The commit that git must be asked for, if the gaps are new and may have lost something.
+pub fn commit_before_gaps(state: &State, plan: &Plan, situation: &Situation) -> Option<String> {
+    let ledger = &state.deletions;
+    let may_have_lost = || {
+        plan.orphans.iter().any(|live| !ledger.cleared.contains(&Token::of(&live.key)))
+            || !unlisted(state, situation).is_empty()
+    };
+    let is_needed = !situation.snapshot.gaps.is_empty() && !is_traced(ledger, situation) && may_have_lost();
+    state.rollout.completed.clone().filter(|_| is_needed)
+}
+
+/// Takes git's answer to [`commit_before_gaps`], and forgets what is lost no longer.
+pub fn trace_gaps(state: &mut State, plan: &Plan, situation: &Situation, before: &Evidence<Option<Arc<Snapshot>>>) {
+    let (snapshot, unlisted) = (situation.snapshot, unlisted(state, situation));
+    let Ledger { gaps, cleared, .. } = &mut state.deletions;
+    let is_undecided = |key: &Key| !cleared.contains(&Token::of(key));
+    // With no deletion to hold, a commit that is gone for good must not keep this one from completing.
+    gaps.unanswered = before.failure().is_some() && plan.prunable.iter().any(|live| is_undecided(&live.key));
+    let paths: HashSet<_> = snapshot.gaps.iter().map(path_token).collect();
+    gaps.lost.retain_values(|path| paths.contains(path));
+    if let Evidence::Known(Some(before)) = before {
+        record_lost(gaps, before, plan, situation, &unlisted);
+    }
+    if !gaps.unanswered && !matches!(before, Evidence::Unknown(Unknown::Pending)) {
+        gaps.traced = snapshot.gaps_token;
+    }
+    if gaps.lost.is_empty() && !gaps.overflowed {
+        return;
+    }
+    let orphans = plan.orphans.iter().map(|live| &live.key);
+    let pending: HashSet<_> = orphans.filter(|key| is_undecided(key)).map(Token::of).collect();
+    gaps.lost.retain(|object| pending.contains(object) || !unlisted.is_empty());
+    gaps.overflowed &= !paths.is_empty() && (!pending.is_empty() || !unlisted.is_empty());
+}
+
+fn record_lost(
+    ledger: &mut GapLedger,
+    before: &Snapshot,
+    plan: &Plan,
+    situation: &Situation,
+    unlisted: &HashSet<Collection>,
+) {
+    let new = new_gaps(before, situation.snapshot);
+    let namespace = &before.source.default_namespace;
+    let mut record = |key: &Key, gap: &Gap| match ledger.lost.get(Token::of(key)) {
+        Some(_) => {}
+        None if ledger.lost.len() < LOST => ledger.lost.set(Token::of(key), Some(path_token(gap))),
+        None => ledger.overflowed = true,
+    };
+    let orphans: HashSet<_> = plan.orphans.iter().map(|live| &live.key).collect();
+    let mut of_unknown_file: BTreeSet<_> = plan.prunable.iter().map(|live| &live.key).collect();
+    for object in &before.objects {
+        let keys = Key::either(object, namespace);
+        keys.iter().for_each(|key| _ = of_unknown_file.remove(key));
+        if !keys.iter().any(|key| situation.desired.mentioned.contains(key))
+            && let Some(gap) = new.iter().find(|gap| gap.explains(object))
+        {
+            let may_exist = |key: &&Key| orphans.contains(key) || unlisted.contains(&key.collection);
+            keys.iter().filter(may_exist).for_each(|key| record(key, gap));
+        }
+    }
+    // A commit in between, which never completed, may have brought these in any file.
+    if let Some(gap) = new.iter().find(|gap| !gap.is_ordinary()) {
+        of_unknown_file.into_iter().for_each(|key| record(key, gap));
+    }
+}
+
+/// A file that was already so has lost nothing since.
+fn new_gaps<'a>(before: &Snapshot, now: &'a Snapshot) -> Vec<&'a Gap> {
+    let mut old = HashMap::<_, usize>::new();
+    before.gaps.iter().for_each(|gap| *old.entry((&gap.source.path, &gap.reason)).or_default() += 1);
+    let mut new = Vec::new();
+    for gap in &now.gaps {
+        match old.get_mut(&(&gap.source.path, &gap.reason)) {
+            Some(count @ 1..) => *count -= 1,
+            _ => new.push(gap),
+        }
+    }
+    new
+}
+
+/// Whether it is known what the commit's gaps have lost.
+pub(super) fn is_traced(ledger: &Ledger, situation: &Situation) -> bool {
+    situation.snapshot.gaps.is_empty() || ledger.gaps.traced == situation.snapshot.gaps_token
+}
+
+/// Whether it may have been lost, and nobody has consented to its deletion.
+pub(super) fn is_lost(ledger: &Ledger, object: Token) -> bool {
+    ledger.gaps.may_have_lost(object) && !ledger.cleared.contains(&object)
+}
+
+/// Names the files that have lost `keys`.
+pub(super) fn cause(ledger: &GapLedger, keys: &[&Key], snapshot: &Snapshot) -> String {
+    let paths: HashSet<_> = keys.iter().filter_map(|key| ledger.lost.get(Token::of(key))).collect();
+    let mut gaps = Vec::from_iter(&snapshot.gaps);
+    gaps.retain(|gap| paths.is_empty() || paths.contains(&path_token(gap)));
+    gaps.sort_by_key(|gap| gap.is_ordinary());
+    let files = some_of(gaps.iter().map(|gap| format!("{} {}", gap.source, gap.reason)), 3);
+    let doubt = if ledger.unanswered { "the commit before cannot be read to tell what was there, and " } else { "" };
+    one_line(&format!("{doubt}{files}"), CAUSE_CHARS)
+}
+
+fn path_token(gap: &Gap) -> Token {
+    Token::of_parts([&*gap.source.path])
+}
+
+/// The collections that may hide orphans.
+fn unlisted(state: &State, situation: &Situation) -> HashSet<Collection> {
+    state.collections.iter().filter(|collection| !situation.observed.objects.is_listed(collection)).cloned().collect()
+}

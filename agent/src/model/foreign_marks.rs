@@ -1,0 +1,51 @@
+//! The marks with which other tools protect an object. They mean here what they mean there.
+
+const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const FLUX_DRIFT: &str = "helm.toolkit.fluxcd.io/driftDetection";
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+/// What a mark asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protection {
+    NeverDelete,
+    /// Neither apply nor delete.
+    HandsOff,
+    CreateOnly,
+    TolerateDrift,
+}
+
+const MARKS: [(&str, &str, Protection); 13] = [
+    (FLUX_PRUNE, "disabled", Protection::NeverDelete),
+    (FLUX_RECONCILE, "disabled", Protection::HandsOff),
+    (FLUX_APPLY, "Ignore", Protection::HandsOff),
+    (FLUX_APPLY, "IfNotPresent", Protection::CreateOnly),
+    (FLUX_DRIFT, "disabled", Protection::TolerateDrift),
+    (ARGO_OPTIONS, "Prune=false", Protection::NeverDelete),
+    (ARGO_OPTIONS, "Delete=false", Protection::NeverDelete),
+    // The confirmation is given in Argo CD, and so never comes.
+    (ARGO_OPTIONS, "Prune=confirm", Protection::NeverDelete),
+    (ARGO_OPTIONS, "Delete=confirm", Protection::NeverDelete),
+    ("helm.sh/resource-policy", "keep", Protection::NeverDelete),
+    ("kapp.k14s.io/delete-strategy", "orphan", Protection::NeverDelete),
+    ("cli-utils.sigs.k8s.io/on-remove", "keep", Protection::NeverDelete),
+    ("client.lifecycle.config.k8s.io/deletion", "detach", Protection::NeverDelete),
+];
+
+/// The names of the marks that ask for `wanted`. `values` gives the annotation and the label of a name.
+///
+/// Flux reads both, in any letter case, and Argo CD reads a list. Each mark is read in all of these ways.
+pub fn marks_for<'a>(
+    wanted: Protection,
+    values: impl Fn(&str) -> [Option<&'a str>; 2],
+) -> impl Iterator<Item = &'static str> {
+    let is_set = move |name, value: &str| {
+        values(name)
+            .into_iter()
+            .flatten()
+            .flat_map(|list| list.split(','))
+            .any(|item| item.trim().eq_ignore_ascii_case(value))
+    };
+    MARKS.into_iter().filter(move |(name, value, asks)| *asks == wanted && is_set(name, value)).map(|(name, ..)| name)
+}

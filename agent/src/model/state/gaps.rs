@@ -1,0 +1,28 @@
+//! Which objects left git only because their file gives none any more.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Token, TokenMap};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GapLedger {
+    /// Stands for the gaps that were last compared with an earlier commit. Absent if there were none.
+    pub traced: Option<Token>,
+    /// Each lost object, with the path of its gap.
+    pub lost: TokenMap,
+    /// More objects were lost than `lost` has room for, so any may be.
+    pub overflowed: bool,
+    /// The earlier commit cannot be read, so any object may be lost.
+    pub unanswered: bool,
+}
+
+impl GapLedger {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn may_have_lost(&self, object: Token) -> bool {
+        self.overflowed || self.unanswered || self.lost.get(object).is_some()
+    }
+}
