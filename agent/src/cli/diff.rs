@@ -57,6 +57,23 @@ impl Rehearsal {
         self.source.load_options(&self.setup).await
     }
 
+    /// If `folder` is one of several paths, the others: from the branch, or failing that from the work tree.
+    async fn other_paths(&self, folder: &Folder) -> Result<Option<Arc<Snapshot>>, Failure> {
+        let paths = folder.other_paths(&self.setup.settings.git.paths);
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let mut setup = Setup::clone(&self.setup);
+        setup.settings.git.paths.clone_from(&paths);
+        let head = Head::read(&self.source, &Arc::new(setup)).await;
+        let Some(problem) = head.problems().next() else { return Ok(head.snapshot) };
+        let why = format!("cannot read {} from the branch: {}", paths.join(", "), harmless(&problem.to_string()));
+        let options = self.load_options().await.map_err(Failure::usage)?;
+        let loaded = folder.load_beside(paths, options).await?.ok_or_else(|| Failure::usage(&why))?;
+        tell(format_args!("{why}. The files on disk are used in its place\n"));
+        Ok(Some(Arc::new(Snapshot::new(None, loaded, &self.setup))))
+    }
+
     pub async fn run(self, head: &Head) -> Report {
         let mut syncer = Syncer::new(self.cluster, &self.source, self.setup, Role::Preview);
         // A first pass has no earlier commit in mind, and so never asks for a fetch.
@@ -77,7 +94,11 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
                 tell(folder.quote(&errors));
                 Failure::usage(format_args!("nothing was compared, because of {}", counted(errors.len(), "error")))
             })?;
-            Head::of(Snapshot::new(None, loaded, &setup))
+            let mut snapshot = Snapshot::new(None, loaded, &setup);
+            if let Some(others) = rehearsal.other_paths(&folder).await? {
+                snapshot.add_other_paths(&others, setup.scope.default_namespace());
+            }
+            Head::of(snapshot)
         }
     };
     let report = rehearsal.run(&head).await;

@@ -1,6 +1,6 @@
 //! A folder on disk, loaded as a commit would be, for `render`, `check` and `diff`.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use croft_manifests::{DiskTree, Entry, EntryKind, Loaded, Loader, Options, Tree};
 
@@ -16,13 +16,36 @@ pub struct Folder {
     tree: DiskTree,
     /// From the root of the work tree.
     path: String,
+    /// From the root of the file system.
+    location: PathBuf,
     is_repository: bool,
 }
 
 impl Folder {
     pub fn open(dir: &Path) -> Result<Self, String> {
-        let (tree, path) = DiskTree::open(dir).map_err(|error| format!("cannot read {}: {error}", dir.display()))?;
-        Ok(Self { tree, path, is_repository: dir.join(".git").exists() })
+        let unreadable = |error| format!("cannot read {}: {error}", dir.display());
+        let ((tree, path), location) =
+            (DiskTree::open(dir).map_err(unreadable)?, dir.canonicalize().map_err(unreadable)?);
+        Ok(Self { tree, path, location, is_repository: dir.join(".git").exists() })
+    }
+
+    /// If the folder is one of `paths`, the others. Outside a work tree, only the end of its own path can tell.
+    pub fn other_paths(&self, paths: &[String]) -> Vec<String> {
+        let is_in_work_tree = self.location.ancestors().any(|folder| folder.join(".git").exists());
+        let is_this = |path: &&String| {
+            let path: PathBuf =
+                Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            let fits = if is_in_work_tree { path == Path::new(&self.path) } else { self.location.ends_with(&path) };
+            fits && path != Path::new("")
+        };
+        let (this, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_this);
+        others.into_iter().filter(|_| !this.is_empty()).cloned().collect()
+    }
+
+    /// `paths` as the work tree around the folder has them, if they load.
+    pub async fn load_beside(&self, paths: Vec<String>, options: Options) -> Result<Option<Loaded>, Failure> {
+        let (loaded, errors) = self.read(Options { paths, ..options }).await?;
+        Ok(errors.is_empty().then_some(loaded))
     }
 
     /// How to load with no cluster at hand.
@@ -41,6 +64,10 @@ impl Folder {
         if !self.is_repository {
             options.paths = vec![self.path.clone()];
         }
+        self.read(options).await
+    }
+
+    async fn read(&self, options: Options) -> Result<(Loaded, Vec<Finding>), Failure> {
         let tree = self.tree.clone();
         let load = tokio::task::spawn_blocking(move || Loader::default().inspect(&tree, &options));
         // Renderers run in process groups of their own, which Ctrl-C does not reach.
