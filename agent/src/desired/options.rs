@@ -2,6 +2,7 @@
 
 use croft_config::{DriftMode, Settings};
 use croft_manifests::Object;
+use serde_json::Value;
 
 use super::Wave;
 use crate::model::foreign_marks::{Protection, marks_for};
@@ -39,7 +40,7 @@ impl Options {
             return Err(format!("the annotation {name} is unknown. There are: {known}, image.<container>"));
         }
         // Only Flux's marks may be labels, and to look for labels takes parsing the object.
-        let whole = object.json().contains(".toolkit.fluxcd.io/").then(|| object.value()).unwrap_or_default();
+        let whole = if object.json().contains(".toolkit.fluxcd.io/") { object.value() } else { Value::Null };
         let marked = |wanted| {
             marks_for(wanted, |name| [object.annotation(name), whole["metadata"]["labels"][name].as_str()]).next()
         };
