@@ -56,6 +56,8 @@ pub enum Action {
     Forward,
     /// Answers with this code and a `Status`; a 429 has `Retry-After: 1`. The server sees nothing.
     Refuse(u16),
+    /// Answers 429, with this many seconds in `Retry-After`. The server sees nothing.
+    Throttle(u32),
     /// Answers with this code and body. The server sees nothing.
     Answer(u16, Value),
     /// Closes the connection. The server sees nothing.
@@ -199,6 +201,10 @@ impl Shared {
             };
             let reply = match &action {
                 Action::Refuse(code) => Ok((Head::response(*code), failure_status(*code).to_string().into_bytes())),
+                Action::Throttle(seconds) => Ok((
+                    Head::response(429).with("retry-after", &seconds.to_string()),
+                    failure_status(429).to_string().into_bytes(),
+                )),
                 Action::Answer(code, body) => Ok((Head::response(*code), body.to_string().into_bytes())),
                 Action::Cut | Action::Hang => Ok((Head::response(0), Vec::new())),
                 _ => forward(&mut server, head, &call),
@@ -214,7 +220,7 @@ impl Shared {
                     wire::send(&mut client, &reply.with("retry-after", "1").message(&body))?;
                     continue;
                 }
-                Action::Forward | Action::Refuse(_) | Action::Answer(..) => {}
+                Action::Forward | Action::Refuse(_) | Action::Throttle(_) | Action::Answer(..) => {}
                 Action::Cut => return Ok(()),
                 Action::Hang => return wait_for_close(client),
                 Action::LoseReply(then) => {

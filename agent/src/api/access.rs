@@ -20,6 +20,11 @@ impl Cluster {
         Self { rights: Rights::new(api.clone()), api, instance: instance.into() }
     }
 
+    /// A clone for the state, which must not queue behind other requests.
+    pub fn with_priority(&self) -> Self {
+        Self { api: self.api.with_priority(), rights: self.rights.with_priority(), instance: self.instance.clone() }
+    }
+
     /// Runs `request`, unless `need` is denied.
     pub async fn checked<T>(
         &self,

@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::throttle::Throttles;
 use super::{ApiError, ConnectError, Fence, Request, Status, Target};
 
 const PAGE_SIZE: &str = "500";
-const THROTTLED_RETRIES: u32 = 8;
+const THROTTLED_RETRIES: u32 = 6;
 const OUTAGE_RETRIES: u32 = 2;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// The settings under `api`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,12 +39,20 @@ type Observer = Box<dyn Fn(&'static str, Option<u16>) + Send + Sync>;
 
 /// A client for the API server. Clones share one limit and one fence.
 #[derive(Clone)]
-pub struct Api(Arc<Shared>);
+pub struct Api(Arc<Shared>, Lane);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lane {
+    Common,
+    /// For the Lease and the state. Their few requests are all that can tell of trouble with the others.
+    Priority,
+}
 
 struct Shared {
     target: Target,
     fence: Fence,
     observer: OnceLock<Observer>,
+    throttles: Throttles,
     link: Mutex<Link>,
 }
 
@@ -53,8 +61,6 @@ struct Link {
     connected_at: Instant,
     limits: Limits,
     limiter: Arc<DefaultDirectRateLimiter>,
-    /// `Retry-After` holds back every request, not only the one that was turned away.
-    quiet_until: Instant,
 }
 
 #[derive(Deserialize)]
@@ -84,9 +90,23 @@ impl Api {
     /// Reads the kubeconfig or the pod's account. Sends no request.
     pub async fn connect(target: &Target, limits: Limits) -> Result<Self, ConnectError> {
         let (client, now) = (target.client().await?, Instant::now());
-        let link = Link { client, connected_at: now, limits, limiter: limiter(limits.qps), quiet_until: now };
+        let link = Link { client, connected_at: now, limits, limiter: limiter(limits.qps) };
         let (target, link) = (target.clone(), Mutex::new(link));
-        Ok(Self(Arc::new(Shared { target, fence: Fence::default(), observer: OnceLock::new(), link })))
+        Ok(Self(
+            Arc::new(Shared {
+                target,
+                fence: Fence::default(),
+                observer: OnceLock::new(),
+                throttles: Throttles::default(),
+                link,
+            }),
+            Lane::Common,
+        ))
+    }
+
+    /// A clone whose requests pass the rate limit, and wait for no other request's `Retry-After`.
+    pub fn with_priority(&self) -> Self {
+        Self(self.0.clone(), Lane::Priority)
     }
 
     pub fn fence(&self) -> &Fence {
@@ -158,6 +178,7 @@ impl Api {
                 Err(error) => error,
             };
             let allowed = match (&error, error.code()) {
+                _ if error.retry_at().is_some() => 0,
                 (_, Some(429)) => THROTTLED_RETRIES,
                 (ApiError::Transport(_), _) | (_, Some(401 | 502..=504)) => OUTAGE_RETRIES,
                 // For a write, 500 is mostly a webhook that is down, and slow to say so.
@@ -179,7 +200,11 @@ impl Api {
 
     /// Sends a request once, and gives the body of a successful answer unread.
     pub(super) async fn open(&self, request: &Request) -> Result<Body, ApiError> {
-        let client = self.wait_for_turn().await;
+        let kind = match self.1 {
+            Lane::Common => request.kind(),
+            Lane::Priority => format!("croft's own {} ({})", request.kind(), request.verb),
+        };
+        let client = self.wait_for_turn(&kind).await?;
         if request.fenced && !self.0.fence.is_open() {
             return Err(ApiError::Fenced);
         }
@@ -191,27 +216,30 @@ impl Api {
         }
         let (head, body) = answer?.into_parts();
         if head.status.is_success() {
+            self.0.throttles.served(&kind);
             return Ok(body);
         }
         let retry_after = head.headers.get(http::header::RETRY_AFTER).and_then(|s| s.to_str().ok()?.parse().ok());
-        if let Some(seconds) = retry_after {
-            self.link().quiet_until = Instant::now() + Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER);
-        }
         if head.status == http::StatusCode::UNAUTHORIZED {
             self.reconnect().await;
         }
         let text = self.within_deadline(body.collect_bytes()).await?.unwrap_or_default();
-        Err(ApiError::Status(Box::new(Status::parse(head.status.as_u16(), &text))))
+        let status = Status::parse(head.status.as_u16(), &text);
+        if let Some(seconds) = retry_after.filter(|_| matches!(status.code, 429 | 500..)) {
+            self.0.throttles.refused(&kind, &status, Duration::from_secs(seconds));
+        }
+        Err(ApiError::Status(Box::new(status)))
     }
 
-    async fn wait_for_turn(&self) -> kube::Client {
-        let limiter = self.link().limiter.clone();
-        limiter.until_ready().await;
-        let quiet_until = self.link().quiet_until;
-        if quiet_until > Instant::now() {
-            sleep_until(quiet_until).await;
+    async fn wait_for_turn(&self, kind: &str) -> Result<kube::Client, ApiError> {
+        while let Some(time) = self.0.throttles.turn(kind)? {
+            sleep_until(time).await;
         }
-        self.link().client.clone()
+        if self.1 == Lane::Common {
+            let limiter = self.link().limiter.clone();
+            limiter.until_ready().await;
+        }
+        Ok(self.link().client.clone())
     }
 
     async fn within_deadline<T>(&self, work: impl Future<Output = T>) -> Result<T, ApiError> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
 /// One field that the server objects to.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Status {
     pub reason: String,
     pub message: String,
     pub details: Details,
+    /// Set if the request was not sent, as the server has asked for a wait until then.
+    #[serde(skip)]
+    pub retry_at: Option<Instant>,
 }
 
 impl Status {
@@ -75,6 +79,11 @@ impl ApiError {
 
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
+    }
+
+    /// When the server takes requests for this kind again, if it has asked for a wait.
+    pub fn retry_at(&self) -> Option<Instant> {
+        self.status()?.retry_at
     }
 
     pub fn is_not_found(&self) -> bool {

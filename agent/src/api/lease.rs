@@ -34,7 +34,7 @@ pub(crate) struct Leases {
 impl Leases {
     pub(crate) fn new(api: Api, namespace: &str, instance: &str) -> Self {
         let collection = Resource::leases().path_in(Some(namespace));
-        Self { api, collection, name: format!("{instance}-leader") }
+        Self { api: api.with_priority(), collection, name: format!("{instance}-leader") }
     }
 
     fn path(&self) -> String {

@@ -13,6 +13,7 @@ mod rights;
 pub(crate) mod secret;
 mod secret_cache;
 mod state_store;
+mod throttle;
 pub(crate) mod token;
 mod watch;
 mod watch_set;

@@ -41,7 +41,10 @@ fn without_values(status: &Status) -> String {
             place.unwrap_or("a field").trim_start_matches('.')
         );
     }
-    if matches!(status.code, 401 | 404 | 429) || message.contains("is forbidden: exceeded quota") {
+    if matches!(status.code, 401 | 404 | 429)
+        || status.retry_at.is_some()
+        || message.contains("is forbidden: exceeded quota")
+    {
         return message.clone();
     }
     let fields = status.details.causes.iter().filter(|cause| !cause.field.is_empty());

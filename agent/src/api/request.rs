@@ -111,6 +111,21 @@ impl Request {
         self.query("fieldSelector", &format!("metadata.name={name}"))
     }
 
+    /// The resource as kubectl names it, such as `deployments.apps`. For discovery, the path.
+    pub(super) fn kind(&self) -> String {
+        let path = self.target.split('?').next().unwrap_or_default();
+        let segments: Vec<_> = path.split('/').skip(1).collect();
+        let (dot, group, rest) = match segments.as_slice() {
+            ["api", _, rest @ ..] => ("", "", rest),
+            ["apis", group, _, rest @ ..] => (".", *group, rest),
+            _ => return path.to_owned(),
+        };
+        match rest {
+            ["namespaces", _, plural, ..] | [plural, ..] => format!("{plural}{dot}{group}"),
+            [] => path.to_owned(),
+        }
+    }
+
     pub(super) fn is_read(&self) -> bool {
         self.method == Method::GET
     }
@@ -161,6 +176,16 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_path_segment() {
         assert_eq!(escape("../a?b=c&d é"), "..%2Fa%3Fb%3Dc%26d%20%C3%A9");
+    }
+
+    #[test]
+    fn a_kind_is_the_same_in_every_namespace_and_version() {
+        let kind = |path| Request::list(path).labelled("a/b").kind();
+        assert_eq!(kind("/apis/apps/v1/namespaces/a/deployments/web"), "deployments.apps");
+        assert_eq!(kind("/apis/apps/v2/deployments"), "deployments.apps");
+        assert_eq!(kind("/api/v1/namespaces/a/secrets"), "secrets");
+        assert_eq!(kind("/api/v1/namespaces/a"), "namespaces");
+        assert_eq!(kind("/apis/apps/v1"), "/apis/apps/v1");
     }
 
     #[test]

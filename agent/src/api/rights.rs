@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
@@ -11,7 +11,6 @@ use k8s_openapi::api::authorization::v1::{
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{Api, ApiError, Request, Resource};
@@ -88,16 +87,51 @@ struct Answers {
     user: Option<String>,
 }
 
+impl Answers {
+    /// What is known of `need`, if anything. A "no" counts if it was given after `since`.
+    fn look_up(&self, need: &Need, since: Instant) -> Result<bool, Question> {
+        let is_fresh = |at: &Instant| *at + DENIAL_LIFE > since;
+        // A rules review cannot tell a Role's wildcard from a ClusterRole's, so it does not serve cluster-scoped kinds.
+        if let Some(namespace) = &need.namespace {
+            match self.rules.get(namespace) {
+                Some((rules, _)) if grants(rules, need) => return Ok(true),
+                Some((rules, _)) if rules.incomplete => {}
+                Some((_, at)) if is_fresh(at) => return Ok(false),
+                _ => return Err(Question::Rules(namespace.clone())),
+            }
+        }
+        let access = |need: Need| match self.access.get(&need) {
+            Some((allowed, at)) if *allowed || is_fresh(at) => Ok(*allowed),
+            _ => Err(Question::Access(need)),
+        };
+        // One answer for a whole resource spares a review for each object.
+        Ok(access(Need { name: None, ..need.clone() })? || (need.name.is_some() && access(need.clone())?))
+    }
+}
+
+/// What the server has to be asked.
+enum Question {
+    Rules(String),
+    Access(Need),
+}
+
 /// Clones share their answers.
 #[derive(Clone)]
 pub struct Rights {
     api: Api,
     answers: Arc<Mutex<Answers>>,
+    /// Held during a review, so that requests that begin together ask once.
+    asking: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Rights {
     pub fn new(api: Api) -> Self {
-        Self { api, answers: Arc::default() }
+        Self { api, answers: Arc::default(), asking: Arc::default() }
+    }
+
+    /// A clone whose reviews wait for no others.
+    pub(super) fn with_priority(&self) -> Self {
+        Self { api: self.api.with_priority(), answers: self.answers.clone(), asking: Arc::default() }
     }
 
     pub async fn require(&self, need: Need) -> Result<(), AccessError> {
@@ -105,35 +139,28 @@ impl Rights {
     }
 
     pub async fn allows(&self, need: &Need) -> Result<bool, ApiError> {
-        let mut answers = self.answers.lock().await;
-        // A rules review cannot tell a Role's wildcard from a ClusterRole's, so it does not serve cluster-scoped kinds.
-        if let Some(namespace) = &need.namespace {
-            let is_settled =
-                |(rules, at): &(Rules, Instant)| grants(rules, need) || rules.incomplete || at.elapsed() < DENIAL_LIFE;
-            if !answers.rules.get(namespace).is_some_and(is_settled) {
-                let mut review = SelfSubjectRulesReview::default();
-                review.spec.namespace = Some(namespace.clone());
-                // No answer proves no denial.
-                let rules = self.send(&review).await?.status.unwrap_or(Rules { incomplete: true, ..Rules::default() });
-                answers.rules.insert(namespace.clone(), (rules, Instant::now()));
-            }
-            match answers.rules.get(namespace) {
-                Some((rules, _)) if grants(rules, need) => return Ok(true),
-                Some((rules, _)) if !rules.incomplete => return Ok(false),
-                _ => {}
+        let (began, mut turn) = (Instant::now(), None);
+        loop {
+            let known = self.answers().look_up(need, began);
+            match known {
+                Ok(allowed) => return Ok(allowed),
+                Err(_) if turn.is_none() => turn = Some(self.asking.lock().await),
+                Err(Question::Rules(namespace)) => self.ask_for_rules(namespace).await?,
+                Err(Question::Access(need)) => self.ask_for_access(need).await?,
             }
         }
-        // One answer for a whole resource spares a review for each object.
-        Ok(self.access(&mut answers, &Need { name: None, ..need.clone() }).await?
-            || (need.name.is_some() && self.access(&mut answers, need).await?))
     }
 
-    async fn access(&self, answers: &mut Answers, need: &Need) -> Result<bool, ApiError> {
-        if let Some((allowed, _)) =
-            answers.access.get(need).filter(|(allowed, at)| *allowed || at.elapsed() < DENIAL_LIFE)
-        {
-            return Ok(*allowed);
-        }
+    async fn ask_for_rules(&self, namespace: String) -> Result<(), ApiError> {
+        let mut review = SelfSubjectRulesReview::default();
+        review.spec.namespace = Some(namespace.clone());
+        // No answer proves no denial.
+        let rules = self.send(&review).await?.status.unwrap_or(Rules { incomplete: true, ..Rules::default() });
+        self.answers().rules.insert(namespace, (rules, Instant::now()));
+        Ok(())
+    }
+
+    async fn ask_for_access(&self, need: Need) -> Result<(), ApiError> {
         let mut review = SelfSubjectAccessReview::default();
         review.spec.resource_attributes = Some(ResourceAttributes {
             verb: Some(need.verb.to_owned()),
@@ -144,27 +171,34 @@ impl Rights {
             ..ResourceAttributes::default()
         });
         let allowed = self.send(&review).await?.status.is_some_and(|status| status.allowed);
-        answers.access.insert(need.clone(), (allowed, Instant::now()));
-        Ok(allowed)
+        self.answers().access.insert(need, (allowed, Instant::now()));
+        Ok(())
     }
 
     /// Drops all answers if `error` shows that rights were taken away.
     pub async fn notice(&self, error: &ApiError) {
         if error.is_forbidden() {
-            let mut answers = self.answers.lock().await;
-            *answers = Answers { user: answers.user.take(), ..Answers::default() };
+            // Answers that are on their way may be from before.
+            let _turn = self.asking.lock().await;
+            let mut answers = self.answers();
+            answers.rules.clear();
+            answers.access.clear();
         }
     }
 
     /// The name that the API server knows this client by.
     pub async fn user(&self) -> Result<String, ApiError> {
-        let mut answers = self.answers.lock().await;
-        if let Some(user) = &answers.user {
-            return Ok(user.clone());
+        let _turn = self.asking.lock().await;
+        if let Some(user) = self.answers().user.clone() {
+            return Ok(user);
         }
         let status = self.send(&SelfSubjectReview::default()).await?.status;
         let user = status.and_then(|status| status.user_info?.username).unwrap_or_else(|| "unknown".to_owned());
-        Ok(answers.user.insert(user).clone())
+        Ok(self.answers().user.insert(user).clone())
+    }
+
+    fn answers(&self) -> MutexGuard<'_, Answers> {
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn send<R: k8s_openapi::Resource + Serialize + DeserializeOwned>(&self, review: &R) -> Result<R, ApiError> {

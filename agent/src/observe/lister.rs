@@ -60,7 +60,11 @@ impl Lister {
                     self.clear(observed, collection);
                     observed.unserved.insert(collection.clone());
                 }
-                Err(error) => self.fail(observed, collection, &error.into()),
+                Err(error) => {
+                    // Discovery remembers its failures too.
+                    self.discovery.forget(&collection.group);
+                    self.fail(observed, collection, &error.into());
+                }
             }
         }
         due
@@ -95,11 +99,13 @@ impl Lister {
     }
 
     pub fn fail(&mut self, observed: &mut Observed, collection: &Collection, error: &AccessError) {
-        if matches!(error, AccessError::Api(_)) {
-            self.discovery.forget(&collection.group);
-        }
         observed.objects.drop_listing(collection);
         self.set_unreadable(observed, collection, error.problem(false));
+        let AccessError::Api(error) = error else { return };
+        match error.retry_at() {
+            Some(time) => self.retries.entry(collection.clone()).or_default().due = time,
+            None => self.discovery.forget(&collection.group),
+        }
     }
 
     fn set_unreadable(&mut self, observed: &mut Observed, collection: &Collection, problem: Problem) {

@@ -164,6 +164,12 @@ impl Observer {
                     self.observed.autoscalers.listed.insert(namespace);
                 }
                 Err(AccessError::Denied(_)) => {}
+                // Only what an autoscaler may scale waits for them.
+                Err(AccessError::Api(error)) if error.retry_at().is_some() => {
+                    for key in scaled.iter().filter(|key| key.collection.namespace == namespace) {
+                        self.lister.fail(&mut self.observed, &key.collection, &error.clone().into());
+                    }
+                }
                 Err(error) => return Err(error),
             }
         }

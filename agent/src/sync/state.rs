@@ -53,6 +53,7 @@ pub(super) struct StateKeeper {
 
 impl StateKeeper {
     pub fn new(cluster: &Cluster) -> Self {
+        let cluster = cluster.with_priority();
         Self {
             cluster: cluster.clone(),
             state: State::default(),
@@ -61,7 +62,7 @@ impl StateKeeper {
             foreign_commit: None,
             has_met_another_writer: false,
             stored: None,
-            watch: WatchSet::new(cluster.clone()),
+            watch: WatchSet::new(cluster),
         }
     }
 

@@ -4,4 +4,5 @@ mod crashes;
 mod eventful;
 mod model;
 mod requests;
+mod throttling;
 mod watches;
