@@ -12,6 +12,8 @@ use serde_json::json;
 use crate::api::{Api, ApiError, Request, Resource, escape};
 
 const LEASE_SECONDS: i32 = 20;
+/// Why the holder cannot store its status. The state cannot say that of itself.
+const STATE_ERROR: &str = "croft.sync/state-error";
 
 /// Empty if the Lease is free.
 pub(crate) fn holder(lease: &Lease) -> &str {
@@ -46,7 +48,12 @@ impl Leases {
     }
 
     /// Takes, renews or creates the Lease. `None` means that it is no longer as in `seen`.
-    pub(crate) async fn claim(&self, seen: Option<&Lease>, identity: &str) -> Result<Option<Lease>, ApiError> {
+    pub(crate) async fn claim(
+        &self,
+        seen: Option<&Lease>,
+        identity: &str,
+        state_error: Option<&str>,
+    ) -> Result<Option<Lease>, ApiError> {
         let now = Some(MicroTime(Timestamp::now()));
         let mut spec = LeaseSpec {
             holder_identity: Some(identity.to_owned()),
@@ -67,21 +74,27 @@ impl Leases {
                 other => other.map(Some),
             };
         };
-        self.change(seen, spec).await
+        self.change(seen, spec, state_error).await
     }
 
     pub(crate) async fn release(&self, identity: &str) -> Result<(), ApiError> {
         while let Some(held) = self.read().await?.filter(|lease| holder(lease) == identity) {
             // `LeaseSpec` cannot write the null that removes a field.
-            if self.change(&held, json!({ "holderIdentity": null })).await?.is_some() {
+            if self.change(&held, json!({ "holderIdentity": null }), None).await?.is_some() {
                 break;
             }
         }
         Ok(())
     }
 
-    async fn change(&self, seen: &Lease, spec: impl Serialize) -> Result<Option<Lease>, ApiError> {
-        let patch = json!({ "metadata": { "resourceVersion": seen.metadata.resource_version }, "spec": spec });
+    async fn change(
+        &self,
+        seen: &Lease,
+        spec: impl Serialize,
+        state_error: Option<&str>,
+    ) -> Result<Option<Lease>, ApiError> {
+        let (version, annotations) = (&seen.metadata.resource_version, json!({ STATE_ERROR: state_error }));
+        let patch = json!({ "metadata": { "resourceVersion": version, "annotations": annotations }, "spec": spec });
         match self.api.find(&Request::merge_patch(&self.path(), &patch).unfenced()).await {
             Err(error) if error.is_conflict() => Ok(None),
             other => other,
@@ -97,15 +110,14 @@ pub enum Presence {
     Unknown,
     Live {
         holder: String,
+        /// Why it cannot store its status.
+        #[serde(skip)]
+        state_error: Option<String>,
     },
     /// The last holder freed the Lease.
-    Stopped {
-        since: Option<Timestamp>,
-    },
+    Stopped { since: Option<Timestamp> },
     /// The holder no longer renews it.
-    Lost {
-        since: Option<Timestamp>,
-    },
+    Lost { since: Option<Timestamp> },
 }
 
 /// Reads the Lease once. Unlike the election, this has to trust the clocks.
@@ -115,9 +127,12 @@ pub async fn presence(api: &Api, namespace: &str, instance: &str) -> Result<Pres
     };
     let since = lease.spec.as_ref().and_then(|spec| Some(spec.renew_time.as_ref()?.0));
     let ends = since.and_then(|renewed| renewed.checked_add(duration(&lease)).ok());
+    let state_error = lease.metadata.annotations.as_ref().and_then(|all| all.get(STATE_ERROR)).cloned();
     Ok(match holder(&lease) {
         "" => Presence::Stopped { since },
-        holder if ends.is_some_and(|ends| ends > Timestamp::now()) => Presence::Live { holder: holder.to_owned() },
+        holder if ends.is_some_and(|ends| ends > Timestamp::now()) => {
+            Presence::Live { holder: holder.to_owned(), state_error }
+        }
         _ => Presence::Lost { since },
     })
 }
@@ -125,7 +140,7 @@ pub async fn presence(api: &Api, namespace: &str, instance: &str) -> Result<Pres
 /// Who holds the Lease, if anyone has renewed it in time.
 pub async fn live_holder(api: &Api, namespace: &str, instance: &str) -> Result<Option<String>, ApiError> {
     Ok(match presence(api, namespace, instance).await? {
-        Presence::Live { holder } => Some(holder),
+        Presence::Live { holder, .. } => Some(holder),
         Presence::Unknown | Presence::Stopped { .. } | Presence::Lost { .. } => None,
     })
 }

@@ -209,13 +209,20 @@ impl Overview {
             );
             overview.add(Problem::new(Reason::AgentLost, message));
         }
+        if let Presence::Live { state_error: Some(error), .. } = &overview.agent {
+            let message = format!("the agent cannot store its status, so all of this may be out of date: {error}");
+            overview.phase = Phase::Failed;
+            overview.add(Problem::new(Reason::BadState, message).classed(Class::Interruption));
+        }
         overview
     }
 
     fn add(&mut self, finding: Problem) {
         const MOST: usize = 50;
         let (list, count) = match finding.reason {
-            Reason::Unhealthy | Reason::AgentLost | Reason::Paused => (&mut self.problems, &mut self.problem_count),
+            Reason::Unhealthy | Reason::AgentLost | Reason::BadState | Reason::Paused => {
+                (&mut self.problems, &mut self.problem_count)
+            }
             _ => (&mut self.notes, &mut self.note_count),
         };
         *count += 1;

@@ -37,6 +37,8 @@ pub struct Report {
     pub is_paused: bool,
     /// Whether the settings do not fit the state, so that nothing was tried.
     pub has_bad_settings: bool,
+    /// Why none of this is in the state, whose status may then be out of date.
+    pub state_error: Option<String>,
 }
 
 impl Report {

@@ -31,11 +31,13 @@ pub struct Election {
 
 impl Election {
     /// Closes the fence of `api`, and from then on opens it only while this process holds the Lease.
-    pub fn start(api: Api, namespace: &str, instance: &str) -> Self {
+    /// Each renewal passes `state_error` on to `croft status`.
+    pub fn start(api: Api, namespace: &str, instance: &str, state_error: watch::Receiver<Option<String>>) -> Self {
         api.fence().close();
         let (leases, identity) = (Leases::new(api, namespace, instance), Arc::<str>::from(identity()));
         let leading = watch::Sender::new(false);
-        let candidate = Candidate { leases: leases.clone(), identity: identity.clone(), held: None, rival: None };
+        let candidate =
+            Candidate { leases: leases.clone(), identity: identity.clone(), state_error, held: None, rival: None };
         let campaign = tokio::spawn(candidate.campaign(leading.clone())).abort_handle();
         Self { leases, identity, leading, campaign }
     }
@@ -66,6 +68,7 @@ fn identity() -> String {
 struct Candidate {
     leases: Leases,
     identity: Arc<str>,
+    state_error: watch::Receiver<Option<String>>,
     /// The Lease as this process last wrote it, which saves a read before each renewal.
     held: Option<Lease>,
     /// Another's claim, and when it was first seen.
@@ -115,13 +118,14 @@ impl Candidate {
 
     /// Tries once to hold the Lease.
     async fn attempt(&mut self) -> Result<bool, ApiError> {
+        let state_error = self.state_error.borrow().clone();
         if let Some(held) = self.held.take() {
-            self.held = self.leases.claim(Some(&held), &self.identity).await?;
+            self.held = self.leases.claim(Some(&held), &self.identity, state_error.as_deref()).await?;
         }
         if self.held.is_none() {
             let seen = self.leases.read().await?;
             if self.is_free(seen.as_ref()) {
-                self.held = self.leases.claim(seen.as_ref(), &self.identity).await?;
+                self.held = self.leases.claim(seen.as_ref(), &self.identity, state_error.as_deref()).await?;
             }
         }
         Ok(self.held.is_some())

@@ -54,6 +54,7 @@ struct Agent {
     cluster: Cluster,
     settings: settings::Reloaded,
     metrics: Metrics,
+    liveness: Liveness,
     source: Source,
     /// Starts a fetch.
     wake: Arc<Notify>,
@@ -73,18 +74,23 @@ pub async fn run(cluster: Cluster, setup: Arc<Setup>, inputs: Inputs, files: Con
         settings: settings::follow(api.clone(), setup.clone(), inputs, files),
         cluster,
         metrics: Metrics::default(),
+        liveness: Liveness::default(),
         wake: Arc::default(),
         passes: Pulse::default(),
         polls: Pulse::default(),
         election: OnceCell::new(),
         stopping: watch::Sender::new(false),
     };
-    let (metrics, liveness) = (agent.metrics.clone(), Liveness::default());
+    let metrics = agent.metrics.clone();
     api.observe(move |verb, code| metrics.api_request(verb, code));
     if let Some(address) = setup.settings.http.listen {
         let guard = HookGuard::new(api.clone(), &instance.namespace, agent.settings.hook_secret.clone());
-        let endpoints =
-            Endpoints { liveness: liveness.clone(), metrics: agent.metrics.clone(), wake: agent.wake.clone(), guard };
+        let endpoints = Endpoints {
+            liveness: agent.liveness.clone(),
+            metrics: agent.metrics.clone(),
+            wake: agent.wake.clone(),
+            guard,
+        };
         http::serve(address, endpoints).await?;
     }
     tracing::info!(
@@ -96,7 +102,7 @@ pub async fn run(cluster: Cluster, setup: Arc<Setup>, inputs: Inputs, files: Con
     let mut work = Box::pin(agent.work(setup.settings.leader_election));
     tokio::select! {
         () = &mut work => {}
-        () = agent.beat(&liveness) => {}
+        () = agent.beat() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -113,12 +119,12 @@ pub async fn run(cluster: Cluster, setup: Arc<Setup>, inputs: Inputs, files: Con
 }
 
 impl Agent {
-    async fn beat(&self, liveness: &Liveness) {
+    async fn beat(&self) {
         loop {
             let setup = self.settings.setup.borrow().clone();
             let longest = LONGEST_SILENCE + 2 * (setup.settings.git.timeout + setup.settings.render.timeout);
             if [&self.passes, &self.polls].iter().all(|pulse| pulse.silence().is_none_or(|silence| silence < longest)) {
-                liveness.beat();
+                self.liveness.beat();
             }
             sleep(HEARTBEAT).await;
         }
@@ -132,11 +138,12 @@ impl Agent {
         }
         self.wait_for_lease_rights().await;
         let (api, instance) = (self.cluster.api.clone(), &self.cluster.instance);
-        let mut leading =
-            self.election.get_or_init(|| Election::start(api, &instance.namespace, &instance.name)).leading();
+        let start = || Election::start(api, &instance.namespace, &instance.name, self.liveness.state_error());
+        let mut leading = self.election.get_or_init(start).leading();
         loop {
             let leads = *leading.borrow_and_update();
             self.metrics.set_leader(leads);
+            self.liveness.set_state_error(None);
             self.passes.rest();
             self.polls.rest();
             tokio::select! {
@@ -239,6 +246,7 @@ impl Agent {
                     continue;
                 }
             };
+            self.liveness.set_state_error(report.state_error.clone());
             listeners.tell(&report, &setup.settings, syncer.state_uid(), started.elapsed());
             images.follow(&setup, &report);
             drop(report);

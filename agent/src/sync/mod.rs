@@ -164,8 +164,11 @@ impl Syncer {
             if let Err(Halt::Failed(problem)) = &written {
                 report.problems.push(problem.clone());
                 report.phase = Phase::Failed;
+                report.state_error = Some(problem.message.clone());
             }
             result = written.and(result);
+        } else if let (false, Err(Halt::Failed(problem))) = (is_known, &result) {
+            report.state_error = Some(problem.message.clone());
         }
         self.schedule(result, &mut report, started);
         Ok(report)

@@ -93,3 +93,24 @@ fn events_tell_of_changes_and_failures_within_a_bound() {
     assert_eq!(events().len(), 1 + 10);
     assert!(events().iter().any(|event| event["type"] == "Warning" && text(&event["message"]).contains("far-00")));
 }
+
+#[test]
+fn an_agent_that_cannot_store_its_status_does_not_read_as_healthy() {
+    let t = Tenant::new();
+    let proxy = t.croft.set("leaderElection", true).behind_proxy();
+    let first = t.commit(&[config_map("a", "1")]);
+    let (_agent, endpoints) = listening(&t);
+    wait_until_live(&t, &first);
+
+    let is_for_state = |call: &Call| call.is_write() && call.path().ends_with("/croft-state");
+    proxy.rule(move |call| if is_for_state(call) { Action::Refuse(500) } else { Action::Forward });
+    t.commit(&[config_map("a", "2")]);
+    wait_until("the status is not green", || t.croft.status().code == 1);
+    t.croft.status().problem_with_reason("BadState", &["cannot store its status", "injected fault"]);
+    assert_eq!([endpoints.get("/readyz").code, endpoints.get("/healthz").code], [503, 200]);
+    assert_eq!(endpoints.metric("croft_in_sync"), 0.0);
+
+    proxy.heal();
+    wait_until("it is ready", || endpoints.get("/readyz").code == 200);
+    wait_until("the status is green", || t.croft.status().code == 0);
+}

@@ -84,7 +84,7 @@ fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
     rows.push(("Objects", PLAIN, format!("{}, {}", overview.object_count, health_word(overview.health).1)));
     rows.push(match &overview.agent {
         // What follows the pod's name only tells its restarts apart.
-        Presence::Live { holder } => {
+        Presence::Live { holder, .. } => {
             ("Agent", PLAIN, format!("running in {}", holder.rsplit_once('_').map_or(&**holder, |(pod, _)| pod)))
         }
         Presence::Stopped { since: time } => ("Agent", WARN, format!("not running: it was stopped{}", since(*time))),

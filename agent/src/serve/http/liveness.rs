@@ -14,11 +14,13 @@ const STALL_LIMIT: Duration = Duration::from_secs(90);
 pub struct Liveness {
     created: Instant,
     last_beat: Arc<watch::Sender<Option<Instant>>>,
+    /// Why the last pass could not store its status.
+    state_error: watch::Sender<Option<String>>,
 }
 
 impl Default for Liveness {
     fn default() -> Self {
-        Self { created: Instant::now(), last_beat: Arc::default() }
+        Self { created: Instant::now(), last_beat: Arc::default(), state_error: watch::Sender::new(None) }
     }
 }
 
@@ -26,6 +28,14 @@ impl Liveness {
     /// Says that the loop is turning.
     pub fn beat(&self) {
         self.last_beat.send_replace(Some(Instant::now()));
+    }
+
+    pub fn set_state_error(&self, error: Option<String>) {
+        self.state_error.send_replace(error);
+    }
+
+    pub fn state_error(&self) -> watch::Receiver<Option<String>> {
+        self.state_error.subscribe()
     }
 
     pub(super) fn has_started(&self) -> bool {

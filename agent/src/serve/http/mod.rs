@@ -118,6 +118,9 @@ impl Routes {
                 None => plain(StatusCode::OK, "ok"),
                 Some(time) => plain(StatusCode::SERVICE_UNAVAILABLE, &format!("stalled for {}s", time.as_secs())),
             },
+            "/readyz" if self.liveness.state_error().borrow().is_some() => {
+                plain(StatusCode::SERVICE_UNAVAILABLE, "cannot store the status; see the log")
+            }
             "/readyz" if self.liveness.has_started() => plain(StatusCode::OK, "ok"),
             "/readyz" => plain(StatusCode::SERVICE_UNAVAILABLE, "starting"),
             "/metrics" => document("application/openmetrics-text; version=1.0.0; charset=utf-8", self.metrics.encode()),
