@@ -119,6 +119,19 @@ impl Croft {
         Process::start(command)
     }
 
+    /// Starts `croft ARGUMENTS --config VALUES` as the last arguments of another command, such as `prlimit`.
+    pub fn start_under(&self, wrapper: &[&str], arguments: &[&str]) -> Process {
+        let (inner, mut outer) = (self.command(arguments), Command::new(wrapper[0]));
+        outer.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args()).current_dir(self.dir());
+        for (name, value) in inner.get_envs() {
+            match value {
+                Some(value) => outer.env(name, value),
+                None => outer.env_remove(name),
+            };
+        }
+        Process::start(outer)
+    }
+
     /// Runs `croft ARGUMENTS --config VALUES` to its end.
     #[track_caller]
     pub fn exec(&self, arguments: &[&str]) -> Outcome {

@@ -10,8 +10,10 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::descriptors::WatchBudget;
 use super::throttle::Throttles;
 use super::{ApiError, ConnectError, Fence, Request, Status, Target};
 
@@ -53,6 +55,7 @@ struct Shared {
     fence: Fence,
     observer: OnceLock<Observer>,
     throttles: Throttles,
+    watch_budget: WatchBudget,
     link: Mutex<Link>,
 }
 
@@ -98,6 +101,7 @@ impl Api {
                 fence: Fence::default(),
                 observer: OnceLock::new(),
                 throttles: Throttles::default(),
+                watch_budget: WatchBudget::new(),
                 link,
             }),
             Lane::Common,
@@ -107,6 +111,11 @@ impl Api {
     /// A clone whose requests pass the rate limit, and wait for no other request's `Retry-After`.
     pub fn with_priority(&self) -> Self {
         Self(self.0.clone(), Lane::Priority)
+    }
+
+    /// What a watch holds while it runs. `None` if there is no descriptor to spare for it.
+    pub(super) fn room_for_watch(&self) -> Option<Option<OwnedSemaphorePermit>> {
+        if self.1 == Lane::Priority { Some(None) } else { self.0.watch_budget.take().map(Some) }
     }
 
     pub fn fence(&self) -> &Fence {

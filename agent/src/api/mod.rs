@@ -3,6 +3,7 @@
 mod access;
 mod client;
 mod connect;
+mod descriptors;
 mod discovery;
 mod error;
 mod fence;

@@ -35,7 +35,7 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static, E: Send + 'static> WatchSet<K
         Self { cluster, sender, inbox, running: HashMap::new(), started: 0 }
     }
 
-    /// Without the right to watch, the watch is reported lost after `poll`, so that a read takes its place.
+    /// Without the right to watch or a descriptor for it, the watch is reported lost after `poll`, so that a read takes its place.
     pub fn start<F>(
         &mut self,
         name: K,
@@ -54,7 +54,9 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static, E: Send + 'static> WatchSet<K
         let report = send.clone();
         let following = follow(cluster.api.clone(), Box::new(move |event| report(Some(event))));
         let task = tokio::spawn(async move {
-            if cluster.may_watch(&need).await.unwrap_or(false) {
+            if cluster.may_watch(&need).await.unwrap_or(false)
+                && let Some(_room) = cluster.api.room_for_watch()
+            {
                 let error = following.await;
                 tracing::debug!("the watch on {} ended: {error}", need.resource);
                 cluster.rights.notice(&error).await;

@@ -1,5 +1,6 @@
 //! Crashes, failed requests and broken watches, after which the namespace must equal git.
 
+mod connections;
 mod crashes;
 mod eventful;
 mod model;

@@ -1,0 +1,84 @@
+//! Many watches, few file descriptors, and connections that die.
+
+use croft_tests::prelude::*;
+
+/// One object of each of 15 kinds, none of which starts a pod.
+fn fifteen_kinds() -> Vec<Value> {
+    let idle = |workload: Value| workload.with("/spec/replicas", 0);
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "absent"});
+    let backend = json!({"service": {"name": "a", "port": {"number": 80}}});
+    vec![
+        canary(),
+        secret("a", "1"),
+        service("a").with("/spec/clusterIP", "None"),
+        service_account("a"),
+        role("a", json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}])),
+        role_binding("a", "ClusterRole/view", "nowhere", "a"),
+        idle(deployment("a", "app:1")),
+        idle(stateful_set("a", "app:1")),
+        idle(deployment("b", "app:1")).with("/kind", "ReplicaSet"),
+        daemon_set("a", "app:1"),
+        cron_job("a", "app:1").with("/spec/suspend", true),
+        object("networking.k8s.io/v1", "NetworkPolicy", "a").with("/spec/podSelector", json!({})),
+        object("networking.k8s.io/v1", "Ingress", "a").with("/spec/defaultBackend", backend),
+        object("policy/v1", "PodDisruptionBudget", "a").with("/spec/maxUnavailable", 1),
+        object("autoscaling/v2", "HorizontalPodAutoscaler", "a")
+            .with("/spec", json!({"scaleTargetRef": target, "maxReplicas": 1})),
+    ]
+}
+
+/// Namespaces that hold those kinds in git. They are deleted when this is dropped, as their controllers keep working.
+struct Spread {
+    namespaces: Vec<Namespace>,
+    revision: String,
+}
+
+impl Spread {
+    fn over(t: &Tenant, count: usize) -> Self {
+        let namespaces: Vec<_> = (0..count).map(|_| Namespace::new(&t.plane)).collect();
+        let mut objects = Vec::new();
+        for namespace in &namespaces {
+            t.account.grant(namespace, &Rights::Admin);
+            objects.extend(fifteen_kinds().into_iter().map(|object| object.in_namespace(&namespace.name)));
+        }
+        t.croft.set("allowedNamespaces", Vec::from_iter(namespaces.iter().map(|namespace| namespace.name.clone())));
+        Self { revision: t.commit(&objects), namespaces }
+    }
+
+    fn assert_kept_in_sync(&self, t: &Tenant) {
+        t.wait_for_revision(&self.revision);
+        assert_eq!(items(&t.stored_status()["problems"]), [Value::Null; 0]);
+        for namespace in &self.namespaces {
+            namespace.edit_field("ConfigMap/canary", "/data/key", "by hand");
+        }
+        for namespace in &self.namespaces {
+            namespace.wait_for_field("ConfigMap/canary", "/data/key", "from git");
+        }
+    }
+}
+
+impl Drop for Spread {
+    fn drop(&mut self) {
+        for namespace in &self.namespaces {
+            namespace.api().delete(&format!("/api/v1/namespaces/{}", namespace.name));
+        }
+    }
+}
+
+#[test]
+fn low_soft_limit_on_descriptors_is_raised() {
+    let t = Tenant::new();
+    let (spread, proxy) = (Spread::over(&t, 5), t.croft.behind_proxy());
+    let _agent = t.croft.start_under(&["prlimit", "--nofile=64:"], &["run"]);
+    spread.assert_kept_in_sync(&t);
+    wait_until("every kind is watched", || proxy.watches() > 75);
+}
+
+#[test]
+fn watches_that_a_low_hard_limit_has_no_room_for_give_way_to_lists() {
+    let t = Tenant::new();
+    let (spread, _proxy) = (Spread::over(&t, 6), t.croft.behind_proxy());
+    let agent = t.croft.start_under(&["prlimit", "--nofile=90"], &["run"]);
+    spread.assert_kept_in_sync(&t);
+    assert_eq!(agent.lines_with(&["limit of 90 open files", "ulimit"]).len(), 1);
+}
