@@ -10,13 +10,10 @@ use tempfile::TempDir;
 use crate::objects::Edit;
 use crate::{Outcome, Plane, Process, Proxy};
 
-const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
-
 /// Runs the binary with a values file, a kubeconfig, a home and a cache of its own.
 pub struct Croft {
     dir: TempDir,
     plane: Plane,
-    namespace: String,
 }
 
 /// `CROFT_BIN`, or else the binary that `cargo test --workspace` built beside the tests.
@@ -31,7 +28,7 @@ impl Croft {
     /// An instance that follows `git_url` and acts in a namespace with a token.
     pub fn new(plane: &Plane, namespace: &str, token: &str, git_url: &str) -> Self {
         let dir = TempDir::with_prefix("croft-test.").expect("a folder");
-        let croft = Self { dir, plane: plane.clone(), namespace: namespace.to_owned() };
+        let croft = Self { dir, plane: plane.clone() };
         let cluster = json!({"server": plane.url, "certificate-authority": plane.certificate()});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -92,10 +89,6 @@ impl Croft {
     pub fn bare_command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(croft_binary());
         command.args(arguments).current_dir(self.dir()).env("KUBECONFIG", self.kubeconfig()).env("HOME", self.dir());
-        // Where the tests themselves run in a pod, its namespace would beat the kubeconfig's.
-        if Path::new(POD_NAMESPACE).exists() && !arguments.contains(&"-n") {
-            command.args(["-n", &self.namespace]);
-        }
         for name in ["RUST_LOG", "XDG_CACHE_HOME", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"] {
             command.env_remove(name);
         }

@@ -9,7 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
-const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+use super::pod;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up access to the cluster: {0}. Check --kubeconfig, --context and KUBECONFIG")]
@@ -24,19 +24,32 @@ pub struct Target {
 }
 
 impl Target {
-    /// The first of `-n`, the pod's own namespace, the kubeconfig context's, and `default`. Sends no request.
+    /// The first of `-n`, the pod's own namespace if the cluster is the pod's, the kubeconfig context's, and `default`.
+    /// Sends no request.
     pub fn release_namespace(&self) -> String {
-        let of_pod = || Some(std::fs::read_to_string(POD_NAMESPACE).ok()?.trim().to_owned());
-        let of_context = || {
-            let file = self.read_kubeconfig().ok()?;
-            let name = self.context.clone().or(file.current_context)?;
-            file.contexts.into_iter().find(|context| context.name == name)?.context?.namespace
+        let (is_pods_cluster, of_context) = match self.read_kubeconfig() {
+            Ok(file) => {
+                let name = self.context.as_ref().or(file.current_context.as_ref());
+                let named = file.contexts.iter().find(|context| Some(&context.name) == name);
+                let context = named.and_then(|named| named.context.clone()).unwrap_or_default();
+                let cluster = file.clusters.iter().find(|cluster| cluster.name == context.cluster);
+                let server = cluster.and_then(|named| named.cluster.as_ref()?.server.as_deref());
+                (server.is_some_and(pod::is_own_cluster), context.namespace)
+            }
+            Err(_) => (!self.is_chosen(), None),
         };
         let given = |name: &String| !name.is_empty();
         (self.namespace.clone().filter(given))
-            .or_else(|| of_pod().filter(given))
-            .or_else(|| of_context().filter(given))
+            .or_else(|| is_pods_cluster.then(pod::namespace).flatten().filter(given))
+            .or_else(|| of_context.filter(given))
             .unwrap_or_else(|| "default".to_owned())
+    }
+
+    /// Whether the caller has named a kubeconfig, so that the pod's account must not stand in for it.
+    fn is_chosen(&self) -> bool {
+        self.kubeconfig.is_some()
+            || self.context.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
     }
 
     fn read_kubeconfig(&self) -> Result<Kubeconfig, ConnectError> {
@@ -47,15 +60,12 @@ impl Target {
 
     pub(super) async fn client(&self) -> Result<Client, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
-        let chosen = self.kubeconfig.is_some()
-            || self.context.is_some()
-            || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
         let mut config = match self.read_kubeconfig() {
             Ok(file) => {
                 let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
                 Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?
             }
-            Err(error) if chosen => return Err(error),
+            Err(error) if self.is_chosen() => return Err(error),
             Err(error) => Config::incluster().map_err(|_| error)?,
         };
         // kube's retries would pass beneath the rate limit.

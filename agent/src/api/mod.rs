@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod fence;
 pub(crate) mod lease;
+mod pod;
 mod problem;
 mod request;
 mod rights;

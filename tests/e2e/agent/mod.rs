@@ -2,6 +2,7 @@
 
 mod commits;
 mod http;
+mod kubeconfig;
 mod leader;
 mod other_writers;
 mod reload;
