@@ -3,6 +3,7 @@
 mod access;
 mod client;
 mod connect;
+mod denial;
 mod descriptors;
 mod discovery;
 mod error;
@@ -24,6 +25,7 @@ pub use access::Cluster;
 pub(crate) use client::parse;
 pub use client::{Api, Limits};
 pub use connect::{ConnectError, Target};
+pub use denial::{Denial, OBJECT_VERBS};
 pub use discovery::{Discovery, Resource, capabilities};
 pub use error::{ApiError, Cause, Status};
 pub use fence::Fence;

@@ -7,7 +7,7 @@ use crate::model::text::some_of;
 impl AccessError {
     pub fn problem(&self, secret: bool) -> Problem {
         let error = match self {
-            Self::Denied(need) => return Problem::new(Reason::MissingRights, need.to_string()),
+            Self::Denied(denial) => return Problem::new(Reason::MissingRights, denial.to_string()),
             Self::Api(error) => error,
         };
         let cause = error.status().filter(|_| secret).map_or_else(|| error.to_string(), without_values);

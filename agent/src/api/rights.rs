@@ -1,7 +1,6 @@
 //! What the account may do, asked beforehand, so that no request is forbidden.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Api, ApiError, Request, Resource};
+use super::{Api, ApiError, Denial, Request, Resource};
 
 /// How long a "no" is believed. A "yes" stands until the server says otherwise.
 const DENIAL_LIFE: Duration = Duration::from_secs(2);
@@ -38,24 +37,9 @@ impl Need {
         Self { name: Some(name.to_owned()), ..self }
     }
 
-    /// Says that `verbs` are missing on this resource, and gives the rule to add.
-    pub fn describe(&self, verbs: &[&str]) -> String {
-        let Self { group, resource, .. } = self;
-        let (place, role) = match &self.namespace {
-            Some(namespace) => (format!("in the namespace {namespace}"), "Role there"),
-            None => ("in the cluster".to_owned(), "ClusterRole"),
-        };
-        let rule = format!("{{apiGroups: [\"{group}\"], resources: [{resource}], verbs: [{}]}}", verbs.join(", "));
-        format!(
-            "croft's account may not {} {resource} {place}. Bind it to a {role} with the rule {rule}",
-            verbs.join(", ")
-        )
-    }
-}
-
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.describe(&[self.verb]))
+    /// The resource in its namespace, whatever the verb and the name.
+    fn place(&self) -> Self {
+        Self { verb: "", name: None, ..self.clone() }
     }
 }
 
@@ -63,7 +47,7 @@ impl fmt::Display for Need {
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum AccessError {
     #[error("{0}")]
-    Denied(Box<Need>),
+    Denied(Box<Denial>),
     #[error(transparent)]
     Api(#[from] ApiError),
 }
@@ -85,6 +69,8 @@ struct Answers {
     rules: HashMap<String, (Rules, Instant)>,
     access: HashMap<Need, (bool, Instant)>,
     user: Option<String>,
+    /// The verbs that each place will need sooner or later.
+    expected: HashMap<Need, BTreeSet<&'static str>>,
 }
 
 impl Answers {
@@ -134,8 +120,24 @@ impl Rights {
         Self { api: self.api.with_priority(), answers: self.answers.clone(), asking: Arc::default() }
     }
 
+    /// Notes that all of `verbs` will be needed, so that the first denial can advise them together.
+    pub fn expect_to_need(&self, verbs: &[&'static str], resource: &Resource, namespace: Option<&str>) {
+        self.answers().expected.entry(Need::new("", resource, namespace)).or_default().extend(verbs);
+    }
+
     pub async fn require(&self, need: Need) -> Result<(), AccessError> {
-        if self.allows(&need).await? { Ok(()) } else { Err(AccessError::Denied(Box::new(need))) }
+        if self.allows(&need).await? {
+            return Ok(());
+        }
+        let lacking = vec![need.verb];
+        Err(AccessError::Denied(Box::new(self.denial(need, lacking).await)))
+    }
+
+    /// Says that the verbs `lacking` are denied on the resource of `need`.
+    pub async fn denial(&self, need: Need, lacking: Vec<&'static str>) -> Denial {
+        let mut rule = self.answers().expected.get(&need.place()).cloned().unwrap_or_default();
+        rule.extend(&lacking);
+        Denial { need, lacking, rule, account: self.user().await.ok() }
     }
 
     pub async fn allows(&self, need: &Need) -> Result<bool, ApiError> {

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::Observed;
-use crate::api::{AccessError, Cluster, Discovery, Request, Resource};
+use crate::api::{AccessError, Cluster, Discovery, OBJECT_VERBS, Request, Resource};
 use crate::desired::Desired;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::key::Collection;
@@ -80,6 +80,9 @@ impl Lister {
         mut on_listed: impl FnMut(Listed),
     ) {
         let selector = cluster.instance.selector();
+        for (collection, resource) in &due {
+            cluster.rights.expect_to_need(&OBJECT_VERBS, resource, collection.namespace());
+        }
         let lists = stream::iter(due).map(async |(collection, resource)| {
             (list(cluster, &collection, &resource, Some(&selector), |_| true).await, collection, resource)
         });

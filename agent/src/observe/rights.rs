@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use croft_config::Scope;
 
 use super::{Members, Observed};
-use crate::api::{ApiError, Cluster, Need, Resource, config_maps};
+use crate::api::{ApiError, Cluster, Need, OBJECT_VERBS, Resource, config_maps};
 use crate::model::problem::{Problem, Reason};
-
-const OBJECT_VERBS: [&str; 6] = ["get", "list", "watch", "create", "patch", "delete"];
 
 /// A namespace, a group and a resource.
 type Place = (Option<String>, String, String);
@@ -73,7 +71,10 @@ async fn lacking(
                 lacking.push(verb);
             }
         }
-        notes.extend(lacking.first().map(|verb| Problem::new(Reason::MissingRights, need(verb).describe(&lacking))));
+        if let Some(&first) = lacking.first() {
+            let denial = cluster.rights.denial(need(first), lacking).await;
+            notes.push(Problem::new(Reason::MissingRights, denial.to_string()));
+        }
     }
     Ok(notes)
 }

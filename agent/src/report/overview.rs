@@ -262,10 +262,10 @@ fn row((object, health): (Key, Health)) -> Row {
     Row { object, health, message }
 }
 
-/// A denial's own text is about the agent's account, and this is the reader's.
+/// A reader needs no advice on a rule to add.
 fn unread(error: &AccessError) -> String {
     match error {
-        AccessError::Denied(need) => format!("you may not {} {}", need.verb, need.resource),
+        AccessError::Denied(denial) => format!("you may not {} {}", denial.need.verb, denial.need.resource),
         AccessError::Api(error) => error.to_string(),
     }
 }

@@ -167,8 +167,8 @@ impl Agent {
                 }
             }
             self.metrics.publish(Summary { problems: usize::from(!lacking.is_empty()), ..Summary::default() });
-            let Some(first) = lacking.first() else { return };
-            let why = need(first).describe(&lacking);
+            let Some(&first) = lacking.first() else { return };
+            let why = self.cluster.rights.denial(need(first), lacking).await;
             tracing::error!(reason = %Reason::MissingRights, "nothing is synced, as leaderElection needs a Lease: {why}");
             sleep_until(backoff.fail(MINUTE)).await;
         }

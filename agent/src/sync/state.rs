@@ -54,6 +54,8 @@ pub(super) struct StateKeeper {
 impl StateKeeper {
     pub fn new(cluster: &Cluster) -> Self {
         let cluster = cluster.with_priority();
+        let verbs = ["get", "list", "watch", "create", "patch"];
+        cluster.rights.expect_to_need(&verbs, &config_maps(), Some(&cluster.instance.namespace));
         Self {
             cluster: cluster.clone(),
             state: State::default(),

@@ -74,3 +74,27 @@ fn rules_review_that_is_incomplete_proves_no_denial() {
     // Only a read of the pods can tell these two apart.
     assert_eq!(t.names("ConfigMap"), ["canary", "old"]);
 }
+
+#[test]
+fn missing_right_names_the_account_who_can_grant_it_and_a_rule_that_is_enough() {
+    let t = Tenant::with_rights(&Rights::on(&["/configmaps"]));
+    let limits =
+        object("v1", "LimitRange", "limits").with("/spec/limits", json!([{"type": "Pod", "max": {"cpu": "1"}}]));
+    let user = t.account.user();
+    let problem = t.deploy_fails(&[limits, canary()]).problem("LimitRange/limits", &[&user, "cluster administrator"]);
+    let diff = t.croft.exec(&["diff"]);
+    assert!(!diff.mentions(&[&user]).output().contains("croft's account"));
+
+    let rule: Value = serde_yaml::from_str(text(&problem["message"]).split_once("with the rule ").unwrap().1).unwrap();
+    t.account.grant(&t, &Rights::Rules(json!([rule])));
+    assert_eq!(t.croft.sync().json()["notes"], json!([]));
+    t.deploy(&[canary()]);
+    assert!(!t.exists("LimitRange/limits"));
+}
+
+#[test]
+fn missing_right_on_the_state_advises_all_that_the_state_needs() {
+    let t = Tenant::with_rights(&Rights::on(&["/secrets"]));
+    let words = [&t.account.user(), "resources: [configmaps], verbs: [get, list, watch, create, patch]"];
+    t.deploy_fails(&[secret("token", "abc")]).problem_with_reason("MissingRights", &words);
+}
