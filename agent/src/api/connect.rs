@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -10,6 +10,7 @@ use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
 use super::pod;
+use super::route::route;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up access to the cluster: {0}. Check --kubeconfig, --context and KUBECONFIG")]
@@ -60,7 +61,7 @@ impl Target {
 
     pub(super) async fn client(&self) -> Result<Client, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
-        let mut config = match self.read_kubeconfig() {
+        let config = match self.read_kubeconfig() {
             Ok(file) => {
                 let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
                 Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?
@@ -68,22 +69,15 @@ impl Target {
             Err(error) if self.is_chosen() => return Err(error),
             Err(error) => Config::incluster().map_err(|_| error)?,
         };
-        // kube's retries would pass beneath the rate limit.
-        config.default_retry = false;
-        if config.proxy_url.is_some() { Client::try_from(config) } else { direct_client(&config) }
-            .map_err(|error| failed(&error))
+        client_for(&config).map_err(|error| failed(&*error))
     }
 }
 
-/// As kube's own client, but with `TCP_NODELAY`. Without it, the first request on each connection waits 40 ms for an
-/// acknowledgement of the handshake.
-fn direct_client(config: &Config) -> Result<Client, kube::Error> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
+/// kube's layers, but not its retries, which would pass beneath the rate limit.
+fn client_for(config: &Config) -> Result<Client, BoxError> {
     let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(tcp)?);
+        .build(config.rustls_https_connector_with_connector(route(config)?)?);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

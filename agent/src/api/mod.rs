@@ -13,6 +13,7 @@ mod pod;
 mod problem;
 mod request;
 mod rights;
+mod route;
 pub(crate) mod secret;
 mod secret_cache;
 mod state_store;

@@ -27,3 +27,33 @@ fn pods_namespace_counts_only_on_the_pods_own_cluster() {
     sync_in_pod(&t, &runners.name, t.plane.url.rsplit(':').next().unwrap()).succeeded();
     assert!(runners.exists("ConfigMap/canary"));
 }
+
+#[test]
+fn socks5_proxy_is_used_with_or_without_a_login() {
+    let t = Tenant::new();
+    t.commit(&[canary()]);
+    for (login, start) in [("", "socks5://"), ("me:p@ss", "socks5h://me:p%40ss@")] {
+        let proxy = Relay::socks(&t.plane, login);
+        t.croft.set_kubeconfig("/clusters/0/cluster/proxy-url", format!("{start}{}", proxy.address));
+        t.croft.sync();
+        assert!(proxy.connections() > 0);
+    }
+}
+
+#[test]
+fn proxy_that_refuses_is_named_without_its_password() {
+    let t = Tenant::new();
+    let proxy = Relay::socks(&t.plane, "me:right");
+    t.croft.set_kubeconfig("/clusters/0/cluster/proxy-url", format!("socks5://me:hunter2@{}", proxy.address));
+    let sync = t.deploy_fails(&[canary()]);
+    assert!(!sync.mentions(&[&format!("the proxy socks5://{}", proxy.address)]).output().contains("hunter2"));
+}
+
+#[test]
+fn http_proxy_is_used() {
+    let t = Tenant::new();
+    let proxy = Relay::tunnel(&t.plane);
+    t.croft.set_kubeconfig("/clusters/0/cluster/proxy-url", format!("http://{}", proxy.address));
+    t.deploy(&[canary()]);
+    assert!(proxy.connections() > 0);
+}
