@@ -8,6 +8,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, fs};
 
 use croft_test_tools::repository_root;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::{Api, locked};
 
@@ -62,6 +65,15 @@ impl Plane {
     /// The API server's certificate for 127.0.0.1, followed by its authority.
     pub fn certificate(&self) -> PathBuf {
         self.dir.join("certs/apiserver.crt")
+    }
+
+    /// For a test's own server on loopback, with that certificate.
+    pub(crate) fn server_tls(&self) -> Arc<ServerConfig> {
+        let chain = CertificateDer::pem_file_iter(self.certificate()).expect("a PEM file").flatten().collect();
+        let key = PrivateKeyDer::from_pem_file(self.certificate().with_extension("key")).expect("a PEM file");
+        let tls = ServerConfig::builder_with_provider(self.admin.tls.crypto_provider().clone());
+        let tls = tls.with_safe_default_protocol_versions().expect("ring has them");
+        Arc::new(tls.with_no_client_auth().with_single_cert(chain, key).expect("a pair"))
     }
 
     pub fn admin_kubeconfig(&self) -> PathBuf {

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::{fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
@@ -18,11 +16,7 @@ use crate::{Namespace, wait_until};
 impl Namespace {
     /// From now on, each ConfigMap of this name is changed by a JSON patch whenever it is created or updated.
     pub fn mutate_config_map(&self, name: &str, patch: Value) {
-        let chain = CertificateDer::pem_file_iter(self.plane.certificate()).expect("a PEM file").flatten().collect();
-        let key = PrivateKeyDer::from_pem_file(self.plane.certificate().with_extension("key")).expect("a PEM file");
-        let tls = ServerConfig::builder_with_provider(self.api().tls.crypto_provider().clone());
-        let tls = tls.with_safe_default_protocol_versions().expect("ring has them");
-        let tls = Arc::new(tls.with_no_client_auth().with_single_cert(chain, key).expect("a pair"));
+        let tls = self.plane.server_tls();
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let url = format!("https://{}", listener.local_addr().expect("an address"));
         let patch = BASE64_STANDARD.encode(patch.to_string());

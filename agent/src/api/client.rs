@@ -57,6 +57,7 @@ struct Shared {
     throttles: Throttles,
     watch_budget: WatchBudget,
     link: Mutex<Link>,
+    reconnecting: tokio::sync::Mutex<()>,
 }
 
 struct Link {
@@ -90,7 +91,7 @@ fn limiter(qps: u32) -> Arc<DefaultDirectRateLimiter> {
 }
 
 impl Api {
-    /// Reads the kubeconfig or the pod's account. Sends no request.
+    /// Reads the kubeconfig or the pod's account. Sends no request to the API server.
     pub async fn connect(target: &Target, limits: Limits) -> Result<Self, ConnectError> {
         let (client, now) = (target.client().await?, Instant::now());
         let link = Link { client, connected_at: now, limits, limiter: limiter(limits.qps) };
@@ -103,6 +104,7 @@ impl Api {
                 throttles: Throttles::default(),
                 watch_budget: WatchBudget::new(),
                 link,
+                reconnecting: Default::default(),
             }),
             Lane::Common,
         ))
@@ -264,13 +266,21 @@ impl Api {
 
     /// Reads the credentials again and drops pooled connections: when one has gone silent, the others may have too.
     pub(super) async fn reconnect(&self) {
-        if self.link().connected_at.elapsed() < Duration::from_secs(1) {
-            return;
-        }
-        if let Ok(client) = self.0.target.client().await {
-            let mut link = self.link();
-            (link.client, link.connected_at) = (client, Instant::now());
-        }
+        let api = self.clone();
+        // One at a time, and never dropped halfway: a refresh token may be good for one use only.
+        let task = tokio::spawn(async move {
+            let _turn = api.0.reconnecting.lock().await;
+            if api.link().connected_at.elapsed() < Duration::from_secs(1) {
+                return;
+            }
+            match api.0.target.client().await {
+                Ok(client) => api.link().client = client,
+                Err(error @ ConnectError::Login(_)) => tracing::warn!("{error}"),
+                Err(ConnectError::Setup(_)) => {}
+            }
+            api.link().connected_at = Instant::now();
+        });
+        let _ = task.await;
     }
 
     fn link(&self) -> MutexGuard<'_, Link> {

@@ -9,12 +9,16 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
-use super::pod;
 use super::route::route;
+use super::{oidc, pod};
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot set up access to the cluster: {0}. Check --kubeconfig, --context and KUBECONFIG")]
-pub struct ConnectError(String);
+pub enum ConnectError {
+    #[error("cannot set up access to the cluster: {0}. Check --kubeconfig, --context and KUBECONFIG")]
+    Setup(String),
+    #[error("{0}. Log in to the cluster again")]
+    Login(String),
+}
 
 /// The command line's choice of a cluster.
 #[derive(Debug, Clone, Default)]
@@ -53,15 +57,24 @@ impl Target {
             || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
     }
 
+    fn kubeconfig_files(&self) -> Vec<PathBuf> {
+        let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+        match (&self.kubeconfig, listed) {
+            (Some(file), _) => vec![file.clone()],
+            (None, Some(paths)) => std::env::split_paths(&paths).filter(|path| path.exists()).collect(),
+            (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+        }
+    }
+
     fn read_kubeconfig(&self) -> Result<Kubeconfig, ConnectError> {
         let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
         // A YAML error shows the lines around it, which may hold a token.
-        file.map_err(|error| ConnectError(error.to_string().lines().next().unwrap_or_default().to_owned()))
+        file.map_err(|error| ConnectError::Setup(error.to_string().lines().next().unwrap_or_default().to_owned()))
     }
 
     pub(super) async fn client(&self) -> Result<Client, ConnectError> {
-        let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
-        let config = match self.read_kubeconfig() {
+        let failed = |error: &dyn std::error::Error| ConnectError::Setup(error.to_string());
+        let mut config = match self.read_kubeconfig() {
             Ok(file) => {
                 let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
                 Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?
@@ -69,6 +82,10 @@ impl Target {
             Err(error) if self.is_chosen() => return Err(error),
             Err(error) => Config::incluster().map_err(|_| error)?,
         };
+        if let Some(provider) = config.auth_info.auth_provider.as_mut().filter(|provider| provider.name == "oidc") {
+            let renewed = oidc::renew_if_expired(&mut provider.config, &self.kubeconfig_files()).await;
+            renewed.map_err(|error| ConnectError::Login(error.to_string()))?;
+        }
         client_for(&config).map_err(|error| failed(&*error))
     }
 }

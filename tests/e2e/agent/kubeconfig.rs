@@ -57,3 +57,48 @@ fn http_proxy_is_used() {
     t.deploy(&[canary()]);
     assert!(proxy.connections() > 0);
 }
+
+/// Its claims are `{"exp":1}`.
+const EXPIRED: &str = "e30.eyJleHAiOjF9.c2ln";
+const OIDC: &str = "/users/0/user/auth-provider/config";
+
+fn log_in_with_oidc(t: &Tenant, refresh_token: &str) -> Issuer {
+    let issuer = Issuer::start(&t.plane, &t.account.token);
+    let config = json!({"idp-issuer-url": issuer.url, "idp-certificate-authority": t.plane.certificate(),
+                        "client-id": "kubectl", "id-token": EXPIRED, "refresh-token": refresh_token});
+    t.croft.set_kubeconfig("/users/0/user", json!({"auth-provider": {"name": "oidc", "config": config}}));
+    issuer
+}
+
+#[test]
+fn expired_oidc_token_is_renewed_and_stored_for_kubectl() {
+    let t = Tenant::new();
+    let issuer = log_in_with_oidc(&t, "refresh-0");
+    let read = || std::fs::read_to_string(t.croft.kubeconfig()).unwrap();
+    let before = read();
+    t.deploy(&[canary()]);
+    assert_eq!(read(), before.replace(EXPIRED, &t.account.token).replace("refresh-0", "refresh-1"));
+    t.croft.sync();
+    assert_eq!(issuer.renewals(), 1);
+}
+
+#[test]
+fn oidc_token_that_expires_under_the_agent_is_renewed_once() {
+    let t = Tenant::new();
+    let (issuer, proxy) = (log_in_with_oidc(&t, "refresh-0"), t.croft.behind_proxy());
+    let _agent = t.run(&[canary(), secret("a", "1"), service_account("a")]);
+    t.croft.set_kubeconfig(&format!("{OIDC}/id-token"), EXPIRED);
+    let seen = issuer.clone();
+    proxy.rule(move |_| if seen.renewals() < 2 { Action::Refuse(401) } else { Action::Forward });
+    proxy.cut_watches();
+    t.wait_for_repair();
+    assert_eq!(issuer.renewals(), 2);
+}
+
+#[test]
+fn oidc_login_that_cannot_be_renewed_says_so_without_the_token() {
+    let t = Tenant::new();
+    let issuer = log_in_with_oidc(&t, "hunter2");
+    let status = t.croft.status().exited(2);
+    assert!(!status.mentions(&["expired", &issuer.url, "invalid_grant", "Log in"]).output().contains("hunter2"));
+}
