@@ -26,6 +26,7 @@ mod relay;
 pub mod rollouts;
 mod scenes;
 mod tenant;
+mod tls_front;
 mod wait;
 mod web;
 mod webhook;

@@ -63,6 +63,8 @@ struct Shared {
 struct Link {
     client: kube::Client,
     connected_at: Instant,
+    /// Whether the last answer came over HTTP/2.
+    is_multiplexed: bool,
     limits: Limits,
     limiter: Arc<DefaultDirectRateLimiter>,
 }
@@ -93,8 +95,8 @@ fn limiter(qps: u32) -> Arc<DefaultDirectRateLimiter> {
 impl Api {
     /// Reads the kubeconfig or the pod's account. Sends no request to the API server.
     pub async fn connect(target: &Target, limits: Limits) -> Result<Self, ConnectError> {
-        let (client, now) = (target.client().await?, Instant::now());
-        let link = Link { client, connected_at: now, limits, limiter: limiter(limits.qps) };
+        let (client, now) = (target.client(limits.timeout).await?, Instant::now());
+        let link = Link { client, connected_at: now, is_multiplexed: false, limits, limiter: limiter(limits.qps) };
         let (target, link) = (target.clone(), Mutex::new(link));
         Ok(Self(
             Arc::new(Shared {
@@ -117,7 +119,11 @@ impl Api {
 
     /// What a watch holds while it runs. `None` if there is no descriptor to spare for it.
     pub(super) fn room_for_watch(&self) -> Option<Option<OwnedSemaphorePermit>> {
-        if self.1 == Lane::Priority { Some(None) } else { self.0.watch_budget.take().map(Some) }
+        if self.1 == Lane::Priority || self.link().is_multiplexed {
+            Some(None)
+        } else {
+            self.0.watch_budget.take().map(Some)
+        }
     }
 
     pub fn fence(&self) -> &Fence {
@@ -226,6 +232,7 @@ impl Api {
             observer(request.verb, answer.as_ref().ok().map(|answer| answer.status().as_u16()));
         }
         let (head, body) = answer?.into_parts();
+        self.link().is_multiplexed = head.version == http::Version::HTTP_2;
         if head.status.is_success() {
             self.0.throttles.served(&kind);
             return Ok(body);
@@ -265,7 +272,7 @@ impl Api {
     }
 
     /// Reads the credentials again and drops pooled connections: when one has gone silent, the others may have too.
-    pub(super) async fn reconnect(&self) {
+    pub(crate) async fn reconnect(&self) {
         let api = self.clone();
         // One at a time, and never dropped halfway: a refresh token may be good for one use only.
         let task = tokio::spawn(async move {
@@ -273,7 +280,7 @@ impl Api {
             if api.link().connected_at.elapsed() < Duration::from_secs(1) {
                 return;
             }
-            match api.0.target.client().await {
+            match api.0.target.client(api.limits().timeout).await {
                 Ok(client) => api.link().client = client,
                 Err(error @ ConnectError::Login(_)) => tracing::warn!("{error}"),
                 Err(ConnectError::Setup(_)) => {}

@@ -1,15 +1,14 @@
 //! Where the cluster is, and which namespace is the release namespace.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
-use super::route::route;
+use super::pool::Pool;
 use super::{oidc, pod};
 
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +71,7 @@ impl Target {
         file.map_err(|error| ConnectError::Setup(error.to_string().lines().next().unwrap_or_default().to_owned()))
     }
 
-    pub(super) async fn client(&self) -> Result<Client, ConnectError> {
+    pub(super) async fn client(&self, timeout: Duration) -> Result<Client, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError::Setup(error.to_string());
         let mut config = match self.read_kubeconfig() {
             Ok(file) => {
@@ -86,20 +85,17 @@ impl Target {
             let renewed = oidc::renew_if_expired(&mut provider.config, &self.kubeconfig_files()).await;
             renewed.map_err(|error| ConnectError::Login(error.to_string()))?;
         }
-        client_for(&config).map_err(|error| failed(&*error))
+        client_for(&config, timeout).map_err(|error| failed(&*error))
     }
 }
 
 /// kube's layers, but not its retries, which would pass beneath the rate limit.
-fn client_for(config: &Config) -> Result<Client, BoxError> {
-    let pool = legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(route(config)?)?);
+fn client_for(config: &Config, timeout: Duration) -> Result<Client, BoxError> {
+    let pool = Pool::new(config, timeout)?;
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(pool);
+        .service_fn(move |request| pool.clone().send(request));
     Ok(Client::new(service, &config.default_namespace))
 }

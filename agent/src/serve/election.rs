@@ -85,6 +85,7 @@ impl Candidate {
                 true => timeout_at(deadline, self.attempt()).await.unwrap_or(Err(ApiError::Timeout(ATTEMPT_DEADLINE))),
                 false => Ok(false),
             };
+            let has_timed_out = matches!(outcome, Err(ApiError::Timeout(_)));
             let error = outcome.as_ref().err().map(ToString::to_string);
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
                 tracing::warn!("cannot take or renew the Lease {}: {error}", self.leases.name);
@@ -99,6 +100,10 @@ impl Candidate {
                 Err(_) => writes_until,
             };
             self.announce(&leading, writes_until);
+            // A ping would take longer than the Lease lasts to show that the shared connection is dead.
+            if has_timed_out {
+                let _ = timeout(RETRY_EVERY, self.leases.api.reconnect()).await;
+            }
             sleep(if writes_until.is_some() && last_error.is_none() { RENEW_EVERY } else { RETRY_EVERY }).await;
         }
     }

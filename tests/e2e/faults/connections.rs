@@ -82,3 +82,58 @@ fn watches_that_a_low_hard_limit_has_no_room_for_give_way_to_lists() {
     spread.assert_kept_in_sync(&t);
     assert_eq!(agent.lines_with(&["limit of 90 open files", "ulimit"]).len(), 1);
 }
+
+fn behind_relay(t: &Tenant) -> Relay {
+    let relay = Relay::plain(&t.plane);
+    t.croft.set_kubeconfig("/clusters/0/cluster/server", format!("https://{}", relay.address));
+    relay
+}
+
+#[test]
+fn four_hundred_and_fifty_watches_share_a_few_connections() {
+    let t = Tenant::new();
+    let (spread, relay, mut audit) = (Spread::over(&t, 30), behind_relay(&t), t.audit());
+    let _agent = t.croft.start_under(&["prlimit", "--nofile=256"], &["run"]);
+    let mut watches = 0;
+    wait_until("every kind is watched", || {
+        watches += audit.take().filter(|request| request.verb == "watch").len();
+        watches > 450
+    });
+    spread.assert_kept_in_sync(&t);
+    assert!(relay.connections() < 10, "{} connections", relay.connections());
+}
+
+#[test]
+fn connection_that_goes_silent_is_found_out_by_a_ping() {
+    let t = Tenant::new();
+    let relay = behind_relay(&t);
+    t.croft.set("api.timeout", "3s").set("api.watchTimeout", "1h");
+    let _agent = t.run(&[canary()]);
+    t.wait_for_repair();
+    t.wait_for_repair();
+    relay.silence();
+    t.wait_for_repair();
+}
+
+#[test]
+fn lease_outlasts_a_connection_that_goes_silent() {
+    let t = Tenant::new();
+    let relay = behind_relay(&t);
+    t.croft.set("leaderElection", true);
+    let agent = t.run(&[canary()]);
+    relay.silence();
+    agent.wait_for_log(&["cannot take or renew"]);
+    let renewed = || t.field("Lease/croft-leader", "/spec/renewTime");
+    let last = renewed();
+    wait_until("the Lease is renewed", || renewed() != last);
+    assert_eq!(agent.lines_with(&["lost the Lease"]), [""; 0]);
+}
+
+#[test]
+fn server_with_tls_but_no_http2_is_spoken_to_in_http1() {
+    let t = Tenant::new();
+    let proxy = Proxy::start(&t.plane);
+    t.croft.set_kubeconfig("/clusters/0/cluster/server", format!("https://{}", proxy.tls_front(&t.plane)));
+    let _agent = t.run(&[canary()]);
+    t.wait_for_repair();
+}
