@@ -7,7 +7,7 @@ use crate::model::text::some_of;
 impl AccessError {
     pub fn problem(&self, secret: bool) -> Problem {
         let error = match self {
-            Self::Denied(need) => return Problem::new(Reason::MissingRights, need.to_string()),
+            Self::Denied(denial) => return Problem::new(Reason::MissingRights, denial.to_string()),
             Self::Api(error) => error,
         };
         let cause = error.status().filter(|_| secret).map_or_else(|| error.to_string(), without_values);
@@ -41,7 +41,10 @@ fn without_values(status: &Status) -> String {
             place.unwrap_or("a field").trim_start_matches('.')
         );
     }
-    if matches!(status.code, 401 | 404 | 429) || message.contains("is forbidden: exceeded quota") {
+    if matches!(status.code, 401 | 404 | 429)
+        || status.retry_at.is_some()
+        || message.contains("is forbidden: exceeded quota")
+    {
         return message.clone();
     }
     let fields = status.details.causes.iter().filter(|cause| !cause.field.is_empty());

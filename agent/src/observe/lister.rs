@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::Observed;
-use crate::api::{AccessError, Cluster, Discovery, Request, Resource};
+use crate::api::{AccessError, Cluster, Discovery, OBJECT_VERBS, Request, Resource};
 use crate::desired::Desired;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::key::Collection;
@@ -60,7 +60,11 @@ impl Lister {
                     self.clear(observed, collection);
                     observed.unserved.insert(collection.clone());
                 }
-                Err(error) => self.fail(observed, collection, &error.into()),
+                Err(error) => {
+                    // Discovery remembers its failures too.
+                    self.discovery.forget(&collection.group);
+                    self.fail(observed, collection, &error.into());
+                }
             }
         }
         due
@@ -76,6 +80,9 @@ impl Lister {
         mut on_listed: impl FnMut(Listed),
     ) {
         let selector = cluster.instance.selector();
+        for (collection, resource) in &due {
+            cluster.rights.expect_to_need(&OBJECT_VERBS, resource, collection.namespace());
+        }
         let lists = stream::iter(due).map(async |(collection, resource)| {
             (list(cluster, &collection, &resource, Some(&selector), |_| true).await, collection, resource)
         });
@@ -95,11 +102,13 @@ impl Lister {
     }
 
     pub fn fail(&mut self, observed: &mut Observed, collection: &Collection, error: &AccessError) {
-        if matches!(error, AccessError::Api(_)) {
-            self.discovery.forget(&collection.group);
-        }
         observed.objects.drop_listing(collection);
         self.set_unreadable(observed, collection, error.problem(false));
+        let AccessError::Api(error) = error else { return };
+        match error.retry_at() {
+            Some(time) => self.retries.entry(collection.clone()).or_default().due = time,
+            None => self.discovery.forget(&collection.group),
+        }
     }
 
     fn set_unreadable(&mut self, observed: &mut Observed, collection: &Collection, problem: Problem) {

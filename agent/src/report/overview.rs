@@ -209,13 +209,20 @@ impl Overview {
             );
             overview.add(Problem::new(Reason::AgentLost, message));
         }
+        if let Presence::Live { state_error: Some(error), .. } = &overview.agent {
+            let message = format!("the agent cannot store its status, so all of this may be out of date: {error}");
+            overview.phase = Phase::Failed;
+            overview.add(Problem::new(Reason::BadState, message).classed(Class::Interruption));
+        }
         overview
     }
 
     fn add(&mut self, finding: Problem) {
         const MOST: usize = 50;
         let (list, count) = match finding.reason {
-            Reason::Unhealthy | Reason::AgentLost | Reason::Paused => (&mut self.problems, &mut self.problem_count),
+            Reason::Unhealthy | Reason::AgentLost | Reason::BadState | Reason::Paused => {
+                (&mut self.problems, &mut self.problem_count)
+            }
             _ => (&mut self.notes, &mut self.note_count),
         };
         *count += 1;
@@ -255,10 +262,10 @@ fn row((object, health): (Key, Health)) -> Row {
     Row { object, health, message }
 }
 
-/// A denial's own text is about the agent's account, and this is the reader's.
+/// A reader needs no advice on a rule to add.
 fn unread(error: &AccessError) -> String {
     match error {
-        AccessError::Denied(need) => format!("you may not {} {}", need.verb, need.resource),
+        AccessError::Denied(denial) => format!("you may not {} {}", denial.need.verb, denial.need.resource),
         AccessError::Api(error) => error.to_string(),
     }
 }

@@ -53,6 +53,9 @@ pub(super) struct StateKeeper {
 
 impl StateKeeper {
     pub fn new(cluster: &Cluster) -> Self {
+        let cluster = cluster.with_priority();
+        let verbs = ["get", "list", "watch", "create", "patch"];
+        cluster.rights.expect_to_need(&verbs, &config_maps(), Some(&cluster.instance.namespace));
         Self {
             cluster: cluster.clone(),
             state: State::default(),
@@ -61,7 +64,7 @@ impl StateKeeper {
             foreign_commit: None,
             has_met_another_writer: false,
             stored: None,
-            watch: WatchSet::new(cluster.clone()),
+            watch: WatchSet::new(cluster),
         }
     }
 
