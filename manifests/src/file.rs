@@ -6,6 +6,7 @@ use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Skipped, Source};
 use crate::limits;
 use crate::loader::Loaded;
 use crate::object::Object;
+use crate::render::is_for_operator;
 use crate::yaml::{self, Data, Item, Node};
 
 /// How SOPS starts each value that it has encrypted.
@@ -95,7 +96,9 @@ impl Reader<'_> {
             _ if kind.is_none() && (flux || api_version.is_none()) => "it has no `kind`",
             (Some(version), _) if version.starts_with("kustomize.config.k8s.io/") => "it is input for Kustomize",
             (None, Some("Kustomization")) => "it is input for Kustomize",
-            _ if node.get("sops").is_some_and(|sops| sops.get("mac").is_some()) => return self.parsed.encrypted = true,
+            _ if node.get("sops").is_some_and(|sops| sops.get("mac").is_some()) && !is_for_operator(&node) => {
+                return self.parsed.encrypted = true;
+            }
             _ => {
                 let source = self.file.at(node.line);
                 return self.object_or_list(node, source);
@@ -159,6 +162,7 @@ impl Reader<'_> {
 
 fn object(node: Node<'_>, source: Source) -> Result<Object, Diagnostic> {
     if let Some(encrypted) = node.find_text(&|text| text.starts_with(CIPHERTEXT) || text.starts_with(CIPHERTEXT_BASE64))
+        && !is_for_operator(&node)
     {
         let source = if encrypted.line > 0 { source.at(encrypted.line) } else { source };
         let message = "a value is encrypted, but the document has no `sops` section to decrypt it with";

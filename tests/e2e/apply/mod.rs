@@ -8,3 +8,4 @@ mod objects;
 mod ownership;
 mod rejected_applies;
 mod server_side_apply;
+mod sops_secret;

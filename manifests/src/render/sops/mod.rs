@@ -1,10 +1,12 @@
 //! Decrypts files with `sops` and age keys, and keeps track of where the plain text goes.
 
 mod format;
+mod operator;
 mod stand_in;
 
 use std::fs::File;
 
+pub(crate) use operator::is_for_operator;
 pub(super) use stand_in::StandIns;
 
 use self::format::{Encrypted, Format};
@@ -26,9 +28,12 @@ pub(super) fn is_encrypted(bytes: &[u8]) -> bool {
     Encrypted::recognise(bytes, &Source::file("")).is_some()
 }
 
-/// `None` for a file that is not encrypted.
+/// `None` for a file that is not encrypted, or is to stay so.
 pub(super) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> Result<Option<Decrypted>, Diagnostic> {
     let Some(encrypted) = Encrypted::recognise(bytes, source) else { return Ok(None) };
+    if operator::has_whole_file(bytes, source) {
+        return Ok(None);
+    }
     let Some(keys) = context.options.age_keys.as_deref() else {
         let remedy = "name a Secret with the key in `sops.secretName`, or outside a pod set `SOPS_AGE_KEY_FILE`";
         return Err(refuse(source, "the file is encrypted with SOPS, and there is no age key", remedy));
@@ -52,6 +57,7 @@ pub(super) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> R
         error.message = keys.fold(error.message, |message, key| message.replace(key, "***"));
         error
     })?;
+    operator::refuse_decrypted(&plain, source)?;
     let stand_in = stand_in::make(&encrypted, &plain, source);
     Ok(Some(Decrypted { plain, stand_in }))
 }
