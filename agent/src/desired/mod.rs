@@ -1,9 +1,11 @@
 //! A commit's objects, placed in the cluster: each with its namespace, its digest and its options.
 
+mod keyed_lists;
 mod options;
 mod order;
 mod placed;
 mod placer;
+mod repeats;
 mod resolve;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};

@@ -8,12 +8,16 @@ use croft_manifests::Object;
 use serde_json::{Value, json};
 
 use super::Options;
+use super::repeats::{self, Repeat};
 use crate::api::Resource;
+use crate::model::fields::pointer;
 use crate::model::key::{Key, SECRET};
 use crate::model::live::Live;
 use crate::model::marks::{self, Digest, Instance};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{JobLedger, JobResult, Token};
+
+const CLUSTER_ROLE: (&str, &str) = ("rbac.authorization.k8s.io", "ClusterRole");
 
 /// One object that croft is to keep as git says.
 #[derive(Debug)]
@@ -25,6 +29,8 @@ pub struct Placed {
     pub options: Options,
     /// Covers the digest and the options: while it stays the same, so does the verdict on a live object.
     pub fingerprint: u64,
+    /// The list items that are left out, as a later one has the same key.
+    pub(super) repeats: Vec<Repeat>,
 }
 
 impl Placed {
@@ -39,10 +45,33 @@ impl Placed {
         if self.key.is(SECRET) {
             fold_string_data(&mut manifest);
         }
+        if !self.repeats.is_empty() {
+            // An object that this fails for is refused, and never placed.
+            let _ = repeats::merge(&mut manifest, &self.object);
+        }
+        if self.is_aggregated(&manifest) {
+            pointer::remove(&mut manifest, "/rules");
+        }
         if let Some(metadata) = manifest["metadata"].as_object_mut() {
             metadata.remove("namespace");
         }
         manifest
+    }
+
+    /// What is written in git, and is not applied as it is written.
+    pub(super) fn warnings(&self) -> Vec<Problem> {
+        let has_rules = |role: Value| self.is_aggregated(&role) && !role["rules"][0].is_null();
+        let rules = (self.key.is(CLUSTER_ROLE) && has_rules(self.object.value())).then_some(
+            "its `rules` are left out, as the cluster replaces them by its `aggregationRule`. \
+             Move them to a ClusterRole that this rule selects",
+        );
+        let messages = self.repeats.iter().map(|repeat| repeat.warning.as_str()).chain(rules);
+        messages.map(|message| self.problem(Reason::Warning, message)).collect()
+    }
+
+    /// Whether it is a ClusterRole whose rules a controller writes.
+    fn is_aggregated(&self, manifest: &Value) -> bool {
+        self.key.is(CLUSTER_ROLE) && manifest["aggregationRule"].is_object()
     }
 
     /// `manifest`, with the marks that make it a member.
@@ -64,18 +93,18 @@ impl Placed {
 
     /// Where the fields are that keep their live value, as pointers into [`manifest`](Self::manifest).
     pub fn left_alone(&self) -> impl Iterator<Item = String> {
-        self.options.ignored.iter().map(|pointer| self.pointer(pointer))
+        self.options.ignored.iter().filter_map(|pointer| self.pointer(pointer))
     }
 
     /// Likewise for the fields that a chart fills at random.
     pub fn volatile(&self) -> impl Iterator<Item = String> {
-        self.object.volatile_paths().iter().map(|pointer| self.pointer(pointer))
+        self.object.volatile_paths().iter().filter_map(|pointer| self.pointer(pointer))
     }
 
-    fn pointer(&self, written: &str) -> String {
+    fn pointer(&self, written: &str) -> Option<String> {
         match written.strip_prefix("/stringData") {
-            Some(rest) if self.key.is(SECRET) => format!("/data{rest}"),
-            _ => written.to_owned(),
+            Some(rest) if self.key.is(SECRET) => Some(format!("/data{rest}")),
+            _ => repeats::relocate(&self.repeats, written),
         }
     }
 

@@ -11,7 +11,7 @@ use croft_manifests::Object;
 use serde_json::Value;
 
 use super::options::wave_of_refused;
-use super::{Desired, Options, Placed, Refusal, scale_target, tier};
+use super::{Desired, Options, Placed, Refusal, repeats, scale_target, tier};
 use crate::api::Resource;
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
 use crate::model::marks::{Digest, Instance};
@@ -84,25 +84,21 @@ impl Resolver<'_> {
                 let message = format!("data.{name} is not base64. Encode it, or move it to stringData");
                 return Err(Problem::new(Reason::Invalid, message));
             }
-            Ok((resource, options.map_err(|message| Problem::new(Reason::BadAnnotation, message))?))
+            let repeats = repeats::find(object).map_err(|message| Problem::new(Reason::Invalid, message))?;
+            Ok((resource, options.map_err(|message| Problem::new(Reason::BadAnnotation, message))?, repeats))
         });
         match checked {
             Err(problem) => desired.refused.push(Refusal { problem: about(problem), key, digest, wave }),
-            Ok((resource, options)) => {
+            Ok((resource, options, repeats)) => {
                 if key.is(AUTOSCALER) {
                     desired.autoscaled.extend(scale_target(&object.value(), key.namespace()));
                 }
                 let mut hasher = DefaultHasher::new();
                 (digest, std::mem::discriminant(&options.drift), &options.ignored).hash(&mut hasher);
                 let fingerprint = hasher.finish();
-                desired.objects.push(Arc::new(Placed {
-                    key,
-                    object: object.clone(),
-                    resource,
-                    digest,
-                    options,
-                    fingerprint,
-                }));
+                let placed = Placed { key, object: object.clone(), resource, digest, options, fingerprint, repeats };
+                desired.notes.extend(placed.warnings());
+                desired.objects.push(Arc::new(placed));
             }
         }
     }

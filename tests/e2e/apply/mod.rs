@@ -7,5 +7,6 @@ mod immutable;
 mod objects;
 mod ownership;
 mod rejected_applies;
+mod repeated_keys;
 mod server_side_apply;
 mod sops_secret;
