@@ -190,6 +190,7 @@ impl Api {
             observer(request.verb, answer.as_ref().ok().map(|answer| answer.status().as_u16()));
         }
         let (head, body) = answer?.into_parts();
+        request.warnings.iter().for_each(|sink| sink.fill(&head.headers));
         if head.status.is_success() {
             return Ok(body);
         }

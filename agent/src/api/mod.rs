@@ -14,6 +14,7 @@ pub(crate) mod secret;
 mod secret_cache;
 mod state_store;
 pub(crate) mod token;
+mod warnings;
 mod watch;
 mod watch_set;
 
@@ -30,5 +31,6 @@ pub use secret::SecretData;
 pub use secret_cache::Secrets;
 pub(crate) use state_store::config_maps;
 pub use state_store::{Installed, StateError, Stored};
+pub use warnings::WarningSink;
 pub use watch::Seen;
 pub use watch_set::{WatchSet, Watched};

@@ -6,6 +6,8 @@ use bytes::Bytes;
 use http::Method;
 use serde::Serialize;
 
+use super::WarningSink;
+
 const JSON: &str = "application/json";
 
 /// Built with a verb's constructor, then sent with [`Api::send`](super::Api::send).
@@ -18,12 +20,22 @@ pub struct Request {
     content_type: &'static str,
     body: Bytes,
     pub(super) fenced: bool,
+    pub(super) warnings: Option<WarningSink>,
 }
 
 impl Request {
     fn read(verb: &'static str, path: &str) -> Self {
         let (target, body) = (path.to_owned(), Bytes::new());
-        Self { verb, method: Method::GET, target, accept: JSON, content_type: JSON, body, fenced: false }
+        Self {
+            verb,
+            method: Method::GET,
+            target,
+            accept: JSON,
+            content_type: JSON,
+            body,
+            fenced: false,
+            warnings: None,
+        }
     }
 
     fn write(verb: &'static str, method: Method, path: &str, kind: &'static str, body: &impl Serialize) -> Self {
@@ -79,6 +91,10 @@ impl Request {
 
     pub fn manager(self, name: &str) -> Self {
         self.query("fieldManager", name)
+    }
+
+    pub fn warning_to(self, sink: &WarningSink) -> Self {
+        Self { warnings: Some(sink.clone()), ..self }
     }
 
     pub fn dry_run(self) -> Self {

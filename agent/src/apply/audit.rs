@@ -12,6 +12,7 @@ use crate::desired::{Desired, Placed};
 use crate::model::change::Drift;
 use crate::model::fields::pointer;
 use crate::model::key::Key;
+use crate::model::marks::SHARED;
 use crate::observe::Store;
 
 /// The members that an apply would change although their metadata says otherwise. It makes only dry runs.
@@ -50,6 +51,8 @@ pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) 
                     object,
                     ["/status", "/metadata/managedFields", "/metadata/generation", "/metadata/resourceVersion"],
                 );
+                // An object that lacks this mark gets it with its next write, and no write for it.
+                pointer::remove(object, &pointer::join("/metadata/annotations", SHARED));
             }
             let fields = pointer::differences(&before, &after);
             if !fields.is_empty() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::write::{Applied, Removed, WriteError};
-use super::{ChangeSet, Progress, Retries, Writer, Written};
+use super::{ChangeSet, Progress, Retries, ServerWarnings, Writer, Written};
 use crate::api::ApiError;
 use crate::decide::{self, Cause, Plan, Step};
 use crate::desired::tier;
@@ -50,6 +50,7 @@ pub struct Executor<'a> {
     pub setup: &'a Setup,
     pub observer: &'a mut Observer,
     pub retries: &'a mut Retries,
+    pub warnings: &'a mut ServerWarnings,
     pub changes: &'a mut ChangeSet,
     pub progress: &'a dyn Fn(Progress),
 }
@@ -179,9 +180,12 @@ impl Executor<'_> {
 
     fn take_applied(&mut self, step: &Step, applied: Applied, settled: &mut TokenMap) {
         let (placed, key, is_repair) = (&step.placed, &step.placed.key, step.cause.is_repair());
-        let Applied { action, mut remarks, live, before, after } = applied;
+        let Applied { action, mut remarks, drift: found, warnings, live, before, after } = applied;
+        self.warnings.record(step, &warnings);
+        // A controller only added its own entries. The write changed no value, and took note of them.
+        let is_bookkeeping = remarks.is_empty() && found.as_ref().is_some_and(|drift| drift.fields.is_empty());
         match &step.cause {
-            Cause::Drift(drift) => remarks.insert(0, drift.to_string()),
+            Cause::Drift(drift) => remarks.insert(0, found.as_ref().unwrap_or(drift).to_string()),
             Cause::Deleted => remarks.insert(0, "deleted by someone else".into()),
             Cause::Marks => remarks.insert(0, "croft's marks removed".into()),
             Cause::Adopt if live.facts.flux_mark.is_some() && !self.setup.is_flux_v1() => remarks.push(
@@ -193,12 +197,16 @@ impl Executor<'_> {
         written.change.source = Some(placed.object.source().to_string());
         written.change.detail = (!remarks.is_empty()).then(|| remarks.join("; "));
         self.retries.succeed(key);
+        if self.writer.dry_run && is_bookkeeping {
+            return (self.progress)(Progress::Done(None));
+        }
         if self.writer.dry_run {
             return self.announce(Written { before, after, ..written });
         }
         // A fight is reported once, and not each of its repairs.
-        let is_quiet = is_repair && self.retries.fights.is_fight(key);
+        let is_quiet = is_bookkeeping || is_repair && self.retries.fights.is_fight(key);
         match remarks.first().filter(|_| is_repair) {
+            Some(_) if is_bookkeeping => {}
             Some(drift) => self.retries.fights.repaired(key, drift),
             None => self.retries.fights.end(key),
         }

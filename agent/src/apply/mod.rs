@@ -5,10 +5,12 @@ mod change_set;
 mod executor;
 mod fights;
 mod retries;
+mod warnings;
 mod write;
 
 pub use audit::content_drift;
 pub use change_set::{ChangeSet, Progress, Written};
 pub use executor::Executor;
 pub use retries::Retries;
+pub use warnings::ServerWarnings;
 pub use write::{Detail, Writer};

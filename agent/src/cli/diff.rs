@@ -127,7 +127,7 @@ fn hunks(Written { before, after, .. }: Written, object: &Object) -> String {
         after,
         manifest: &manifest,
         sensitive: object.sensitive() || was_sensitive,
-        marks: &[marks::DIGEST, marks::IDENTITY, marks::LEFT_ALONE, marks::SENSITIVE],
+        marks: &[marks::DIGEST, marks::IDENTITY, marks::LEFT_ALONE, marks::SENSITIVE, marks::SHARED],
     }
     .hunks()
 }

@@ -60,6 +60,7 @@ impl<'a> Comparison<'a> {
         if self.token(autoscaled).is_some_and(|token| settled() == Some(token)) {
             self.missing.clear();
         }
+        self.missing = self.missing.iter().map(|path| self.ownership.as_taken(path)).collect();
         self.missing.extend(added_by_hand(self.placed, &self.manifest, &self.ownership));
         self.missing.dedup();
         let writers = self.missing.iter().flat_map(|path| self.ownership.writers_of(path));

@@ -10,8 +10,8 @@ use crate::model::marks;
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 
-const KNOWN: [&str; 10] =
-    ["drift", "force", "pause", "prune", "recreate", "wave", "digest", "identity", "left-alone", "sensitive"];
+const KNOWN: [&str; 11] =
+    ["drift", "force", "pause", "prune", "recreate", "wave", "digest", "identity", "left-alone", "sensitive", "shared"];
 
 #[derive(Debug, Clone)]
 pub struct Options {

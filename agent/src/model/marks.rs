@@ -14,6 +14,8 @@ pub const DIGEST: &str = "croft.sync/digest";
 pub const IDENTITY: &str = "croft.sync/identity";
 /// The ignored fields, one pointer a line, that croft applied with a live value in the place of git's.
 pub const LEFT_ALONE: &str = "croft.sync/left-alone";
+/// Which entries of a shared field are git's, and which a controller's. See [`Shares`](super::fields::Shares).
+pub const SHARED: &str = "croft.sync/shared";
 /// On an object with values from SOPS, so that they stay hidden once git no longer shows which they were.
 pub const SENSITIVE: &str = "croft.sync/sensitive";
 

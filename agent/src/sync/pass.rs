@@ -84,7 +84,7 @@ impl<'a> Pass<'a> {
 
     /// Reads what the lists of members do not show.
     async fn observe(&mut self, is_full: bool) -> Result<(), Halt> {
-        let Syncer { cluster, setup, role, keeper, observer, rights, retries, .. } = &mut *self.syncer;
+        let Syncer { cluster, setup, role, keeper, observer, rights, retries, warnings, .. } = &mut *self.syncer;
         let (desired, state) = (&*self.target.desired, &mut keeper.state);
         self.report.notes.extend(rights.missing(cluster, observer.observed(), &setup.scope, role.members()).await);
         if state.source.is_none() {
@@ -94,6 +94,7 @@ impl<'a> Pass<'a> {
             observer.record_content_drift(content_drift(cluster, desired, &observer.observed().objects).await);
         }
         retries.fights.expire();
+        warnings.recall(&state.status.notes, &observer.observed().objects);
         decide::record_jobs(&mut state.jobs, desired, observer.observed());
         let may_create = |placed: &Placed| retries.is_due(&placed.key) && placed.last_run(&state.jobs).is_none();
         for (placed, problem) in observer.look_up(desired, may_create).await {
@@ -135,9 +136,9 @@ impl<'a> Pass<'a> {
             _ if !dry_run && (self.awaits_health() || self.target.desired.waves().len() > 1) => Detail::Health,
             _ => Detail::Metadata,
         };
-        let Syncer { cluster, setup, keeper, observer, retries, .. } = &mut *self.syncer;
+        let Syncer { cluster, setup, keeper, observer, retries, warnings, .. } = &mut *self.syncer;
         let (writer, changes, progress) = (Writer { cluster, dry_run, detail }, &mut self.changes, self.progress);
-        (Executor { writer, setup, observer, retries, changes, progress }, &mut keeper.state.settled)
+        (Executor { writer, setup, observer, retries, warnings, changes, progress }, &mut keeper.state.settled)
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -248,6 +249,7 @@ impl<'a> Pass<'a> {
         self.decide(|situation, state| found.add_unapplied(plan, situation, fights, state, &setup.scope));
         let Findings { mut problems, mut notes } = found;
         notes.append(&mut self.changes.terminating);
+        notes.extend(self.syncer.warnings.notes(&self.target.desired));
         notes.retain(|note| note.reason != Reason::ResultUnknown || !problems.contains(note));
         problems.sort();
         notes.sort();

@@ -9,4 +9,6 @@ mod ownership;
 mod rejected_applies;
 mod repeated_keys;
 mod server_side_apply;
+mod server_warnings;
+mod shared_fields;
 mod sops_secret;

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::body::{self, Prepared};
 use super::conflicts::ConflictSearch;
 use super::send::{Reply, Sender};
+use super::sharing::Sharing;
 use super::{Applied, Detail, WriteError, replace};
 use crate::api::{ApiError, Request, Status};
 use crate::decide::{Cause, Step};
 use crate::model::change::Action;
-use crate::model::fields::{Path, pointer};
+use crate::model::fields::{Path, SharedField, pointer};
 use crate::model::key::JOB;
 use crate::model::live::{Live, Partial};
 use crate::model::text::some_of;
@@ -43,14 +44,16 @@ impl Applier<'_> {
     async fn create(&self, action: Action) -> Result<Applied, WriteError> {
         let placed = &self.step.placed;
         self.sender.require("create", &placed.resource, &placed.key).await?;
-        self.send_apply(&placed.marked(placed.manifest(), &self.sender.cluster.instance), action).await
+        self.send_apply(&body::for_creation(self.step, &self.sender.cluster.instance), action).await
     }
 
     async fn update(&self, live: &Live) -> Result<Applied, WriteError> {
         let (step, placed) = (self.step, &self.step.placed);
         let reruns = placed.key.is(JOB) && step.cause == Cause::Commit;
         let prepared = body::prepare(step, &self.sender.cluster.instance, &live.facts.managers, None);
+        let sharing = Sharing::of(step, &self.sender.cluster.instance);
         let needs_live = reruns
+            || sharing.as_ref().is_some_and(Sharing::needs_live)
             || self.detail == Detail::Preview
             || placed.left_alone().chain(placed.volatile()).next().is_some()
             || prepared.ownership.edits().is_some()
@@ -64,6 +67,10 @@ impl Applier<'_> {
         } else {
             let mut body = prepared.body;
             body["metadata"]["uid"] = json!(live.uid);
+            if sharing.is_some() && !self.sender.dry_run {
+                // A controller may have added an entry since the plan was made.
+                body["metadata"]["resourceVersion"] = json!(live.version);
+            }
             self.send_apply(&body, action(step)).await.map_err(WriteError::or_stale)
         };
         match result.as_ref().err().and_then(WriteError::api).and_then(|error| error.status()) {
@@ -78,7 +85,7 @@ impl Applier<'_> {
     async fn update_with_ownership(&self, current: Reply, claimed: &[Path]) -> Result<Applied, WriteError> {
         let (step, placed) = (self.step, &self.step.placed);
         let (object, Partial { metadata }): (Value, _) = (current.parse()?, current.parse()?);
-        let Prepared { mut body, mut ownership, kept, mut going } =
+        let Prepared { mut body, mut ownership, kept, mut going, drift } =
             body::prepare(step, &self.sender.cluster.instance, &metadata.managed_fields, Some(&object));
         for path in claimed {
             ownership.claim(path);
@@ -95,7 +102,8 @@ impl Applier<'_> {
             version = self.sender.patch(&placed.resource, &placed.key, &patch).await?.live.version;
         }
         body["metadata"]["uid"] = json!(metadata.uid);
-        if placed.left_alone().chain(placed.volatile()).next().is_some() {
+        let is_shared = SharedField::of(placed.key.collection.group_kind()).is_some();
+        if is_shared || placed.left_alone().chain(placed.volatile()).next().is_some() {
             // The body has live values, which must not be old ones by now.
             body["metadata"]["resourceVersion"] = json!(version);
         }
@@ -114,6 +122,7 @@ impl Applier<'_> {
                 .remarks
                 .push(format!("removed {}, which the server refused beside git's fields", some_of(claimed, 5)));
         }
+        applied.drift = drift;
         applied.before = (self.detail == Detail::Preview).then_some(object);
         Ok(applied)
     }
@@ -151,7 +160,7 @@ impl Applier<'_> {
         if self.sender.dry_run {
             let preview = |value| (self.detail == Detail::Preview).then_some(value);
             let (before, after) = (preview(object), preview(placed.manifest()));
-            return Ok(Applied { action: Action::Replaced, remarks: Vec::new(), live: current.live, before, after });
+            return Ok(Applied { before, after, ..self.applied(Action::Replaced, current, false)? });
         }
         self.create(Action::Replaced).await
     }
@@ -167,7 +176,8 @@ impl Applier<'_> {
 
     fn applied(&self, action: Action, reply: Reply, whole: bool) -> Result<Applied, WriteError> {
         let after = if whole && self.detail != Detail::Metadata { Some(reply.parse()?) } else { None };
-        Ok(Applied { action, remarks: Vec::new(), live: reply.live, before: None, after })
+        let Reply { live, warnings, .. } = reply;
+        Ok(Applied { action, remarks: Vec::new(), drift: None, warnings, live, before: None, after })
     }
 }
 

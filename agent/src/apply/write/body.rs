@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::sharing::{Merge, Sharing};
 use crate::decide::{self, Cause, Step};
+use crate::model::change::Drift;
 use crate::model::fields::{self, Ownership, Path, pointer};
 use crate::model::live::{Meta, Owner};
 use crate::model::marks::{DIGEST, IDENTITY, Instance, LEFT_ALONE, PART_OF};
@@ -14,10 +16,29 @@ pub(super) struct Prepared {
     /// Fields that outlast the apply, and fields that go with it, because of edits to `ownership`.
     pub kept: Vec<Path>,
     pub going: Vec<Path>,
+    /// See [`Merge::drift`].
+    pub drift: Option<Drift>,
 }
 
-/// The manifest, less what others decide.
+/// The whole manifest, for an object that does not exist.
+pub(super) fn for_creation(step: &Step, instance: &Instance) -> Value {
+    let mut body = step.placed.marked(step.placed.manifest(), instance);
+    share(step, instance, &mut body, None);
+    body
+}
+
+/// The manifest, with what others decide as they have it.
 pub(super) fn build(step: &Step, instance: &Instance, live: Option<&Value>) -> Value {
+    let mut body = without_ignored(step, instance, live);
+    share(step, instance, &mut body, live);
+    body
+}
+
+fn share(step: &Step, instance: &Instance, body: &mut Value, live: Option<&Value>) -> Merge {
+    Sharing::of(step, instance).map(|sharing| sharing.merge(body, live)).unwrap_or_default()
+}
+
+fn without_ignored(step: &Step, instance: &Instance, live: Option<&Value>) -> Value {
     let placed = &step.placed;
     let mut body = placed.manifest();
     let mut unset = Vec::from_iter(step.autoscaled.then(|| "/spec/replicas".to_owned()));
@@ -44,7 +65,8 @@ pub(super) fn build(step: &Step, instance: &Instance, live: Option<&Value>) -> V
 }
 
 pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manager], live: Option<&Value>) -> Prepared {
-    let (placed, body) = (&step.placed, build(step, instance, live));
+    let (placed, mut body) = (&step.placed, without_ignored(step, instance, live));
+    let merge = share(step, instance, &mut body, live);
     let mut ownership = Ownership::new(entries, &instance.manager, placed.object.api_version());
     if step.cause == Cause::Adopt {
         ownership.adopt();
@@ -55,11 +77,11 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
     let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
     kept.iter().for_each(|path| ownership.keep(path));
     going.retain(|path| ownership.let_go(path));
-    for path in decide::added_by_hand(placed, &body, &ownership) {
+    for path in decide::added_by_hand(placed, &body, &ownership).into_iter().chain(merge.going) {
         ownership.claim(&path);
         going.push(path);
     }
-    Prepared { body, ownership, kept, going }
+    Prepared { body, ownership, kept, going, drift: merge.drift }
 }
 
 /// The patch that stores edits to `managedFields`, and removes the marks of a tool that the object is taken from.

@@ -7,6 +7,7 @@ mod error;
 mod remove;
 mod replace;
 mod send;
+mod sharing;
 
 use apply::Applier;
 pub use error::WriteError;
@@ -16,7 +17,7 @@ use serde_json::Value;
 
 use crate::api::{Cluster, Resource};
 use crate::decide::Step;
-use crate::model::change::Action;
+use crate::model::change::{Action, Drift};
 use crate::model::live::Live;
 
 /// How much of an object a write gives back.
@@ -42,6 +43,10 @@ pub struct Applied {
     pub action: Action,
     /// What it did besides setting git's fields.
     pub remarks: Vec<String>,
+    /// The step's drift, where the live object has told more of it. Without fields, nothing needed a repair.
+    pub drift: Option<Drift>,
+    /// The server's own words, which may quote a secret value.
+    pub warnings: Vec<String>,
     pub live: Live,
     pub before: Option<Value>,
     pub after: Option<Value>,

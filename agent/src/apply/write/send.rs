@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::WriteError;
-use crate::api::{AccessError, Cluster, Need, Request, Resource, parse};
+use crate::api::{AccessError, Cluster, Need, Request, Resource, WarningSink, parse};
 use crate::model::key::Key;
 use crate::model::live::{Live, Partial};
 
@@ -17,6 +17,7 @@ pub(super) struct Sender<'a> {
 /// An object as the server sent it.
 pub(super) struct Reply {
     pub live: Live,
+    pub warnings: Vec<String>,
     json: bytes::Bytes,
 }
 
@@ -32,9 +33,9 @@ impl Sender<'_> {
         Self { dry_run: true, ..*self }
     }
 
-    fn reply(&self, key: &Key, json: bytes::Bytes) -> Result<Reply, WriteError> {
+    fn reply(&self, key: &Key, json: bytes::Bytes, warnings: Vec<String>) -> Result<Reply, WriteError> {
         let partial: Partial = parse(&json)?;
-        Ok(Reply { live: Live::new(&key.collection, partial.metadata, &self.cluster.instance), json })
+        Ok(Reply { live: Live::new(&key.collection, partial.metadata, &self.cluster.instance), warnings, json })
     }
 
     /// Sends a request about one object, as a dry run if this sender makes those.
@@ -49,7 +50,9 @@ impl Sender<'_> {
             request = request.dry_run();
         }
         let need = Need::new(verb, resource, key.namespace()).named(&key.name);
-        self.reply(key, self.cluster.checked(need, self.cluster.api.call(&request)).await?)
+        let warnings = WarningSink::default();
+        let json = self.cluster.checked(need, self.cluster.api.call(&request.warning_to(&warnings))).await?;
+        self.reply(key, json, warnings.take())
     }
 
     /// The whole object, if it is still as the plan saw it.

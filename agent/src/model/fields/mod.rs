@@ -6,9 +6,11 @@ mod foreign;
 mod ownership;
 pub mod pointer;
 mod set;
+mod shared;
 
 pub use compare::{leaving, missing};
 pub use element::Path;
 pub use foreign::{Foreign, Merged};
 pub use ownership::{Manager, Operation, Ownership};
 pub use set::FieldSet;
+pub use shared::{Entry, SharedField, Shares};

@@ -47,6 +47,14 @@ impl Manager {
         self.name.starts_with("kubectl")
     }
 
+    /// Whether it is a program that acts by itself, as far as its name tells.
+    pub fn is_controller(&self) -> bool {
+        // Without a name of its own, a client goes by the start of its user agent. A web console's is the browser's.
+        const BY_HAND: [&str; 9] =
+            ["oc", "k9s", "Mozilla", "node-fetch", "dashboard", "headlamp", "curl", "before-first-apply", "unknown"];
+        !self.is_deployer() && !BY_HAND.contains(&self.name.as_str())
+    }
+
     /// Whether it stands for whole manifests that someone deployed, and not for a controller's own fields.
     fn is_deployer(&self) -> bool {
         const TOOLS: [&str; 5] = ["kubectl", "croft", "helm", "kustomize-controller", "argocd"];
@@ -108,6 +116,14 @@ impl Ownership {
     pub fn writers_of(&self, path: &Path) -> impl Iterator<Item = &Manager> {
         let touching = self.others.iter().filter(|(_, fields)| fields.touches(path)).map(|(manager, _)| manager);
         touching.filter(|manager| manager.name != KEEPER && manager.name != self.us.name)
+    }
+
+    /// `path`, or the atomic value around it that another manager has taken. Which part of that changed is not known.
+    pub fn as_taken(&self, path: &Path) -> Path {
+        let outer = (1..path.0.len()).map(|length| Path(path.0[..length].to_vec()));
+        let mut lost = outer.filter(|outer| !outer.ends_in_item() && self.ours.at(outer).is_empty());
+        let taken = lost.find(|outer| self.others.iter().any(|(_, fields)| fields.at(outer).is_leaf()));
+        taken.unwrap_or_else(|| path.clone())
     }
 
     /// What only people with kubectl own. `stays` names fields that do not count.

@@ -68,6 +68,8 @@ pub struct Facts {
     pub pause: Option<Pause>,
     /// See [`marks::LEFT_ALONE`].
     pub left_alone: Option<Box<str>>,
+    /// See [`marks::SHARED`].
+    pub shared: Option<Box<str>>,
     pub owner: Option<Box<Owner>>,
     /// `Kind/name` of the controller that owns it.
     pub controller: Option<String>,
@@ -128,6 +130,7 @@ impl Live {
                 meta.annotation(marks::PAUSE).and_then(Pause::parse)
             },
             left_alone: meta.annotation(marks::LEFT_ALONE).map(Box::from),
+            shared: meta.annotation(marks::SHARED).map(Box::from),
             owner: Owner::of(&meta, instance, applied).map(Box::new),
             controller: meta.controller().map(|owner| format!("{}/{}", owner.kind, owner.name)),
             has_owners: !meta.owner_references.is_empty(),

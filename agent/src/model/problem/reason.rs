@@ -14,6 +14,7 @@ pub enum Reason {
     BadSettings,
     Skipped,
     Warning,
+    ServerWarning,
     // An object that was refused before any write.
     OutOfScope,
     UnknownKind,
@@ -101,7 +102,7 @@ impl Class {
             Skipped | Warning | OutOfScope | UnknownKind | BadAnnotation | Reserved | OwnedByOther | MissingRights
             | NamespaceNotEmpty | Invalid | Immutable | Forbidden | Drifted | Fight | Autoscaled | Kept
             | LeftBehind | Stopped | DryRun | Unhealthy | ResultUnknown | RollbackFailed | BadState | OtherLeader
-            | Other => Self::Failure,
+            | ServerWarning | Other => Self::Failure,
         }
     }
 
