@@ -233,6 +233,7 @@ impl Api {
         }
         let (head, body) = answer?.into_parts();
         self.link().is_multiplexed = head.version == http::Version::HTTP_2;
+        request.warnings.iter().for_each(|sink| sink.fill(&head.headers));
         if head.status.is_success() {
             self.0.throttles.served(&kind);
             return Ok(body);

@@ -7,4 +7,8 @@ mod immutable;
 mod objects;
 mod ownership;
 mod rejected_applies;
+mod repeated_keys;
 mod server_side_apply;
+mod server_warnings;
+mod shared_fields;
+mod sops_secret;
