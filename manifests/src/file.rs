@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Skipped, Source};
 use crate::gap::Gap;
 use crate::limits;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 use crate::render::is_for_operator;
 use crate::yaml::{self, Data, Item, Node};
@@ -24,7 +24,7 @@ pub(crate) enum Dialect {
 
 #[derive(Default)]
 pub(crate) struct Parsed {
-    pub loaded: Loaded,
+    pub loaded: Contents,
     pub errors: Vec<Diagnostic>,
     /// A manifest in it has to go through SOPS first, and is not among the objects.
     pub encrypted: bool,
@@ -32,7 +32,7 @@ pub(crate) struct Parsed {
 
 impl Parsed {
     /// For text that will not be decrypted, or has been already.
-    pub fn into_result(mut self, file: &Source) -> Result<Loaded, Vec<Diagnostic>> {
+    pub fn into_result(mut self, file: &Source) -> Result<Contents, Vec<Diagnostic>> {
         if self.encrypted {
             self.errors.push(still_encrypted(file.clone()));
         }

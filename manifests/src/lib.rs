@@ -21,7 +21,7 @@ mod yaml;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Skipped, Source};
 pub use gap::Gap;
-pub use loader::{Loaded, Loader};
+pub use loader::{Contents, Loaded, Loader};
 pub use object::{Object, Origin, masked};
 pub use options::{Capabilities, CapabilitiesSource, HelmOptions, Options};
 pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};

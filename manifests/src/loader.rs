@@ -22,6 +22,15 @@ pub struct Loaded {
     pub objects: Vec<Object>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
+}
+
+/// As [`Loaded`], with what it takes to tell a removed object from a lost one. It may gain more fields.
+#[derive(Debug, Default, Clone)]
+#[non_exhaustive]
+pub struct Contents {
+    pub objects: Vec<Object>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Diagnostic>,
     pub gaps: Vec<Gap>,
 }
 
@@ -39,7 +48,7 @@ pub struct Loaded {
 #[derive(Default)]
 pub struct Loader {
     files: HashMap<String, KnownFile>,
-    renders: HashMap<Origin, (Fingerprint, Loaded)>,
+    renders: HashMap<Origin, (Fingerprint, Contents)>,
 }
 
 struct KnownFile {
@@ -48,7 +57,7 @@ struct KnownFile {
     size: u64,
     /// The keys that it was decrypted with, if it was.
     keys: Option<Fingerprint>,
-    result: Result<Loaded, Vec<Diagnostic>>,
+    result: Result<Contents, Vec<Diagnostic>>,
 }
 
 impl Loader {
@@ -60,13 +69,19 @@ impl Loader {
 
     /// What could be read, and all that is wrong. For reports only: with any error, objects may be missing.
     pub fn inspect(&mut self, tree: &dyn Tree, options: &Options) -> (Loaded, Vec<Diagnostic>) {
+        let (Contents { objects, skipped, warnings, .. }, errors) = self.contents(tree, options);
+        (Loaded { objects, skipped, warnings }, errors)
+    }
+
+    /// As [`inspect`](Self::inspect), with the tree's gaps.
+    pub fn contents(&mut self, tree: &dyn Tree, options: &Options) -> (Contents, Vec<Diagnostic>) {
         let repo = Repo::new(tree);
         let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(&repo, options);
         let mut load = Load {
             context: Context::new(&repo, options),
             before: std::mem::take(self),
             after: self,
-            loaded: Loaded { objects: Vec::new(), skipped, warnings, gaps },
+            loaded: Contents { objects: Vec::new(), skipped, warnings, gaps },
             errors,
             json_bytes: 0,
         };
@@ -88,7 +103,7 @@ struct Load<'a> {
     context: Context<'a>,
     before: Loader,
     after: &'a mut Loader,
-    loaded: Loaded,
+    loaded: Contents,
     errors: Vec<Diagnostic>,
     json_bytes: usize,
 }
@@ -165,7 +180,7 @@ impl Load<'_> {
         Ok(())
     }
 
-    fn add(&mut self, result: &Result<Loaded, Vec<Diagnostic>>) -> Result<(), Diagnostic> {
+    fn add(&mut self, result: &Result<Contents, Vec<Diagnostic>>) -> Result<(), Diagnostic> {
         match result {
             Ok(part) => {
                 self.json_bytes += part.objects.iter().map(|object| object.json().len()).sum::<usize>();

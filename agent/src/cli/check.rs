@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use croft_manifests::{Loaded, Object};
+use croft_manifests::{Contents, Object};
 use serde_json::json;
 
 use super::context::{Common, Failure, print, print_json};
@@ -68,7 +68,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
 }
 
 /// For a tree that did not load whole. A part of it is nothing to dry-run, but its scope and annotations can be checked.
-fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> Report {
+fn examine_the_rest(part: Contents, mut findings: Vec<Finding>, setup: &Setup) -> Report {
     let (problems, _) = resolve_offline(Snapshot::new(None, part, setup), setup);
     // The loader has named the duplicates.
     let refusals = problems.into_iter().filter(|problem| problem.reason != Reason::CommitRejected);
@@ -76,7 +76,7 @@ fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> 
     Report { findings, ..Report::default() }
 }
 
-async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
+async fn examine(mut loaded: Contents, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
     let warnings = loaded.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
     let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.objects.len());
     let revision = Snapshot::new(None, loaded, setup);

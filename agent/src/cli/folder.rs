@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use croft_manifests::{DiskTree, Entry, EntryKind, Loaded, Loader, Options, Tree};
+use croft_manifests::{Contents, DiskTree, Entry, EntryKind, Loader, Options, Tree};
 
 use super::context::Failure;
 use crate::cli::text::finding::{Finding, Severity};
@@ -43,7 +43,7 @@ impl Folder {
     }
 
     /// `paths` as the work tree around the folder has them, if they load.
-    pub async fn load_beside(&self, paths: Vec<String>, options: Options) -> Result<Option<Loaded>, Failure> {
+    pub async fn load_beside(&self, paths: Vec<String>, options: Options) -> Result<Option<Contents>, Failure> {
         let (loaded, errors) = self.read(Options { paths, ..options }).await?;
         Ok(errors.is_empty().then_some(loaded))
     }
@@ -54,22 +54,22 @@ impl Folder {
     }
 
     /// All the objects, or all that is wrong.
-    pub async fn load(&self, options: Options) -> Result<Result<Loaded, Vec<Finding>>, Failure> {
+    pub async fn load(&self, options: Options) -> Result<Result<Contents, Vec<Finding>>, Failure> {
         let (loaded, errors) = self.inspect(options).await?;
         Ok(if errors.is_empty() { Ok(loaded) } else { Err(errors) })
     }
 
     /// The folder takes the place of `git.path`, unless it is the root of a work tree.
-    pub async fn inspect(&self, mut options: Options) -> Result<(Loaded, Vec<Finding>), Failure> {
+    pub async fn inspect(&self, mut options: Options) -> Result<(Contents, Vec<Finding>), Failure> {
         if !self.is_repository {
             options.paths = vec![self.path.clone()];
         }
         self.read(options).await
     }
 
-    async fn read(&self, options: Options) -> Result<(Loaded, Vec<Finding>), Failure> {
+    async fn read(&self, options: Options) -> Result<(Contents, Vec<Finding>), Failure> {
         let tree = self.tree.clone();
-        let load = tokio::task::spawn_blocking(move || Loader::default().inspect(&tree, &options));
+        let load = tokio::task::spawn_blocking(move || Loader::default().contents(&tree, &options));
         // Renderers run in process groups of their own, which Ctrl-C does not reach.
         let (loaded, errors) = tokio::select! {
             loaded = load => loaded.map_err(Failure::failed)?,

@@ -134,11 +134,12 @@ impl Source {
                 return Err(Problem::new(Reason::BadSignature, message).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
-            let loaded = worker.loader.load(&tree, &options).map_err(|errors| {
+            let (loaded, errors) = worker.loader.contents(&tree, &options);
+            if !errors.is_empty() {
                 let problems = errors.iter().map(|error| snapshot::diagnosed(Reason::CommitRejected, error)).collect();
                 let unreadable = errors.iter().any(|error| error.kind == DiagnosticKind::Read);
-                if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) }
-            })?;
+                return Err(if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) });
+            }
             Ok(Snapshot::new(Some(commit), loaded, &setup))
         };
         self.work(load).await?

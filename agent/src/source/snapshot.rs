@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use croft_git::Commit;
-use croft_manifests::{Diagnostic, Gap, Loaded, Object};
+use croft_manifests::{Contents, Diagnostic, Gap, Object};
 use jiff::Timestamp;
 
 use crate::model::key::Key;
@@ -30,7 +30,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(git: Option<Commit>, loaded: Loaded, setup: &Setup) -> Self {
+    pub fn new(git: Option<Commit>, loaded: Contents, setup: &Setup) -> Self {
         let warnings = loaded.warnings.iter().map(|warning| diagnosed(Reason::Warning, warning));
         let skipped = loaded
             .skipped

@@ -27,7 +27,7 @@ use sha2::{Digest, Sha256};
 pub(crate) use sops::{is_for_operator, load_encrypted};
 
 use crate::diagnostic::Diagnostic;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Origin;
 use crate::options::Options;
 use crate::tree::Repo;
@@ -83,7 +83,7 @@ impl Job {
         })
     }
 
-    pub fn run(&self, context: &Context<'_>) -> Result<Loaded, Vec<Diagnostic>> {
+    pub fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let mut loaded = match self {
             Job::Kustomize(kustomization) => kustomization.build(context),
             Job::Helm(chart) => chart.render(context),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::sops;
 use crate::diagnostic::{Diagnostic, Source};
 use crate::file::{self, Dialect};
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 
 /// `locate` gives the best source for a line of the output, and for the object that starts there, if one does.
@@ -15,7 +15,7 @@ pub(super) fn read(
     output: &[u8],
     dialect: Dialect,
     locate: &dyn Fn(Option<u32>, Option<&Object>) -> Source,
-) -> Result<Loaded, Vec<Diagnostic>> {
+) -> Result<Contents, Vec<Diagnostic>> {
     let relocate = |diagnostic: &mut Diagnostic| {
         if let Some(line) = diagnostic.source.line {
             diagnostic.message = format!("on line {line} of the rendered output, {}", diagnostic.message);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use croft_config::Settings;
-use croft_manifests::{Loaded, Object, Source};
+use croft_manifests::{Contents, Object, Source};
 use serde_json::{Value, json};
 
 use crate::api::Resource;
@@ -133,8 +133,9 @@ pub struct Rendered {
 
 impl Rendered {
     pub fn new<'a>(id: &str, manifests: impl IntoIterator<Item = &'a Manifest>, setup: &Setup) -> Self {
-        let objects = manifests.into_iter().map(Manifest::object).collect();
-        let mut snapshot = Snapshot::new(None, Loaded { objects, ..Loaded::default() }, setup);
+        let mut contents = Contents::default();
+        contents.objects = manifests.into_iter().map(Manifest::object).collect();
+        let mut snapshot = Snapshot::new(None, contents, setup);
         snapshot.commit = commit_info(id);
         let (settings, scope, instance) = (&setup.settings, &setup.scope, &setup.instance());
         let desired = Resolver { settings, scope, instance, digest_key: "key" }

@@ -16,7 +16,7 @@ use super::{Context, compare, output};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::file::Dialect;
 use crate::gap::Gap;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::{Object, Origin};
 use crate::tree::Entry;
 
@@ -36,9 +36,9 @@ impl Generation {
         Origin::FluxConfig { file: self.file.path.clone(), working_folder: self.working_folder.as_str().into() }
     }
 
-    pub(super) fn run(&self, context: &Context<'_>) -> Result<Loaded, Vec<Diagnostic>> {
+    pub(super) fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let shell = Shell::new(context, self)?;
-        let mut loaded = Loaded::default();
+        let mut loaded = Contents::default();
         for generator in &self.generators.commands {
             let stdout = shell.run(generator, "the generator", None)?;
             let part = output::read(&stdout, Dialect::FluxV1, &|_, _| self.file.at(generator.line))?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, Skipped};
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 
 const HOOK: &str = "helm.sh/hook";
@@ -13,7 +13,7 @@ const HOOK_WAVE: i64 = 2_000_000;
 /// Keeps every hook more than a million from wave 0, clear of the waves that people write.
 const MAX_WEIGHT: i64 = 999_999;
 
-pub(super) fn into_waves(mut loaded: Loaded) -> Result<Loaded, Diagnostic> {
+pub(super) fn into_waves(mut loaded: Contents) -> Result<Contents, Diagnostic> {
     for object in std::mem::take(&mut loaded.objects) {
         let Some(hooks) = object.annotation(HOOK).map(str::to_ascii_lowercase) else {
             loaded.objects.push(object);

@@ -15,7 +15,7 @@ use super::scratch::Scratch;
 use super::{Context, compare, output};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::Dialect;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 use crate::options::{Capabilities, Options};
 use crate::tree::{Entry, Repo, join};
@@ -59,7 +59,7 @@ impl Chart {
         Source::file(&join(&self.folder, "Chart.yaml"))
     }
 
-    pub(super) fn render(&self, context: &Context<'_>) -> Result<Loaded, Vec<Diagnostic>> {
+    pub(super) fn render(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let (scratch, stand_ins) = self.inputs.copy(context, &self.source())?;
         let values = &context.options.helm.values;
         scratch.write(
@@ -97,7 +97,7 @@ impl Chart {
         scratch: &Scratch,
         check_schema: bool,
         time_zone: &str,
-    ) -> Result<Loaded, Vec<Diagnostic>> {
+    ) -> Result<Contents, Vec<Diagnostic>> {
         let options = &context.options.helm;
         let remedy = "run `helm template` on the chart with the same values to see the same";
         let mut helm = Program::tool(context, scratch, "helm", self.source(), remedy)?;
@@ -184,7 +184,7 @@ fn far_zone() -> &'static str {
 }
 
 /// Notes where a second render of the same input differs from the first.
-fn mark_volatile(first: &mut Loaded, second: &[Object]) {
+fn mark_volatile(first: &mut Contents, second: &[Object]) {
     let twins = compare::counterparts(&first.objects, second);
     for (object, twin) in first.objects.iter_mut().zip(twins) {
         let (message, remedy) = match twin {

@@ -12,7 +12,7 @@ use super::{Context, output};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::{self, Dialect};
 use crate::gap::Gap;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 use crate::tree::{Entry, Repo, Tree};
 
@@ -69,7 +69,7 @@ impl Kustomization {
         self.bases.iter().map(String::as_str)
     }
 
-    pub(super) fn build(&self, context: &Context<'_>) -> Result<Loaded, Vec<Diagnostic>> {
+    pub(super) fn build(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let (scratch, stand_ins) = self.inputs.copy(context, &self.file)?;
         let (written, gaps) = self.written(context.repo, &scratch);
         let build = || {
@@ -95,7 +95,7 @@ impl Kustomization {
             // The copy is read because it is decrypted. Only then do its lines differ from the file's.
             let copied = std::fs::read(scratch.files().join(path)).unwrap_or_default();
             let same = repo.get(path).and_then(|file| repo.size(&file)).is_ok_and(|size| size == copied.len() as u64);
-            let Loaded { objects, gaps, .. } = file::parse(&copied, &Source::file(path), Dialect::Native).loaded;
+            let Contents { objects, gaps, .. } = file::parse(&copied, &Source::file(path), Dialect::Native).loaded;
             all_gaps.extend(gaps);
             written.extend(objects.iter().map(|object| Definition {
                 kind: object.kind().to_owned(),

@@ -15,7 +15,7 @@ use super::program::Program;
 use super::scratch::Scratch;
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::{self, Dialect};
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::yaml;
 
 pub(super) struct Decrypted {
@@ -80,7 +80,7 @@ pub(crate) fn load_encrypted(
     bytes: &[u8],
     source: &Source,
     dialect: Dialect,
-) -> Result<Loaded, Vec<Diagnostic>> {
+) -> Result<Contents, Vec<Diagnostic>> {
     let decrypted = decrypt(context, bytes, source)?.ok_or_else(|| {
         refuse(source, "the document has a `sops` section, but no encrypted value", "remove it, or encrypt the file")
     })?;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::format::{Encrypted, Format};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::file::CIPHERTEXT;
-use crate::loader::Loaded;
+use crate::loader::Contents;
 use crate::object::Object;
 use crate::render::compare;
 use crate::render::scratch::Scratch;
@@ -23,7 +23,7 @@ const STAND_IN: &str = "c3RhbmQtaW4gZm9yIGEgc2VjcmV0";
 #[derive(Default)]
 pub(in crate::render) struct StandIns(Vec<(String, Vec<u8>)>);
 
-type Rendered = Result<Loaded, Vec<Diagnostic>>;
+type Rendered = Result<Contents, Vec<Diagnostic>>;
 
 impl StandIns {
     pub fn extend(&mut self, file: Option<(String, Vec<u8>)>) {
