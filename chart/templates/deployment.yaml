@@ -79,7 +79,7 @@ spec:
               containerPort: {{ $plan.port }}
           # The requests are tiny, so on a busy node the pod may be slow to start and to answer.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 150
