@@ -34,11 +34,13 @@ impl Pass<'_> {
         self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
         let mut orphans = Vec::from_iter(&plan.orphans);
         orphans.sort_by_key(|live| Reverse(tier(&live.key.collection)));
-        let mut released = Vec::new();
+        let (mut released, mut answers) = (Vec::new(), Answers::default());
         for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
-            let mut answers = Answers::default();
-            let asked = self.asking(&Ruling::AskForUsers, group, is_through, &handovers, &answers);
-            answers.users = self.read_users(plan, &asked).await;
+            // The workloads have gone by the first such question, so one round of lists serves the later tiers too.
+            if !self.asking(&Ruling::AskForUsers, group, is_through, &handovers, &answers).is_empty() {
+                let asked = self.asking(&Ruling::AskForUsers, &orphans, is_through, &handovers, &answers);
+                answers.users.extend(self.read_users(plan, &asked).await);
+            }
             let asked = self.asking(&Ruling::AskForDependents, group, is_through, &handovers, &answers);
             answers.dependents = self.read_dependents(&asked).await;
             let mut deleted = Vec::new();
