@@ -53,7 +53,7 @@ pub(super) const KEYS: &[Key] = &[
     key("commitStatus.provider", Choice(&["github", "gitlab", "gitea"]), "Report each commit's result to this forge."),
     key("commitStatus.apiUrl", Text, "The address of that forge's API."),
     key("commitStatus.secretName", ObjectName, "A Secret with a token for that API."),
-    key("api.qps", Count, "The most requests a second to the Kubernetes API.").default("500"),
+    key("api.qps", Count, "The most requests a second to the Kubernetes API, apart from those for the Lease and the state.").default("500"),
     key("api.concurrency", Count, "The most requests in flight at once.").default("16"),
     key("api.timeout", Duration, "The deadline of each request.").default("30s"),
     key("api.watchTimeout", Duration, "How long a watch lasts before it is renewed, which bounds how long a dead one goes unnoticed.").default("1m"),

@@ -248,13 +248,16 @@ fn on_error_stop_accepts_objects_that_need_others_of_the_same_commit() {
 }
 
 #[test]
-fn all_requests_share_one_rate_limit() {
+fn requests_for_objects_share_one_rate_limit() {
     let t = Tenant::new();
     t.commit(&config_maps("map", 30));
     let (mut audit, start) = (t.audit(), Instant::now());
     t.croft.set("api.qps", 10).sync();
     // A slow machine only makes this more true. One second's worth may go as a burst.
-    let least = Duration::from_millis(100) * (u32::try_from(audit.take().len()).unwrap() - 11);
+    // The state's requests, and the reviews of rights for them, pass the limit.
+    let limited =
+        audit.take().lines().into_iter().filter(|line| !line.contains("croft-state") && !line.contains("review"));
+    let least = Duration::from_millis(100) * (u32::try_from(limited.count()).unwrap() - 11);
     assert!(start.elapsed() >= least, "{:?} is less than {least:?}", start.elapsed());
 }
 
