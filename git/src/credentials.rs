@@ -14,7 +14,7 @@ pub struct Credentials {
     pub(crate) username: Option<String>,
     pub(crate) password: Option<String>,
     pub(crate) bearer_token: Option<String>,
-    pub(crate) ca: Option<String>,
+    pub(crate) ca: Option<Vec<u8>>,
 }
 
 impl Credentials {
@@ -28,13 +28,15 @@ impl Credentials {
                 .map(|value| text::decode(value).trim_end_matches(['\r', '\n']).to_owned())
                 .filter(|value| !value.is_empty())
         };
+        // It may be binary, so it is kept as it is.
+        let certificates = |key: &str| file(key).and(data.get(key)).cloned();
         Self {
             identity: file(identity_key),
             known_hosts: file("known_hosts").unwrap_or_default(),
             username: word("username"),
             password: word("password"),
             bearer_token: word("bearerToken").map(|token| token.trim().to_owned()),
-            ca: file("ca.crt").or_else(|| file("caFile")),
+            ca: certificates("ca.crt").or_else(|| certificates("caFile")),
         }
     }
 

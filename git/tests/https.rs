@@ -19,7 +19,6 @@ fn each_way_to_log_in_works_at_the_first_request() {
         (Auth::Basic("bot", TOKEN), server.url(), vec![("username", "bot\n"), ("password", &with_newline)]),
         (Auth::Basic("bot", TOKEN), server.url_with(&format!("bot:{TOKEN_IN_URL}")), vec![]),
         (Auth::Basic("bot", TOKEN), server.url_with("bot:stale"), vec![("password", TOKEN)]),
-        (Auth::Basic(TOKEN, ""), server.url_with(TOKEN_IN_URL), vec![]),
         (Auth::Bearer(TOKEN), server.url(), vec![("bearerToken", &with_newline)]),
     ] {
         server.require(auth);

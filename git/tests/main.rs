@@ -5,6 +5,7 @@
 mod cache;
 mod deadlines;
 mod fetching;
+mod http_like_git;
 mod https;
 mod pushing;
 mod signatures;

@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use croft_http::Trust;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, Client, RequestBuilder, redirect};
+use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use tower::BoxError;
 
 use super::{escape, kubeconfig_edit};
 use crate::model::text::one_line;
 
-const DEADLINE: Duration = Duration::from_secs(15);
 /// A token with fewer seconds left could expire on its way.
 const MARGIN: f64 = 10.0;
 const ID_TOKEN: &str = "id-token";
@@ -28,8 +27,7 @@ pub(super) async fn renew_if_expired(provider: &mut Provider, files: &[PathBuf])
         return Ok(());
     }
     let answer = refresh(provider).await.map_err(|error| {
-        let root = std::iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source()).last();
-        let cause = root.map(ToString::to_string).unwrap_or_default();
+        let cause = croft_http::cause(&*error);
         let issuer = setting(provider, "idp-issuer-url").map(|url| format!(" at {url}")).unwrap_or_default();
         format!("the kubeconfig's OIDC token has expired, and cannot be renewed{issuer}: {cause}")
     })?;
@@ -91,16 +89,15 @@ async fn refresh(provider: &Provider) -> Result<Value, BoxError> {
 }
 
 fn client(provider: &Provider) -> Result<Client, BoxError> {
-    // A redirect would take the refresh token elsewhere.
-    let builder = Client::builder().timeout(DEADLINE).redirect(redirect::Policy::none());
     let authority = match ["idp-certificate-authority-data", "idp-certificate-authority"]
         .map(|key| setting(provider, key))
     {
         [Some(data), _] => BASE64_STANDARD.decode(data).map_err(|_| "idp-certificate-authority-data is not base64")?,
         [None, Some(file)] => std::fs::read(file).map_err(|error| format!("cannot read {file}: {error}"))?,
-        [None, None] => return Ok(builder.build()?),
+        [None, None] => return Ok(croft_http::client(&Trust::system()).build()?),
     };
-    Ok(builder.tls_certs_only(Certificate::from_pem_bundle(&authority)?).build()?)
+    let trust = Trust::only(&authority).map_err(|error| format!("idp-certificate-authority {error}"))?;
+    Ok(croft_http::client(&trust).build()?)
 }
 
 /// Of a refusal it keeps only the code, as a description may quote the token.

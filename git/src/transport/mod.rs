@@ -1,15 +1,14 @@
 //! Connections to a remote. They block without limit, so only the child uses them.
 
 mod http;
-mod netrc;
 mod program;
 mod session;
 mod ssh;
-mod tls;
 
 use std::{
     io::{BufReader, BufWriter, Read, Write},
     net::TcpStream,
+    sync::Arc,
 };
 
 use gix::{
@@ -33,13 +32,13 @@ const GIT_PORT: u16 = 9418;
 pub(crate) struct Endpoint {
     address: Address,
     credentials: Credentials,
-    redactor: Redactor,
+    redactor: Arc<Redactor>,
 }
 
 impl Endpoint {
     pub fn new(remote: &Remote) -> Result<Self, GitError> {
         let address = Address::parse(&remote.url)?;
-        let endpoint = Self { address, credentials: remote.credentials.clone(), redactor: Redactor::default() };
+        let endpoint = Self { address, credentials: remote.credentials.clone(), redactor: Arc::default() };
         http::hide_secrets(&endpoint);
         Ok(endpoint)
     }
@@ -81,8 +80,7 @@ impl Endpoint {
             None => http::transport(self, version)?,
         };
         // The session ends before the program is waited for: that closes its input.
-        let result = Session::open(transport, service, |action| http::users_own_login(self, action))
-            .and_then(|mut session| talk(&mut session));
+        let result = Session::open(transport, service).and_then(|mut session| talk(&mut session));
         let complaints = program.map(Program::finish).unwrap_or_default();
         result.map_err(|error| match error {
             GitError::Transfer(cause) => match url.scheme {

@@ -11,7 +11,7 @@ use gix::{
     ObjectId,
     progress::Discard,
     protocol::{
-        self, Command, Handshake, LsRefsCommand, credentials,
+        self, Command, Handshake, LsRefsCommand,
         fetch::{Arguments, Response},
         handshake::Ref,
         ls_refs::RefPrefixes,
@@ -55,12 +55,9 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn open(
-        mut transport: Box<dyn Transport>,
-        service: Service,
-        authenticate: impl FnMut(credentials::helper::Action) -> gix::Result<Option<credentials::protocol::Outcome>>,
-    ) -> Result<Self, GitError> {
-        let handshake = protocol::handshake(&mut transport, service, authenticate, Vec::new(), &mut Discard);
+    pub(super) fn open(mut transport: Box<dyn Transport>, service: Service) -> Result<Self, GitError> {
+        // The transport has tried every login by the time gix asks for one.
+        let handshake = protocol::handshake(&mut transport, service, |_| Ok(None), Vec::new(), &mut Discard);
         let handshake = handshake.map_err(|error| match error.is_unauthenticated() {
             true => GitError::Denied("HTTP 401: the credentials are missing or wrong".into()),
             false => broken(&error),

@@ -41,6 +41,9 @@ struct Rules {
     authorization: Option<String>,
     read_only: bool,
     old_protocol: bool,
+    public: bool,
+    charset: bool,
+    logins: Vec<String>,
     redirect: Option<String>,
     requests: Vec<String>,
     outage_after_fetch: Option<Outage>,
@@ -105,6 +108,22 @@ impl HttpServer {
         };
     }
 
+    /// Lets a request without a login do all but send a push's data, as one set-up in `git http-backend`'s manual does.
+    /// A wrong login still gets a 401.
+    pub fn make_public(&self) {
+        self.rules().public = true;
+    }
+
+    /// Adds `; charset=utf-8` to git's content types, as some application servers do.
+    pub fn add_charset(&self) {
+        self.rules().charset = true;
+    }
+
+    /// The `user:password` of each request since the last call, or an empty text where it had none.
+    pub fn take_logins(&self) -> Vec<String> {
+        std::mem::take(&mut self.rules().logins)
+    }
+
     /// Whether a push gets a 403.
     pub fn set_read_only(&self, read_only: bool) {
         self.rules().read_only = read_only;
@@ -115,7 +134,7 @@ impl HttpServer {
         self.rules().old_protocol = true;
     }
 
-    /// Answers everything with a redirect to the same path on another server.
+    /// Answers each request that it admits with a redirect to the same path on another server.
     pub fn redirect_to(&self, other: &Self) {
         self.rules().redirect = other.url().strip_suffix("/repo.git").map(str::to_owned);
     }
@@ -199,6 +218,11 @@ impl Request {
         Ok(Self { method, target, headers, body })
     }
 
+    fn login(&self) -> String {
+        let encoded = self.headers.get("authorization").and_then(|header| header.strip_prefix("Basic "));
+        String::from_utf8_lossy(&STANDARD.decode(encoded.unwrap_or_default()).unwrap_or_default()).into_owned()
+    }
+
     fn says(&self, word: &str) -> bool {
         String::from_utf8_lossy(&self.body).contains(word)
     }
@@ -231,7 +255,12 @@ fn serve(stream: impl Read + Write, root: &Path, rules: &Mutex<Rules>) -> io::Re
         while is_late && rules.lock().expect("no panic").outage == Some(Outage::Hang) {
             thread::sleep(Duration::from_millis(20));
         }
-        let (head, body) = refusal.map_or_else(|| backend(&request, root), |head| Ok((head, Vec::new())))?;
+        let (mut head, body) = refusal.map_or_else(|| backend(&request, root), |head| Ok((head, Vec::new())))?;
+        if rules.lock().expect("no panic").charset {
+            for end in ["-advertisement", "-result"] {
+                head = head.replace(end, &format!("{end}; charset=utf-8"));
+            }
+        }
         let head = format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n", body.len());
         stream.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
         stream.get_mut().flush()?;
@@ -242,6 +271,7 @@ fn serve(stream: impl Read + Write, root: &Path, rules: &Mutex<Rules>) -> io::Re
 fn judge(request: &mut Request, rules: &mut Rules) -> Option<String> {
     let purpose = request.purpose();
     rules.requests.push(purpose.to_owned());
+    rules.logins.push(request.login());
     if rules.old_protocol {
         request.headers.remove("git-protocol");
     }
@@ -250,12 +280,14 @@ fn judge(request: &mut Request, rules: &mut Rules) -> Option<String> {
     if purpose == "fetch" && outage.is_none() {
         rules.outage = rules.outage_after_fetch.take();
     }
+    let given = request.headers.get("authorization");
+    let is_open = rules.authorization.is_none() || (rules.public && given.is_none() && purpose != "push");
     if outage == Some(Outage::Refuse) {
         Some("503 Service Unavailable".into())
+    } else if !is_open && rules.authorization.as_ref() != given {
+        Some("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"".into())
     } else if let Some(other) = &rules.redirect {
         Some(format!("302 Found\r\nLocation: {other}{}", request.target))
-    } else if rules.authorization.is_some() && rules.authorization.as_ref() != request.headers.get("authorization") {
-        Some("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"".into())
     } else if rules.read_only && purpose.ends_with("push") {
         Some("403 Forbidden".into())
     } else if rules.old_protocol && purpose == "fetch" && !request.says("multi_ack") {

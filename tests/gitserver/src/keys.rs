@@ -140,6 +140,14 @@ impl Certificate {
         issue(&folder, "server", &["-addext", &format!("subjectAltName={names}")]);
         Self { pem: read(&folder, "server.crt"), key: read(&folder, "server.key"), ca: read(&folder, "server.crt") }
     }
+
+    /// Self-signed, with `name` as its common name and no `subjectAltName`.
+    pub fn with_common_name(name: &str) -> Self {
+        let folder = folder();
+        issue(&folder, name, &[]);
+        let pem = read(&folder, &format!("{name}.crt"));
+        Self { key: read(&folder, &format!("{name}.key")), ca: pem.clone(), pem }
+    }
 }
 
 fn issue(folder: &TempDir, name: &str, arguments: &[&str]) {

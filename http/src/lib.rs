@@ -1,0 +1,24 @@
+//! One set-up of HTTP and TLS for every server but the cluster's: git, registries, forges and OIDC issuers.
+//!
+//! A client goes through the proxy in `HTTPS_PROXY`, `HTTP_PROXY` or `ALL_PROXY`, unless `NO_PROXY` names the host.
+//!
+//! ```
+//! use croft_http::Trust;
+//!
+//! # let ca_crt = b"";
+//! let client = croft_http::blocking_client(&Trust::system_and(ca_crt)?).build()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod ca_file;
+mod client;
+mod failure;
+mod retry;
+mod trust;
+mod verifier;
+
+pub use ca_file::CaError;
+pub use client::{TIMEOUT, blocking_client, client, proxy_logins};
+pub use failure::{cause, certificate_fault};
+pub use retry::retry_after;
+pub use trust::Trust;
