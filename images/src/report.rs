@@ -1,7 +1,7 @@
 //! What a round found and did.
 
 use crate::reference::Image;
-use crate::registry::RegistryError;
+use crate::registry::{MAX_DATED, RegistryError};
 
 /// The outcome of one round.
 #[derive(Debug, Clone, Default)]
@@ -92,6 +92,11 @@ pub enum Reason {
     PushFailed { tag: String, cause: String },
     #[error("{tag} is available, but {cause}")]
     PushDenied { tag: String, cause: String },
+    #[error(
+        "many tags match, and a scan looks up the build times of {MAX_DATED}; the agent goes on in its next scans, and \
+         `croft images --all-tags` looks up all at once"
+    )]
+    TagsPending,
 }
 
 impl Reason {
@@ -118,6 +123,7 @@ impl Reason {
             Self::ManifestMissing { .. } => ("ManifestMissing", Note),
             Self::NoBuildTime { .. } => ("NoBuildTime", Note),
             Self::PullSecretUnreadable(_) => ("PullSecretUnreadable", Note),
+            Self::TagsPending => ("TagsPending", Note),
             Self::NoMatch => ("NoMatchingTag", Note),
             Self::OtherScheme { .. } => ("OtherTagScheme", Problem),
             Self::SameBuildTime(..) => ("SameBuildTime", Note),

@@ -19,6 +19,11 @@ pub struct Automation {
 }
 
 impl Automation {
+    /// For a caller that makes only one round. Otherwise a round dates a limited number of each repository's tags.
+    pub fn dating_all_tags() -> Self {
+        Self { scanner: Scanner::dating_all_tags(), ..Self::default() }
+    }
+
     /// Finds a candidate for each automated container in `objects`, and makes at most one commit.
     ///
     /// `objects` may be out of date: an update is decided again on the newest commit before it is written.

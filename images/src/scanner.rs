@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::choose::{Choice, choose};
 use crate::keyring::{Found, Keyring};
 use crate::reference::Repository;
-use crate::registry::{Host, Registry};
+use crate::registry::{Host, MAX_DATED, Registry, RegistryError};
 use crate::report::{Reason, Row};
 use crate::settings::RegistrySettings;
 use crate::targets::{Key, Scan, Target};
@@ -19,15 +19,20 @@ pub(crate) type Reverted = BTreeMap<Key, BTreeSet<String>>;
 pub(crate) struct Scanner {
     settings: RegistrySettings,
     registries: BTreeMap<String, Registry>,
+    dates_all_tags: bool,
 }
 
 /// The containers that use one repository, with their places among the targets.
 type Users<'a> = Vec<(usize, &'a Target, &'a Scan)>;
 
 impl Scanner {
+    pub fn dating_all_tags() -> Self {
+        Self { dates_all_tags: true, ..Self::default() }
+    }
+
     pub fn start_round(&mut self, settings: &RegistrySettings) {
         if self.settings != *settings {
-            *self = Self { settings: settings.clone(), registries: BTreeMap::new() };
+            (self.settings, self.registries) = (settings.clone(), BTreeMap::new());
         }
     }
 
@@ -37,14 +42,17 @@ impl Scanner {
 
     /// Hosts are scanned side by side, so that a slow one holds up no other.
     pub fn rows(&mut self, targets: &[Target], keyring: &Keyring, reverted: &Reverted) -> Vec<Row> {
-        let Self { settings, registries } = self;
+        let Self { settings, registries, dates_all_tags } = self;
+        let max_dated = if *dates_all_tags { usize::MAX } else { MAX_DATED };
         let mut work: BTreeMap<&str, BTreeMap<&Repository, Users>> = BTreeMap::new();
         let mut rows = Vec::new();
         for (index, target) in targets.iter().enumerate() {
             let reason = match &target.scan {
                 Ok(scan) if settings.scans(&scan.image.repository) => {
                     let repository @ Repository { host, .. } = &scan.image.repository;
-                    registries.entry(host.clone()).or_insert_with(|| Registry::new(Host::new(host, settings)));
+                    registries
+                        .entry(host.clone())
+                        .or_insert_with(|| Registry::new(Host::new(host, settings), max_dated));
                     work.entry(host).or_default().entry(repository).or_default().push((index, target, scan));
                     Reason::UpToDate
                 }
@@ -101,6 +109,7 @@ fn scan(
                 Row { candidate: Some(image), remarks, ..row(target, reason) }
             }
             Ok(Choice { candidate: Err(reason), remarks }) => Row { remarks, ..row(target, reason) },
+            Err(RegistryError::Unfinished) => row(target, Reason::TagsPending),
             Err(error) => row(target, Reason::ScanFailed { repository: repository.to_string(), error }),
         };
         row.remarks

@@ -78,7 +78,7 @@ fn a_login_does_not_follow_a_redirect_or_a_link_to_another_host() {
     other.require_token("app", false);
     assert_eq!(shop.outcomes(), ["ImageScanFailed"]);
     let pulls = other.take_pulls();
-    assert_eq!(pulls.len(), 4);
+    assert_eq!(pulls.len(), 5);
     assert!(pulls.iter().all(|pull| pull.authorization.is_none()), "{pulls:?}");
 }
 
@@ -97,6 +97,19 @@ fn a_private_ca_must_be_given_or_the_host_listed_as_insecure() {
     assert_eq!(shop.outcomes(), ["UpToDate"]);
     (shop.settings.registry.ca, shop.settings.registry.insecure_hosts) = (None, vec![host]);
     assert_eq!(shop.outcomes(), ["UpToDate"]);
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_however_it_was_saved() {
+    let mut shop = Shop::new(&["app:1.0.0"]);
+    let (host, ca) = shop.registry.serve_self_signed();
+    shop.commit(&[("web.yaml", &deployment("web", "app:1.0.0", "semver:^1").replace("REG", &host))]);
+    assert_eq!(shop.outcomes(), ["ImageScanFailed"]);
+    let utf16 = format!("\u{feff}{ca}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [ca.into_bytes(), utf16] {
+        shop.settings.registry.ca = Some(saved);
+        assert_eq!(shop.outcomes(), ["UpToDate"]);
+    }
 }
 
 #[test]

@@ -3,6 +3,8 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails must fail its test")]
 
 mod access;
+mod allowance;
+mod challenges;
 mod publishing;
 mod scanning;
 mod shop;

@@ -18,6 +18,9 @@ pub struct Args {
     /// Also commit and push the updates
     #[arg(long)]
     update: bool,
+    /// Look up the build time of every matching tag, however many pulls that takes. --update always does
+    #[arg(long)]
+    all_tags: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -29,7 +32,10 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let head = Head::read(&source, &setup).await;
     let (mut report, mut problems) = (Report::default(), Vec::from_iter(head.problems().cloned()));
     if let Some(revision) = &head.snapshot {
-        match round(&mut Automation::default(), (&cluster, &source), &setup, automated(revision), args.update).await {
+        // No later round will go on where this one stops, so a bounded one might never get to an update.
+        let mut automation =
+            if args.update || args.all_tags { Automation::dating_all_tags() } else { Automation::default() };
+        match round(&mut automation, (&cluster, &source), &setup, automated(revision), args.update).await {
             Ok(done) => report = done,
             Err(problem) => problems.push(problem),
         }

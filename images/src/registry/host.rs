@@ -1,29 +1,42 @@
-//! HTTP to one registry: TLS, the rate limit, `Retry-After` and redirects.
+//! HTTP to one registry: TLS, the rate limit and redirects.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::num::NonZeroU32;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use croft_http::{TIMEOUT, Trust};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use jiff::Timestamp;
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
-use reqwest::{Certificate, Method, StatusCode, Url};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Method, StatusCode};
+use url::{Origin, Url};
 
 use super::RegistryError;
-use crate::reference::{DOCKER_HUB, split_port};
+use super::throttle::{Cost, Throttle};
+use crate::reference::{DOCKER_HUB, canonical_host, split_port};
 use crate::settings::RegistrySettings;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: u64 = 8 << 20;
-const MAX_REDIRECTS: usize = 5;
-/// How long one round may wait for a host that is limiting requests. A longer wait is served between rounds.
-const PATIENCE: Duration = Duration::from_secs(15);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+pub(super) const MAX_REDIRECTS: usize = 5;
+/// After a 429 that names no time.
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
 const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, \
     application/json";
+
+/// The `Authorization` header for each origin. None goes to another.
+pub(super) type Authorizations = HashMap<Origin, HeaderValue>;
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub cost: Cost,
+    /// A body that holds a credential.
+    pub form: Option<String>,
+}
 
 pub(super) struct Reply {
     /// Where the reply came from, after redirects.
@@ -43,9 +56,7 @@ pub(crate) struct Host {
     name: String,
     settings: RegistrySettings,
     limiter: DefaultDirectRateLimiter,
-    not_before: Option<Instant>,
-    /// Whether the present spell of 429s is in the log.
-    throttling_logged: bool,
+    pub(super) throttle: Throttle,
     round: Round,
 }
 
@@ -55,8 +66,6 @@ struct Round {
     verifying: Option<Client>,
     trusting: Option<Client>,
     scheme: Option<&'static str>,
-    throttled: bool,
-    waited: Duration,
     /// Why the host could not be reached: its other repositories need not wait for the same timeout.
     down: Option<RegistryError>,
 }
@@ -70,92 +79,78 @@ impl Host {
             name: name.to_owned(),
             settings: settings.clone(),
             limiter: RateLimiter::direct(quota),
-            not_before: None,
-            throttling_logged: false,
+            throttle: Throttle::default(),
             round: Round::default(),
         }
     }
 
     pub(super) fn end_round(&mut self) {
-        self.throttling_logged &= std::mem::take(&mut self.round).throttled;
+        self.throttle.end_round();
+        self.round = Round::default();
     }
 
     /// The URL of a path under `/v2/`. An insecure host is tried with TLS first.
     pub(super) fn url(&mut self, path: &str) -> Result<Url, RegistryError> {
-        let name = if self.name == DOCKER_HUB { "registry-1.docker.io".to_owned() } else { self.name.clone() };
-        let url = |scheme: &str, path: &str| {
-            Url::parse(&format!("{scheme}://{name}/v2/{path}"))
-                .map_err(|_| RegistryError::Malformed("has no valid URL"))
-        };
         let known = self.round.scheme.or((!self.is_insecure(&self.name)).then_some("https"));
         let scheme = match known {
             Some(scheme) => scheme,
-            None => self.once(&Method::GET, &url("https", "")?, None).map_or("http", |_| "https"),
+            None => {
+                let url = self.url_with("https", "")?;
+                let probe = Request { method: Method::GET, url, cost: Cost::Listing, form: None };
+                self.once(&probe, None).map_or("http", |_| "https")
+            }
         };
         self.round.scheme = Some(scheme);
-        url(scheme, path)
+        self.url_with(scheme, path)
     }
 
-    /// Follows redirects. `authorization` goes to the origin of `url` and to no other.
-    pub(super) fn send(
-        &mut self,
-        method: &Method,
-        url: &Url,
-        authorization: Option<&HeaderValue>,
-    ) -> Result<Reply, RegistryError> {
-        let mut next = url.clone();
+    fn url_with(&self, scheme: &str, path: &str) -> Result<Url, RegistryError> {
+        let name = if self.name == DOCKER_HUB { "registry-1.docker.io" } else { &self.name };
+        Url::parse(&format!("{scheme}://{name}/v2/{path}")).map_err(|_| RegistryError::Malformed("has no valid URL"))
+    }
+
+    /// Follows redirects.
+    pub(super) fn send(&mut self, request: &Request, authorizations: &Authorizations) -> Result<Reply, RegistryError> {
+        let mut next = request.clone();
         for _ in 0..=MAX_REDIRECTS {
-            if next.scheme() != "https" && !self.is_insecure(&self.name) {
+            if next.url.scheme() != "https" && !self.is_insecure(&self.name) {
                 return Err(RegistryError::Malformed(
                     "points to a URL without TLS, and is not in `images.insecureHosts`",
                 ));
             }
-            let reply =
-                self.send_with_retries(method, &next, authorization.filter(|_| next.origin() == url.origin()))?;
-            match reply.header(LOCATION.as_str()).filter(|_| reply.status.is_redirection()) {
-                Some(to) => next = next.join(to).map_err(|_| RegistryError::Malformed("redirects to no valid URL"))?,
-                None => return Ok(reply),
+            if next.form.is_some() && next.url.origin() != request.url.origin() {
+                return Err(RegistryError::Malformed("has a token service that redirects a login to another host"));
             }
+            let reply = self.send_with_retries(&next, authorizations.get(&next.url.origin()))?;
+            let Some(to) = reply.header(LOCATION.as_str()).filter(|_| reply.status.is_redirection()) else {
+                return Ok(reply);
+            };
+            next.url = next.url.join(to).map_err(|_| RegistryError::Malformed("redirects to no valid URL"))?;
         }
         Err(RegistryError::Malformed("redirects too often"))
     }
 
-    fn send_with_retries(
-        &mut self,
-        method: &Method,
-        url: &Url,
-        auth: Option<&HeaderValue>,
-    ) -> Result<Reply, RegistryError> {
+    fn send_with_retries(&mut self, request: &Request, auth: Option<&HeaderValue>) -> Result<Reply, RegistryError> {
         loop {
-            if let Some(wait) = self.not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
-                self.round.throttled = true;
-                if self.round.waited + wait > PATIENCE {
-                    return Err(RegistryError::Throttled);
-                }
-                self.round.waited += wait;
-                std::thread::sleep(wait);
-            }
+            self.throttle.wait(request.cost)?;
             if let Some(error) = &self.round.down {
                 return Err(error.clone());
             }
-            let own = url.authority() == self.name;
+            let own = self.is_own(&request.url);
             let response =
-                self.once(method, url, auth).inspect_err(|error| self.round.down = own.then(|| error.clone()))?;
-            let reply = read(url, response)?;
-            let asked = reply.header(RETRY_AFTER.as_str()).and_then(|value| retry_after(value, Timestamp::now()));
-            let wait = match (reply.status, asked) {
-                (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, Some(wait)) => wait,
-                (StatusCode::TOO_MANY_REQUESTS, None) => Duration::from_secs(60),
-                _ => return Ok(reply),
-            };
-            if !std::mem::replace(&mut self.throttling_logged, true) {
-                tracing::warn!(registry = self.name, seconds = wait.as_secs(), "rate limited: obeying Retry-After");
+                self.once(request, auth).inspect_err(|error| self.round.down = own.then(|| error.clone()))?;
+            let reply = read(&request.url, response)?;
+            let is_busy = reply.status == StatusCode::SERVICE_UNAVAILABLE && reply.headers.contains_key(RETRY_AFTER);
+            if reply.status != StatusCode::TOO_MANY_REQUESTS && !is_busy {
+                return Ok(reply);
             }
-            self.not_before = Some(Instant::now() + wait);
+            let wait = croft_http::retry_after(&reply.headers).unwrap_or(DEFAULT_WAIT);
+            self.throttle.stop(&self.name, request.cost, wait);
         }
     }
 
-    fn once(&mut self, method: &Method, url: &Url, auth: Option<&HeaderValue>) -> Result<Response, RegistryError> {
+    fn once(&mut self, request: &Request, auth: Option<&HeaderValue>) -> Result<Response, RegistryError> {
+        let Request { method, url, form, .. } = request;
         while let Err(denied) = self.limiter.check() {
             std::thread::sleep(denied.wait_time_from(self.limiter.clock().now()));
         }
@@ -164,6 +159,9 @@ impl Host {
             self.client(url)?.request(method.clone(), url.clone()).header(ACCEPT, ACCEPTED).timeout(TIMEOUT);
         if let Some(value) = auth {
             request = request.header(AUTHORIZATION, value);
+        }
+        if let Some(form) = form {
+            request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.clone());
         }
         let response = request.send().map_err(|error| unreachable(&error.without_url()))?;
         if self.settings.trace {
@@ -181,30 +179,19 @@ impl Host {
         if let Some(client) = slot {
             return Ok(client.clone());
         }
-        // An error means that the program has installed a provider already.
-        #[expect(deprecated, reason = "ring is the one provider that the program is built with")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let roots = match self.settings.ca.as_deref().filter(|_| !trusting) {
-            Some(pem) => Certificate::from_pem_bundle(pem.strip_prefix(b"\xef\xbb\xbf").unwrap_or(pem))
-                .ok()
-                .filter(|roots| !roots.is_empty())
-                .ok_or(RegistryError::BadCa)?,
-            None => Vec::new(),
-        };
-        let client = Client::builder()
-            .user_agent(concat!("croft/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(TIMEOUT / 3)
-            .tls_certs_merge(roots)
-            .tls_danger_accept_invalid_certs(trusting)
-            .build()
-            .map_err(|error| unreachable(&error))?;
-        Ok(slot.insert(client).clone())
+        let ca = self.settings.ca.as_deref().unwrap_or_default();
+        let trust = if trusting { Trust::anyone() } else { Trust::system_and(ca).map_err(|_| RegistryError::BadCa)? };
+        let client = croft_http::blocking_client(&trust).redirect(reqwest::redirect::Policy::none()).build();
+        Ok(slot.insert(client.map_err(|error| unreachable(&error))?).clone())
+    }
+
+    fn is_own(&self, url: &Url) -> bool {
+        self.url_with(url.scheme(), "").is_ok_and(|own| own.origin() == url.origin())
     }
 
     fn is_insecure(&self, host: &str) -> bool {
-        let names = [host, split_port(host).0];
-        self.settings.insecure_hosts.iter().any(|listed| names.iter().any(|name| listed.eq_ignore_ascii_case(name)))
+        let names = [host, split_port(host).0].map(canonical_host);
+        self.settings.insecure_hosts.iter().any(|listed| names.contains(&canonical_host(listed)))
     }
 }
 
@@ -218,22 +205,8 @@ fn read(url: &Url, response: Response) -> Result<Reply, RegistryError> {
     Ok(Reply { url: url.clone(), status, headers, body })
 }
 
-/// The innermost error is the one that says what happened.
 fn unreachable(error: &(dyn std::error::Error + 'static)) -> RegistryError {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    RegistryError::Unreachable(cause.to_string())
-}
-
-/// Seconds or an HTTP date.
-fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
-    let wait = match value.trim().parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => {
-            let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
-            Duration::try_from(time.duration_since(now)).unwrap_or_default()
-        }
-    };
-    Some(wait.clamp(Duration::from_secs(1), MAX_RETRY_AFTER))
+    RegistryError::Unreachable(croft_http::cause(error))
 }
 
 #[cfg(test)]
@@ -241,17 +214,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn retry_after_is_seconds_or_a_date_and_is_bounded() {
-        let now = "2026-01-01T00:00:00Z".parse().unwrap();
-        for (value, seconds) in [
-            ("7", Some(7)),
-            ("0", Some(1)),
-            ("18446744073709551615", Some(86_400)),
-            ("Thu, 01 Jan 2026 00:02:00 GMT", Some(120)),
-            ("Wed, 31 Dec 2025 00:00:00 GMT", Some(1)),
-            ("soon", None),
-        ] {
-            assert_eq!(retry_after(value, now), seconds.map(Duration::from_secs), "{value}");
+    fn a_host_knows_its_own_urls_under_each_of_its_names() {
+        for name in [DOCKER_HUB, "reg.example:443", "reg.example:5000"] {
+            let mut host = Host::new(name, &RegistrySettings::default());
+            let url = host.url("app/tags/list").unwrap();
+            assert!(host.is_own(&url), "{name}");
+            assert!(!host.is_own(&"https://reg.example:5001/token".parse().unwrap()), "{name}");
+        }
+    }
+
+    #[test]
+    fn docker_hub_is_insecure_under_each_of_its_names_or_none() {
+        for listed in ["docker.io", DOCKER_HUB, "registry-1.docker.io"] {
+            let settings = RegistrySettings { insecure_hosts: vec![listed.into()], ..Default::default() };
+            let host = Host::new(DOCKER_HUB, &settings);
+            let verdicts =
+                [DOCKER_HUB, "registry-1.docker.io:443", "auth.docker.io:443"].map(|it| host.is_insecure(it));
+            assert_eq!(verdicts, [true, true, false], "{listed}");
         }
     }
 

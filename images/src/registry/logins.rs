@@ -12,14 +12,15 @@ use serde_json::Value;
 use crate::policy::glob;
 use crate::reference::{Repository, canonical_host, split_port};
 
-/// A user and password, as a header that `Debug` does not show.
+/// A credential, in a form that `Debug` does not show.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Login(HeaderValue);
-
-impl Login {
-    pub(super) fn header(&self) -> &HeaderValue {
-        &self.0
-    }
+pub(crate) enum Login {
+    /// The header for a user and password.
+    Password(HeaderValue),
+    /// What a token service takes in place of a password.
+    IdentityToken(HeaderValue),
+    /// The header for a token that the registry takes as it is.
+    AccessToken(HeaderValue),
 }
 
 /// The logins of one file, each under the host and path that it is for.
@@ -31,6 +32,8 @@ struct Entry {
     auth: Option<String>,
     username: Option<String>,
     password: Option<String>,
+    identitytoken: Option<String>,
+    registrytoken: Option<String>,
 }
 
 /// Reads `config.json` or the older `.dockercfg`. There is no error text, as it could quote a password.
@@ -39,19 +42,34 @@ pub(crate) fn logins_in(file: &[u8]) -> Option<Logins> {
     let mut file: Value = serde_json::from_str(&text).ok()?;
     let entries = file.get_mut("auths").map(Value::take).unwrap_or(file);
     let entries: BTreeMap<String, Entry> = serde_json::from_value(entries).ok()?;
-    let mut logins: Vec<_> = entries.into_iter().filter_map(|(key, entry)| Some((key, entry.login()?))).collect();
+    let mut logins: Vec<_> =
+        entries.iter().flat_map(|(key, entry)| entry.logins().map(|login| (key.clone(), login))).collect();
     logins.sort_by_key(|(key, _)| Reverse(key.len()));
     Some(Logins(logins))
 }
 
 impl Entry {
-    fn login(self) -> Option<Login> {
-        let pair = match self.auth.filter(|auth| !auth.is_empty()) {
-            Some(auth) => STANDARD_NO_PAD.decode(auth.replace(['=', '\r', '\n'], "")).ok()?,
-            None => format!("{}:{}", self.username?, self.password?).into_bytes(),
-        };
-        secret_header(&format!("Basic {}", STANDARD.encode(pair))).map(Login)
+    fn logins(&self) -> impl Iterator<Item = Login> + use<> {
+        let identity = filled(&self.identitytoken).and_then(secret_header);
+        let access = filled(&self.registrytoken).and_then(|token| secret_header(&format!("Bearer {token}")));
+        // Beside an identity token, the user is a placeholder with no password.
+        let pair = self.pair().filter(|pair| identity.is_none() || !pair.ends_with(b":"));
+        let password = pair.and_then(|pair| secret_header(&format!("Basic {}", STANDARD.encode(pair))));
+        [password.map(Login::Password), identity.map(Login::IdentityToken), access.map(Login::AccessToken)]
+            .into_iter()
+            .flatten()
     }
+
+    fn pair(&self) -> Option<Vec<u8>> {
+        match filled(&self.auth) {
+            Some(auth) => STANDARD_NO_PAD.decode(auth.replace(['=', '\r', '\n'], "")).ok(),
+            None => Some(format!("{}:{}", self.username.as_ref()?, self.password.as_ref()?).into_bytes()),
+        }
+    }
+}
+
+fn filled(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
 }
 
 impl Logins {
@@ -114,7 +132,8 @@ mod tests {
             "\u{feff}{\"reg.example\": {\"auth\": \"YTpiYw\"}}\r\n",
         ] {
             let logins = logins_in(file.as_bytes()).unwrap();
-            assert_eq!(logins.matching(&repository).map(Login::header).collect::<Vec<_>>(), ["Basic YTpiYw=="]);
+            let expected = Login::Password(HeaderValue::from_static("Basic YTpiYw=="));
+            assert_eq!(logins.matching(&repository).collect::<Vec<_>>(), [&expected]);
             assert!(!format!("{logins:?}").contains("YTpi"));
         }
         assert!(logins_in(b"user:password").is_none());

@@ -1,12 +1,13 @@
 //! What a tag stands for: its digest, and when it was built.
 
 use jiff::Timestamp;
-use reqwest::Method;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::RegistryError;
+use super::host::Reply;
 use super::session::Session;
+use super::throttle::Cost;
 use crate::choose::Build;
 use crate::reference::is_digest;
 
@@ -16,32 +17,46 @@ const TIME_LABELS: [&str; 2] = ["org.opencontainers.image.created", "org.label-s
 
 /// Asks with HEAD, which Docker Hub does not count as a pull. For an index, this is the index's own digest.
 pub(super) fn digest(session: &mut Session, tag: &str) -> Result<Option<String>, RegistryError> {
-    let url = session.url(&format!("manifests/{tag}"))?;
-    let Some(reply) = session.fetch(&Method::HEAD, &url)? else { return Ok(None) };
-    match reply.header("docker-content-digest").filter(|digest| is_digest(digest)) {
-        Some(digest) => Ok(Some(digest.to_owned())),
-        None => Ok(session.fetch(&Method::GET, &url)?.map(|reply| sha256(&reply.body))),
+    let named = match fetch_manifest(session, Cost::Digest, tag) {
+        Ok(None) => return Ok(None),
+        Ok(Some(reply)) => reply.header("docker-content-digest").filter(|it| is_digest(it)).map(str::to_owned),
+        // It has no HEAD.
+        Err(RegistryError::Status(405 | 501)) => None,
+        Err(error) => return Err(error),
+    };
+    match named {
+        Some(digest) => Ok(Some(digest)),
+        None => Ok(fetch_manifest(session, Cost::Pull, tag)?.map(|reply| sha256(&reply.body))),
     }
 }
 
 /// `None` while any part is missing. What is not an image, such as a chart, has no time.
 pub(super) fn build(session: &mut Session, tag: &str, by_label: bool) -> Result<Option<Build>, RegistryError> {
-    let Some((digest, mut manifest)) = document(session, "manifests", tag)? else { return Ok(None) };
+    let Some((digest, mut manifest)) = document(fetch_manifest(session, Cost::Pull, tag)?, tag)? else {
+        return Ok(None);
+    };
     if let Some(platform) = dating_platform(&manifest) {
-        let Some((_, image)) = document(session, "manifests", platform)? else { return Ok(None) };
+        let Some((_, image)) = document(fetch_manifest(session, Cost::Pull, platform)?, platform)? else {
+            return Ok(None);
+        };
         manifest = image;
     }
     let Some(config) = digest_in(&manifest["config"]) else { return Ok(Some(Build { digest, time: None })) };
-    let Some((_, config)) = document(session, "blobs", config)? else { return Ok(None) };
+    let url = session.url(&format!("blobs/{config}"))?;
+    let Some((_, config)) = document(session.fetch(Cost::Pull, &url)?, config)? else { return Ok(None) };
     let labels = TIME_LABELS.iter().filter(|_| by_label).map(|label| &config["config"]["Labels"][label]);
     let mut times = labels.chain([&config["created"]]).filter_map(|time| time.as_str()?.parse::<Timestamp>().ok());
     Ok(Some(Build { digest, time: times.find(|time| time.as_second() >= EARLIEST_REAL_SECOND) }))
 }
 
+fn fetch_manifest(session: &mut Session, cost: Cost, name: &str) -> Result<Option<Reply>, RegistryError> {
+    let url = session.url(&format!("manifests/{name}"))?;
+    Ok(session.fetch(cost, &url)?.inspect(|reply| session.host.throttle.note_allowance(&reply.headers)))
+}
+
 /// A manifest's or blob's digest, and its JSON if it is JSON.
-fn document(session: &mut Session, folder: &str, name: &str) -> Result<Option<(String, Value)>, RegistryError> {
-    let url = session.url(&format!("{folder}/{name}"))?;
-    let Some(reply) = session.fetch(&Method::GET, &url)? else { return Ok(None) };
+fn document(reply: Option<Reply>, name: &str) -> Result<Option<(String, Value)>, RegistryError> {
+    let Some(reply) = reply else { return Ok(None) };
     let (digest, json) = (sha256(&reply.body), serde_json::from_slice::<Value>(&reply.body).ok());
     // The answer is kept for good, so a proxy's error page must not pass for it.
     let genuine = if name.starts_with("sha256:") { name == digest } else { json.is_some() };

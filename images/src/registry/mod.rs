@@ -6,17 +6,23 @@ mod logins;
 mod manifest;
 mod session;
 mod tags;
+mod throttle;
+mod token;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use host::Authorizations;
 pub(crate) use host::Host;
 pub(crate) use logins::{Login, Logins, logins_in};
 use session::Session;
 
 use crate::choose::{Build, Catalog};
 
-/// Why a repository could not be read. Never holds a credential, nor text from the registry's reply.
+/// How many of one repository's tags a round dates. Each costs a pull, of which a registry may allow only a few.
+pub(crate) const MAX_DATED: usize = 50;
+
+/// Why a repository could not be read. Never holds a credential, nor any text of the registry's but a host name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RegistryError {
@@ -38,6 +44,21 @@ pub enum RegistryError {
     Malformed(&'static str),
     #[error("the private CA is not a PEM certificate; check `ca.crt` in `images.caSecretName`")]
     BadCa,
+    #[error(
+        "the registry redirects to {0}, which wants a login, and none follows a redirect; name the image by that host"
+    )]
+    LoginElsewhere(String),
+    #[error(
+        "the registry is limiting pulls, so tags are looked up again later; add a pull Secret, or narrow the policy"
+    )]
+    PullsThrottled,
+    #[error(
+        "the registry's pull allowance is low, and the rest is left for the nodes; add a pull Secret, or use a \
+         `semver:` policy, which needs no pulls"
+    )]
+    AllowanceLow,
+    #[error("more tags need their build time looked up than one scan may ask for")]
+    Unfinished,
 }
 
 /// What is known about one repository.
@@ -55,25 +76,28 @@ struct Round {
     tags: Option<Arc<BTreeSet<String>>>,
     digests: HashMap<String, Option<String>>,
     failure: Option<RegistryError>,
-    authorization: Option<reqwest::header::HeaderValue>,
+    authorizations: Authorizations,
+    /// How many builds were fetched.
+    dated: usize,
 }
 
 /// One registry host and what was learned from it.
 pub(crate) struct Registry {
     host: Host,
+    max_dated: usize,
     repositories: BTreeMap<String, Known>,
 }
 
 impl Registry {
-    pub fn new(host: Host) -> Self {
-        Self { host, repositories: BTreeMap::new() }
+    pub fn new(host: Host, max_dated: usize) -> Self {
+        Self { host, max_dated, repositories: BTreeMap::new() }
     }
 
     /// `logins` is called only if the registry asks for one.
     pub fn reader<'a>(&'a mut self, path: &'a str, logins: &'a dyn Fn() -> Vec<Login>, by_label: bool) -> Reader<'a> {
         let known = self.repositories.entry(path.to_owned()).or_default();
         known.round.used = true;
-        Reader { host: &mut self.host, known, path, logins, by_label }
+        Reader { host: &mut self.host, known, path, logins, by_label, max_dated: self.max_dated }
     }
 
     /// Drops connections, tokens, tag lists and unused repositories. Returns whether any repository is left.
@@ -91,17 +115,19 @@ pub(crate) struct Reader<'a> {
     path: &'a str,
     logins: &'a dyn Fn() -> Vec<Login>,
     by_label: bool,
+    max_dated: usize,
 }
 
 impl Reader<'_> {
-    /// After one failure the repository gets no more requests in this round.
+    /// After one failure the repository gets no more requests in this round. A limit on pulls stops only those.
     fn ask<T>(&mut self, request: impl FnOnce(&mut Session) -> Result<T, RegistryError>) -> Result<T, RegistryError> {
-        let Round { failure, authorization, .. } = &mut self.known.round;
+        let Round { failure, authorizations, .. } = &mut self.known.round;
         if let Some(failure) = failure {
             return Err(failure.clone());
         }
-        let mut session = Session { host: self.host, path: self.path, logins: self.logins, authorization };
-        request(&mut session).inspect_err(|error| *failure = Some(error.clone()))
+        let mut session = Session { host: self.host, path: self.path, logins: self.logins, authorizations };
+        request(&mut session)
+            .inspect_err(|error| *failure = (*error != RegistryError::PullsThrottled).then(|| error.clone()))
     }
 }
 
@@ -132,8 +158,22 @@ impl Catalog for Reader<'_> {
         if self.known.round.digests.get(tag) == Some(&None) {
             return Ok(None);
         }
+        if self.known.round.dated >= self.max_dated {
+            return Err(RegistryError::Unfinished);
+        }
+        if self.host.throttle.is_allowance_low() {
+            // A HEAD is free, and tells whether the allowance has grown.
+            if self.digest(tag)?.is_none() {
+                return Ok(None);
+            }
+            if self.host.throttle.is_allowance_low() {
+                return Err(RegistryError::AllowanceLow);
+            }
+        }
         let by_label = self.by_label;
         let build = self.ask(|session| manifest::build(session, tag, by_label))?;
+        // A missing manifest is no pull. It is asked for in each round, and so must not use up the round.
+        self.known.round.dated += usize::from(build.is_some());
         self.known.round.digests.insert(tag.to_owned(), build.as_ref().map(|build| build.digest.clone()));
         self.known.builds.extend(build.clone().map(|build| (tag.to_owned(), build)));
         Ok(build)

@@ -1,26 +1,20 @@
-//! Requests for one repository, logging in when the registry asks.
+//! Requests for one repository, logging in when a host asks.
 
-use reqwest::header::{HeaderValue, WWW_AUTHENTICATE};
+use reqwest::header::WWW_AUTHENTICATE;
 use reqwest::{Method, StatusCode, Url};
-use serde::Deserialize;
 
-use super::RegistryError;
 use super::challenge::Challenge;
-use super::host::{Host, Reply};
-use super::logins::{Login, secret_header};
+use super::host::{Authorizations, Host, MAX_REDIRECTS, Reply, Request};
+use super::logins::Login;
+use super::throttle::Cost;
+use super::{RegistryError, token};
 
 pub(super) struct Session<'a> {
     pub host: &'a mut Host,
     pub path: &'a str,
     pub logins: &'a dyn Fn() -> Vec<Login>,
-    /// What the registry last accepted.
-    pub authorization: &'a mut Option<HeaderValue>,
-}
-
-#[derive(Deserialize)]
-struct Grant {
-    token: Option<String>,
-    access_token: Option<String>,
+    /// What each host last accepted.
+    pub authorizations: &'a mut Authorizations,
 }
 
 impl Session<'_> {
@@ -30,12 +24,16 @@ impl Session<'_> {
     }
 
     /// A successful reply, or `None` for a 404.
-    pub fn fetch(&mut self, method: &Method, url: &Url) -> Result<Option<Reply>, RegistryError> {
-        let home = self.url("")?.origin();
-        let mut reply = self.host.send(method, url, self.authorization.as_ref().filter(|_| url.origin() == home))?;
-        // Only the registry itself may say where its login goes: not a host that it links or redirects to.
-        if reply.status == StatusCode::UNAUTHORIZED && url.origin() == home && reply.url.origin() == home {
-            reply = self.log_in(method, url, &reply)?;
+    pub fn fetch(&mut self, cost: Cost, url: &Url) -> Result<Option<Reply>, RegistryError> {
+        let method = if cost == Cost::Digest { Method::HEAD } else { Method::GET };
+        let request = Request { method, url: url.clone(), cost, form: None };
+        let mut reply = self.host.send(&request, self.authorizations)?;
+        // Each host along the redirects may ask in its turn.
+        for _ in 0..=MAX_REDIRECTS {
+            if reply.status != StatusCode::UNAUTHORIZED {
+                break;
+            }
+            reply = self.answer(&request, &reply)?;
         }
         match reply.status {
             StatusCode::NOT_FOUND => Ok(None),
@@ -45,51 +43,70 @@ impl Session<'_> {
         }
     }
 
-    /// Repeats the request with each login in turn, and last with an anonymous token.
-    fn log_in(&mut self, method: &Method, url: &Url, refusal: &Reply) -> Result<Reply, RegistryError> {
-        let headers = refusal.headers.get_all(WWW_AUTHENTICATE).into_iter();
-        let challenge = headers.filter_map(|value| value.to_str().ok()).find_map(Challenge::parse);
-        let challenge = challenge.ok_or(RegistryError::Malformed("wants a login that is neither Basic nor Bearer"))?;
-        let logins = (self.logins)();
-        for login in logins.iter().map(Some).chain([None]) {
-            let authorization = match &challenge {
-                Challenge::Basic => login.map(|login| login.header().clone()),
-                Challenge::Bearer { realm, service } => self.token(realm, service.as_deref(), login)?,
-            };
-            let Some(authorization) = authorization else { continue };
-            let reply = self.host.send(method, url, Some(&authorization))?;
-            if !is_refusal(&reply) {
-                *self.authorization = Some(authorization);
-                return Ok(reply);
-            }
+    /// Only the registry itself is offered a login, or may say where one goes: not a host that it points to.
+    fn answer(&mut self, request: &Request, refusal: &Reply) -> Result<Reply, RegistryError> {
+        if refusal.url.origin() != self.url("")?.origin() {
+            let challenges = challenges(refusal, repository_in(&refusal.url), false);
+            let reply = self.try_each(request, refusal, &challenges, &[])?;
+            let port = refusal.url.port().map(|port| format!(":{port}")).unwrap_or_default();
+            let host = format!("{}{port}", refusal.url.host_str().unwrap_or_default());
+            return reply.ok_or(RegistryError::LoginElsewhere(host));
         }
-        Err(if logins.is_empty() { RegistryError::NoLogin } else { RegistryError::Refused })
+        let challenges = challenges(refusal, Some(self.path), true);
+        if challenges.is_empty() {
+            return Err(RegistryError::Malformed("wants a login that is neither Basic nor Bearer"));
+        }
+        let logins = (self.logins)();
+        let reply = self.try_each(request, refusal, &challenges, &logins)?;
+        reply.ok_or(if logins.is_empty() { RegistryError::NoLogin } else { RegistryError::Refused })
     }
 
-    fn token(
+    /// Repeats the request with each login in turn, and last with an anonymous token, until it gets past the refuser.
+    fn try_each(
         &mut self,
-        realm: &str,
-        service: Option<&str>,
-        login: Option<&Login>,
-    ) -> Result<Option<HeaderValue>, RegistryError> {
-        let mut url = Url::parse(realm).map_err(|_| RegistryError::Malformed("names no valid token service"))?;
-        url.query_pairs_mut()
-            .extend_pairs(service.map(|service| ("service", service)))
-            .append_pair("scope", &format!("repository:{}:pull", self.path));
-        let reply = self.host.send(&Method::GET, &url, login.map(Login::header))?;
-        if is_refusal(&reply) {
-            return Ok(None);
+        request: &Request,
+        refusal: &Reply,
+        challenges: &[Challenge],
+        logins: &[Login],
+    ) -> Result<Option<Reply>, RegistryError> {
+        let refuser = refusal.url.origin();
+        for login in logins.iter().map(Some).chain([None]) {
+            for challenge in challenges {
+                let authorization = match (challenge, login) {
+                    (Challenge::Basic, Some(Login::Password(header))) => Some(header.clone()),
+                    (Challenge::Basic, _) => None,
+                    (Challenge::Bearer(service), _) => token::get(self.host, service, login)?,
+                };
+                let Some(authorization) = authorization else { continue };
+                self.authorizations.insert(refuser.clone(), authorization);
+                let reply = self.host.send(request, self.authorizations)?;
+                let is_refusal = matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+                if !is_refusal || reply.url.origin() != refuser {
+                    return Ok(Some(reply));
+                }
+            }
         }
-        if !reply.status.is_success() {
-            return Err(RegistryError::Status(reply.status.as_u16()));
-        }
-        let grant = serde_json::from_slice::<Grant>(&reply.body).ok();
-        let token = grant.and_then(|grant| grant.token.filter(|token| !token.is_empty()).or(grant.access_token));
-        let header = token.and_then(|token| secret_header(&format!("Bearer {token}")));
-        header.map(Some).ok_or(RegistryError::Malformed("has a token service that sent no token"))
+        Ok(None)
     }
 }
 
-fn is_refusal(reply: &Reply) -> bool {
-    matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+/// A challenge without a scope gets the one to pull from `repository`. With `always`, each does, so that one token
+/// serves the whole round. The challenge's own come first, as some services read only the first.
+fn challenges(refusal: &Reply, repository: Option<&str>, always: bool) -> Vec<Challenge> {
+    let headers = refusal.headers.get_all(WWW_AUTHENTICATE).into_iter();
+    let mut all: Vec<_> = headers.flat_map(|it| Challenge::parse(&String::from_utf8_lossy(it.as_bytes()))).collect();
+    for challenge in &mut all {
+        if let (Challenge::Bearer(service), Some(repository)) = (challenge, repository) {
+            let pull = format!("repository:{repository}:pull");
+            if service.scopes.is_empty() || (always && !service.scopes.contains(&pull)) {
+                service.scopes.push(pull);
+            }
+        }
+    }
+    all
+}
+
+/// The `a/b` of `/v2/a/b/tags/list`, as another host may have the repository under another name.
+fn repository_in(url: &Url) -> Option<&str> {
+    url.path().strip_prefix("/v2/")?.rsplitn(3, '/').nth(2)
 }

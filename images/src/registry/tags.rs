@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use reqwest::Method;
 use reqwest::header::LINK;
 use serde::Deserialize;
 
 use super::RegistryError;
 use super::session::Session;
+use super::throttle::Cost;
 use crate::reference::is_tag;
 
 const MAX_TAGS: usize = 100_000;
@@ -27,7 +27,7 @@ pub(super) fn list(session: &mut Session) -> Result<BTreeSet<String>, RegistryEr
     let mut url = session.url("tags/list")?;
     while seen.insert(url.clone()) && seen.len() <= MAX_PAGES {
         let missing = if seen.len() == 1 { RegistryError::NotFound } else { RegistryError::Status(404) };
-        let reply = session.fetch(&Method::GET, &url)?.ok_or(missing)?;
+        let reply = session.fetch(Cost::Listing, &url)?.ok_or(missing)?;
         let page: Page =
             serde_json::from_slice(&reply.body).map_err(|_| RegistryError::Malformed("sent no tag list"))?;
         // Tags end up in URLs, files and commands, so only well-formed ones are kept.

@@ -363,3 +363,17 @@ fn one_sync_moves_the_tag_and_a_dry_run_does_not() {
     shop.t.croft.set("sync.dryRun", false).sync();
     assert_eq!(shop.repo.find("synced"), Some(commit));
 }
+
+#[test]
+fn a_listing_dates_only_some_tags_unless_it_is_asked_for_all_or_to_update() {
+    let shop = Shop::new(&["app:m-old", "app:m-new"]);
+    shop.registry.add_tags("app:m-old", (2..60).map(|number| format!("m-{number}")));
+    shop.commit(&[shop.automated("web", "app:m-old").annotated("croft.sync/image.app", "glob:m-*")]);
+    for (flags, reason, pulls) in
+        [(&[][..], "TagsPending", 50), (&["--all-tags"], "UpdateAvailable", 60), (&["--update"], "Committed", 60)]
+    {
+        let outcome = shop.t.croft.exec(&[&["images", "-o", "json"], flags].concat()).succeeded();
+        assert_eq!(outcome.json()["images"][0]["reason"], reason);
+        assert_eq!(shop.registry.take_lines().iter().filter(|line| line.contains("/manifests/")).count(), pulls);
+    }
+}

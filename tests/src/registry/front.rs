@@ -22,6 +22,7 @@ pub struct Pull {
     /// The path with its query.
     pub target: String,
     pub authorization: Option<String>,
+    pub body: String,
     pub at: Instant,
 }
 
@@ -45,12 +46,21 @@ impl Answer {
 
 type Rule = Box<dyn FnMut(&Pull) -> Option<Answer> + Send>;
 
+/// How many manifests may be fetched with GET, and how many have been.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Allowance {
+    pub limit: usize,
+    pub used: usize,
+    pub is_announced: bool,
+}
+
 pub(super) struct Front {
     pub address: String,
     pub rule: Mutex<Rule>,
     pub pulls: Mutex<Vec<Pull>>,
     /// 0 for no paging, which is all that this docker-registry does.
     pub page_size: AtomicUsize,
+    pub allowance: Mutex<Option<Allowance>>,
     server: Mutex<String>,
     closed: AtomicBool,
 }
@@ -63,6 +73,7 @@ impl Front {
             rule: Mutex::new(Box::new(|_| None)),
             pulls: Mutex::default(),
             page_size: AtomicUsize::new(0),
+            allowance: Mutex::default(),
             server: Mutex::default(),
             closed: AtomicBool::new(false),
         });
@@ -95,14 +106,33 @@ impl Front {
                 method: head.word(0).to_owned(),
                 target: head.word(1).to_owned(),
                 authorization: head.header("authorization").map(str::to_owned),
+                body: String::from_utf8_lossy(&head.read_body(&mut requests)?).into_owned(),
                 at: Instant::now(),
             };
             locked(&self.pulls).push(pull.clone());
             let answer = locked(&self.rule)(&pull);
-            let Answer(reply, body) = answer.map_or_else(|| self.forward(head, &pull), Ok)?;
+            let Answer(reply, body) = answer.map_or_else(|| self.meter(head, &pull), Ok)?;
             wire::send(&mut client, &reply.without("connection").message(&body))?;
         }
         Ok(())
+    }
+
+    fn meter(&self, head: Head, pull: &Pull) -> io::Result<Answer> {
+        let mut allowance = locked(&self.allowance);
+        let Some(allowance) = allowance.as_mut().filter(|_| pull.target.contains("/manifests/")) else {
+            drop(allowance);
+            return self.forward(head, pull);
+        };
+        let is_counted = pull.method == "GET";
+        let is_refused = is_counted && allowance.used == allowance.limit;
+        allowance.used += usize::from(is_counted && !is_refused);
+        let answer = if is_refused { Answer::status(429) } else { self.forward(head, pull)? };
+        Ok(match allowance.is_announced {
+            true => answer
+                .header("ratelimit-limit", &format!("{};w=21600", allowance.limit))
+                .header("ratelimit-remaining", &format!("{};w=21600", allowance.limit - allowance.used)),
+            false => answer,
+        })
     }
 
     fn forward(&self, head: Head, pull: &Pull) -> io::Result<Answer> {

@@ -63,9 +63,22 @@ impl Registry {
             "{new} -subj /CN=registry -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
              -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt"
         ));
+        self.serve_certificate("ca.crt")
+    }
+
+    /// The same with a certificate that is its own CA, as a plain `openssl req -x509` makes it.
+    pub fn serve_self_signed(&self) -> (String, String) {
+        self.openssl(
+            "req -x509 -newkey rsa:2048 -nodes -subj /CN=registry -addext basicConstraints=critical,CA:TRUE \
+             -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
+        );
+        self.serve_certificate("tls.crt")
+    }
+
+    fn serve_certificate(&self, ca: &str) -> (String, String) {
         let file = |name| self.dir.path().join(name);
         let host = self.serve(&json!({}), &json!({"certificate": file("tls.crt"), "key": file("tls.key")}));
-        (host, fs::read_to_string(file("ca.crt")).expect("a certificate"))
+        (host, fs::read_to_string(file(ca)).expect("a certificate"))
     }
 
     fn openssl(&self, arguments: &str) -> Vec<u8> {

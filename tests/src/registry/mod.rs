@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use front::Front;
+use front::{Allowance, Front};
 pub use front::{Answer, Pull};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -100,6 +100,16 @@ impl Registry {
     /// Sends tag lists in pages with `Link` headers, and refuses a request for larger ones.
     pub fn page_tags(&self, size: usize) {
         self.front.page_size.store(size, SeqCst);
+    }
+
+    /// Serves `limit` more manifests with GET, and then answers those with 429. HEAD is free.
+    pub fn allow_pulls(&self, limit: usize) {
+        *locked(&self.front.allowance) = Some(Allowance { limit, ..Allowance::default() });
+    }
+
+    /// The same, and says what is left in Docker Hub's headers.
+    pub fn announce_pulls(&self, limit: usize) {
+        *locked(&self.front.allowance) = Some(Allowance { limit, used: 0, is_announced: true });
     }
 
     /// The requests since the last call.
