@@ -85,6 +85,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     }
     if setup.settings.commit_status.is_some() && !is_dry_run && report.commit().is_some() {
         let forge = Forge::start(cluster.api.clone(), &cluster.instance.namespace);
+        forge.note_branch(report.snapshot.as_deref());
         forge.tell(&setup.settings, &report.standing());
         forge.flush().await;
     }

@@ -51,6 +51,7 @@ impl Listeners {
         self.events
             .publish(&anchor, transitions.iter().flat_map(|transition| events(transition, report, &anchor)).collect());
         measure(&self.metrics, report, written, took);
+        self.forge.note_branch(report.snapshot.as_deref());
         self.forge.tell(settings, &report.standing());
     }
 }

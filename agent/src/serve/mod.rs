@@ -215,6 +215,7 @@ impl Agent {
 
             let (id, started) = (head.id().map(str::to_owned), Instant::now());
             let is_repeat = std::mem::replace(&mut passed, id.clone()) == id;
+            listeners.forge.note_branch(head.snapshot.as_deref());
             if let Some(id) = id.as_deref().filter(|id| !is_repeat && syncer.state().status.revision_id() != Some(id)) {
                 listeners.forge.begin(&setup.settings, id);
             }

@@ -2,6 +2,7 @@
 
 mod bad_commits;
 mod forge;
+mod gitlab;
 mod going_back;
 mod health;
 mod jobs;

@@ -1,5 +1,6 @@
 //! Commit statuses on GitHub, GitLab and Gitea, sent in the background so that a forge never delays a sync.
 
+mod pipelines;
 mod post;
 mod repository;
 #[cfg(test)]
@@ -9,7 +10,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use croft_config::Settings;
+use croft_config::{GitRef, Settings};
 use reqwest::StatusCode;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -19,6 +20,8 @@ use super::{Standing, Verdict};
 use crate::api::Api;
 use crate::api::token::{self, TokenError};
 use crate::model::problem::Problem;
+use crate::source::Snapshot;
+use pipelines::Pipelines;
 use repository::Repository;
 
 /// While the forge is down, the oldest reports make room.
@@ -87,6 +90,10 @@ enum ForgeError {
     BadToken,
     #[error("the forge cannot be reached: {0}; check commitStatus.apiUrl")]
     Unreachable(String),
+    #[error("ca.crt in the Secret that commitStatus.secretName names {0}")]
+    BadCa(croft_http::CaError),
+    #[error("the forge is not trusted: {0}; check commitStatus.apiUrl, and ca.crt beside the token in its Secret")]
+    Untrusted(String),
     #[error("the forge answered {status}: {message}{}", hint(*status))]
     Refused { status: StatusCode, message: String, retry_after: Option<Duration> },
 }
@@ -105,6 +112,8 @@ struct StatusUpdate {
     target: Result<(Repository, String), ForgeError>,
     context: String,
     commit: String,
+    /// The followed branch or tag, by its short name.
+    reference: Option<String>,
     state: CommitState,
 }
 
@@ -113,6 +122,8 @@ struct Outbox {
     waiting: VecDeque<StatusUpdate>,
     /// The last report on each recent commit, to leave out repeats.
     told: VecDeque<StatusUpdate>,
+    /// The branch that a commit was last fetched from. The settings need not name it.
+    branch: Option<String>,
 }
 
 impl Outbox {
@@ -155,12 +166,12 @@ pub struct Forge {
 impl Forge {
     /// Starts the task. The token's Secret is read from `namespace` for each report.
     pub fn start(api: Api, namespace: &str) -> Self {
-        let tokens = namespace.to_owned();
+        let (tokens, pipelines) = (namespace.to_owned(), Pipelines::default());
         Self::sending_with(namespace, move |report| {
-            let (api, namespace) = (api.clone(), tokens.clone());
+            let (api, namespace, pipelines) = (api.clone(), tokens.clone(), pipelines.clone());
             async move {
                 let (repository, secret) = report.target.clone()?;
-                post::post(&repository, &report, &token::read(&api, &namespace, &secret).await?).await
+                post::post(&repository, &report, &token::read(&api, &namespace, &secret).await?, &pipelines).await
             }
         })
     }
@@ -178,6 +189,16 @@ impl Forge {
         let mut task = JoinSet::new();
         task.spawn(forge.clone().deliver(send));
         Self { _task: Arc::new(task), ..forge }
+    }
+
+    /// Learns which branch is the remote's default. To be called before a report on the snapshot's commit.
+    pub fn note_branch(&self, snapshot: Option<&Snapshot>) {
+        if let Some(branch) = snapshot.and_then(|snapshot| snapshot.git.as_ref()?.branch.clone()) {
+            self.outbox.send_if_modified(|outbox| {
+                outbox.branch = Some(branch);
+                false
+            });
+        }
     }
 
     /// Marks a commit that a pass is about to begin on.
@@ -213,12 +234,20 @@ impl Forge {
         };
         let repository = Repository::locate(wanted.provider, url.expose(), wanted.api_url.as_deref());
         let secret = wanted.secret_name.clone().ok_or(ForgeError::NoSecretName);
+        let short = |name: &str, prefix| Some(name.strip_prefix(prefix).unwrap_or(name).to_owned());
+        let reference = match &settings.git.reference {
+            GitRef::DefaultBranch => self.outbox.borrow().branch.clone(),
+            GitRef::Branch(name) => short(name, "refs/heads/"),
+            GitRef::Tag(name) => short(name, "refs/tags/"),
+            GitRef::Commit(_) => None,
+        };
         self.queue(
             StatusUpdate {
                 target: repository.and_then(|repository| Ok((repository, secret?))),
                 // Instances that follow one repository must not overwrite each other's verdicts.
                 context: format!("croft/{}/{}", self.namespace, settings.name),
                 commit: commit.to_owned(),
+                reference,
                 state,
             },
             is_newest,

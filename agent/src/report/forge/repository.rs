@@ -16,7 +16,7 @@ pub(super) struct Repository {
 
 impl Repository {
     pub(super) fn locate(provider: Provider, git_url: &str, api_url: Option<&str>) -> Result<Self, ForgeError> {
-        let (site, mut path) = split(git_url).ok_or(ForgeError::NoRepository)?;
+        let (site, mut path) = split(git_url.trim()).ok_or(ForgeError::NoRepository)?;
         // What precedes `owner/name` is the folder that the forge is served under.
         let folder: Vec<_> = match provider {
             Provider::Gitlab => Vec::new(),
@@ -25,7 +25,9 @@ impl Repository {
         let mut api = match api_url {
             Some(url) => Url::parse(url).ok().filter(is_web).ok_or(ForgeError::BadApiUrl)?,
             None => match site.host_str() {
-                Some("github.com" | "ssh.github.com") => Url::parse("https://api.github.com"),
+                Some("github.com" | "www.github.com" | "ssh.github.com") => Url::parse("https://api.github.com"),
+                Some(host) if host.ends_with(".ghe.com") => Url::parse(&format!("https://api.{host}")),
+                Some("altssh.gitlab.com") => Url::parse("https://gitlab.com"),
                 _ => site.join(&folder.join("/")),
             }
             .map_err(|_| ForgeError::NoRepository)?,
@@ -33,7 +35,7 @@ impl Repository {
         let _ = (api.set_username(""), api.set_password(None));
         api.set_query(None);
         let version = match provider {
-            Provider::Github if api_url.is_some() || api.host_str() == Some("api.github.com") => "",
+            Provider::Github if api_url.is_some() || api.host() != site.host() => "",
             Provider::Github => "/api/v3",
             Provider::Gitlab => "/api/v4",
             Provider::Gitea => "/api/v1",
@@ -101,6 +103,9 @@ mod tests {
             (Github, "ssh://git@ssh.github.com:443/a/b", None, "https://api.github.com/repos/a/b"),
             (Github, "ssh://git@ghe.test:2222/a/b.git", None, "https://ghe.test/api/v3/repos/a/b"),
             (Github, "git@ghe.test:a/b", Some("https://api.ghe.test/"), "https://api.ghe.test/repos/a/b"),
+            (Github, "https://www.github.com/a/b\n", None, "https://api.github.com/repos/a/b"),
+            (Github, "shop@shop.ghe.com:a/b.git", None, "https://api.shop.ghe.com/repos/a/b"),
+            (Gitlab, "ssh://git@altssh.gitlab.com:443/a/b", None, "https://gitlab.com/api/v4/projects/a%2Fb"),
             (Gitlab, "git@lab.test:a/sub/b.git", None, "https://lab.test/api/v4/projects/a%2Fsub%2Fb"),
             (Gitlab, "https://x.test/lab/a/b", Some("https://x.test/lab"), "https://x.test/lab/api/v4/projects/a%2Fb"),
             (Gitlab, "git@x.test:a/b", Some("https://u:p@y.test/api/v4/"), "https://y.test/api/v4/projects/a%2Fb"),

@@ -24,8 +24,6 @@ struct Fixture {
 impl Fixture {
     /// A server that gives these answers in turn, and 201 after them.
     async fn start(provider: Provider, answers: &'static [(u16, &'static str)]) -> Self {
-        #[expect(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/team/app.git", listener.local_addr().unwrap());
         let (sender, received) = mpsc::unbounded_channel();
@@ -36,7 +34,8 @@ impl Fixture {
                     let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap();
                     let _ = sender.send(Received { path: head.uri.to_string(), headers: head.headers, body });
                     let answer = Full::<bytes::Bytes>::from(json!({ "message": message }).to_string());
-                    hyper::Response::builder().status(status).header("location", "/moved").body(answer)
+                    let location = if status / 100 == 3 { message } else { "" };
+                    hyper::Response::builder().status(status).header("location", location).body(answer)
                 });
                 let stream = hyper_util::rt::TokioIo::new(listener.accept().await.unwrap().0);
                 let _ = hyper::server::conn::http1::Builder::new()
@@ -46,15 +45,15 @@ impl Fixture {
             }
         });
         let forge = Forge::sending_with("team", |report| async move {
-            post::post(&report.target.clone()?.0, &report, &AuthToken::new("s3cret")).await
+            post::post(&report.target.clone()?.0, &report, &AuthToken::new("s3cret"), &Pipelines::default()).await
         });
         Self { forge, repository: Repository::locate(provider, &url, None).unwrap(), received }
     }
 
     fn report(&self, commit: &str, state: CommitState) {
         let target = Ok((self.repository.clone(), "forge".into()));
-        self.forge
-            .queue(StatusUpdate { target, context: "croft/team/croft".into(), commit: commit.into(), state }, true);
+        let (context, reference) = ("croft/team/croft".into(), Some("main".into()));
+        self.forge.queue(StatusUpdate { target, context, commit: commit.into(), reference, state }, true);
     }
 
     async fn next(&mut self) -> Received {
@@ -93,7 +92,10 @@ async fn gitlab_gets_its_own_words_and_may_already_have_the_status() {
     let request = gitlab.next().await;
     assert_eq!(request.path, "/api/v4/projects/team%2Fapp/statuses/c1");
     assert_eq!(request.headers["private-token"], "s3cret");
-    assert_eq!(request.body, json!({ "state": "failed", "name": "croft/team/croft", "description": "bad" }));
+    assert_eq!(
+        request.body,
+        json!({ "state": "failed", "name": "croft/team/croft", "description": "bad", "ref": "main" })
+    );
     gitlab.forge.flush().await;
     assert_eq!(*gitlab.forge.error().borrow(), None);
 }
@@ -133,8 +135,27 @@ async fn a_commit_that_the_forge_has_lost_does_not_block_the_next() {
 }
 
 #[tokio::test]
-async fn a_redirect_is_an_error() {
-    let github = Fixture::start(Provider::Github, &[(301, "Moved")]).await;
+async fn a_redirect_that_would_lose_the_status_is_an_error() {
+    let github = Fixture::start(Provider::Github, &[(301, "/moved")]).await;
     github.report("c1", CommitState::Success);
     assert!(github.error_becomes(true).await.unwrap().contains("check commitStatus.apiUrl"));
+}
+
+#[tokio::test]
+async fn a_renamed_repository_is_followed() {
+    let mut github = Fixture::start(Provider::Github, &[(307, "/repositories/7/statuses/c1")]).await;
+    github.report("c1", CommitState::Success);
+    let (first, second) = (github.next().await, github.next().await);
+    assert_eq!((second.path.as_str(), &second.body), ("/repositories/7/statuses/c1", &first.body));
+    assert_eq!(second.headers["authorization"], "Bearer s3cret");
+}
+
+#[tokio::test]
+async fn the_token_follows_no_redirect_to_another_server() {
+    let mut other = Fixture::start(Provider::Gitlab, &[]).await;
+    let elsewhere = other.repository.statuses_of("c1").to_string().leak();
+    let gitlab = Fixture::start(Provider::Gitlab, vec![(307, &*elsewhere); 9].leak()).await;
+    gitlab.report("c1", CommitState::Success);
+    assert!(gitlab.error_becomes(true).await.unwrap().contains("307"));
+    assert!(other.received.try_recv().is_err());
 }
