@@ -6,10 +6,14 @@ use croft_manifests::{Diagnostic, Entry, EntryKind, Loaded, Loader, Options, Ove
 
 pub const FILE: &str = "input.yaml";
 
-/// Loads a tree that has only this file.
+/// A tree that has only this file.
+pub fn tree_with(path: &str, bytes: &[u8]) -> impl Tree + use<> {
+    Overlay::new(&Empty, BTreeMap::from([(path.to_owned(), bytes.to_vec())]))
+}
+
+/// Loads a tree that has only this manifest.
 pub fn load(bytes: &[u8]) -> Result<Loaded, Vec<Diagnostic>> {
-    let tree = Overlay::new(&Empty, BTreeMap::from([(FILE.to_owned(), bytes.to_vec())]));
-    Loader::default().load(&tree, &Options::default())
+    Loader::default().load(&tree_with(FILE, bytes), &Options::default())
 }
 
 struct Empty;
