@@ -14,7 +14,7 @@ use crate::{
     child::{Job, Launcher, Outcome, Request},
     location::Location,
     remote::commit_id,
-    store::{Folder, Store},
+    store::{Folder, Store, make_room},
 };
 
 /// Keeps deadlines within what a clock can count.
@@ -68,16 +68,16 @@ impl Cache {
         if remote.reference == Reference::DefaultBranch {
             self.default_branch.clone_from(&commit.branch);
         }
-        Ok(commit)
+        Ok(for_keeping(commit))
     }
 
     /// The commit with this id: from the cache, with no network, if it is there.
     pub fn commit(&mut self, remote: &Remote, id: &str) -> Result<Commit, GitError> {
         let id = commit_id(id)?;
-        match self.cached(remote, id) {
-            Some(commit) => Ok(commit),
-            None => self.download(remote, Job::Commit { id: id.to_string(), depth: 1 }),
-        }
+        Ok(for_keeping(match self.cached(remote, id) {
+            Some(commit) => commit,
+            None => self.download(remote, Job::Commit { id: id.to_string(), depth: 1 })?,
+        }))
     }
 
     /// Keeps these commits through the cache's clean-ups, in place of those named before. The newest few stay anyway.
@@ -120,7 +120,7 @@ impl Cache {
         let deadline = Instant::now() + remote.timeout;
         let mut request =
             Request { remote, job, folder: PathBuf::new(), retain: self.retained.clone(), rebuild: false };
-        let mut attempt = |cache: &mut Self| {
+        let mut call = |cache: &mut Self| {
             request.folder = cache.location.folder(&request.remote.url)?;
             if cache.store.take_if(|(_, store)| cache.must_rebuild || store.is_damaged()).is_some() {
                 cache.must_rebuild = true;
@@ -128,6 +128,10 @@ impl Cache {
             request.rebuild = cache.must_rebuild;
             let outcome = cache.launcher.call(&request, deadline).inspect_err(|_| Folder::tidy(&request.folder))?;
             finish(cache, &request.folder, outcome)
+        };
+        let mut attempt = |cache: &mut Self| match call(cache) {
+            Err(GitError::DiskFull(_)) if cache.make_room() => call(cache),
+            result => result,
         };
         // A first failure may only mean that another process cleaned up, or that the folder was deleted.
         let result = match attempt(self) {
@@ -140,12 +144,13 @@ impl Cache {
                 self.must_rebuild = true;
                 attempt(self)
             }
-            Err(GitError::Storage(cause)) => {
+            Err(GitError::Storage(ref cause) | GitError::DiskFull(ref cause)) => {
                 self.location.switch();
                 match attempt(self) {
-                    Err(GitError::Storage(second)) => {
+                    Err(GitError::Storage(second) | GitError::DiskFull(second)) => {
                         self.location.switch();
-                        Err(GitError::Storage(format!("{cause}; and {second}")))
+                        let both = format!("{cause}; and {second}");
+                        result.map_err(|first| first.map_text(|_| both.clone()))
                     }
                     result => {
                         tracing::warn!(%cause, "cannot write the git cache; moved it between cacheDir and TMPDIR");
@@ -162,10 +167,28 @@ impl Cache {
         }
     }
 
+    /// Whether any pack could go.
+    fn make_room(&mut self) -> bool {
+        if self.store.take().is_some_and(|(_, store)| store.is_damaged()) {
+            self.must_rebuild = true;
+        }
+        let retained: Vec<_> = self.retained.iter().filter_map(|id| commit_id(id).ok()).collect();
+        self.location.all_folders().filter(|folder| make_room(folder, &retained)).count() > 0
+    }
+
     fn reload(&mut self, folder: &Path) -> Result<Arc<Store>, GitError> {
         let previous = self.store.as_ref().filter(|(path, _)| path == folder).map(|(_, store)| store);
         let store = Store::open(folder, previous)?;
-        self.store = Some((folder.to_owned(), Arc::clone(&store)));
+        // An open pack takes up its room even once it is deleted.
+        self.store = (!store.is_cramped()).then(|| (folder.to_owned(), Arc::clone(&store)));
         Ok(store)
+    }
+}
+
+/// The caller may hold a commit for long. Where room is short, it must not keep other commits' packs open.
+fn for_keeping(commit: Commit) -> Commit {
+    match commit.store.is_cramped().then(|| commit.store.only_for(commit.object)).flatten() {
+        Some(store) => Commit { store, ..commit },
+        None => commit,
     }
 }

@@ -1,7 +1,8 @@
 //! Why git could not be read or written.
 
-use std::{fmt::Display, path::Path, time::Duration};
+use std::{fmt::Display, io, path::Path, time::Duration};
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 /// Why an operation failed. The text never holds a credential or the remote's URL.
@@ -26,6 +27,9 @@ pub enum GitError {
     /// The ssh server's key is not a known one.
     #[error("the ssh server's host key is not trusted: {0}")]
     HostKey(String),
+    /// The ssh server and ssh have no algorithm in common.
+    #[error("the ssh server offers only algorithms that are switched off: {0}")]
+    SshAlgorithms(String),
     /// The https server's certificate is not trusted.
     #[error("the git server's certificate is not trusted: {0}")]
     Certificate(String),
@@ -44,6 +48,9 @@ pub enum GitError {
     /// The cache cannot be written.
     #[error("cannot write the git cache: {0}")]
     Storage(String),
+    /// The cache's disk has no room, even without the packs that could go.
+    #[error("the disk of the git cache is full: {0}")]
+    DiskFull(String),
     /// The cache cannot be read.
     #[error("the git cache is damaged: {0}")]
     Damaged(String),
@@ -70,6 +77,10 @@ impl GitError {
                 "compare the fingerprint with the one that the server's owner publishes; if they are equal, \
                  add the key (from ssh-keyscan) to known_hosts in the Secret git.secretName"
             }
+            Self::SshAlgorithms(_) => {
+                "have the server's owner turn on current ones, or use an https URL; with a deploy key, \
+                 compat: flux-v1 also allows ssh-rsa"
+            }
             Self::Certificate(_) => {
                 "check the host name, or add the server's CA to the Secret git.secretName as ca.crt"
             }
@@ -78,6 +89,9 @@ impl GitError {
             Self::Timeout(_) => "check the server and the network, or raise git.timeout",
             Self::Cancelled => "run it again",
             Self::Storage(_) => "free some space, or set cacheDir to a folder that can be written",
+            Self::DiskFull(_) => {
+                "free some space there, enlarge the volume, or set cacheDir to a folder with more room"
+            }
             Self::Damaged(_) => "none is needed: the next fetch rebuilds the cache",
             Self::Program(_) => "check that the program is installed and on PATH, and that TMPDIR can be written",
             Self::Crashed(_) => "if it was killed, raise the memory limit",
@@ -85,7 +99,13 @@ impl GitError {
     }
 
     pub(crate) fn storage(path: &Path, cause: impl Display) -> Self {
-        Self::Storage(format!("{}: {cause}", path.display()))
+        // gix passes the system's error on as text alone.
+        let cause = cause.to_string();
+        let of_full_disk = [Errno::NOSPC, Errno::DQUOT].map(|errno| io::Error::from(errno).to_string());
+        match of_full_disk.iter().find(|text| cause.contains(*text)) {
+            Some(text) => Self::DiskFull(format!("{}: {text}", path.display())),
+            None => Self::Storage(format!("{}: {cause}", path.display())),
+        }
     }
 
     pub(crate) fn damaged(cause: impl Display) -> Self {
@@ -105,10 +125,12 @@ impl GitError {
             | Self::Transfer(text)
             | Self::Denied(text)
             | Self::HostKey(text)
+            | Self::SshAlgorithms(text)
             | Self::Certificate(text)
             | Self::Credentials(text)
             | Self::Unsupported(text)
             | Self::Storage(text)
+            | Self::DiskFull(text)
             | Self::Damaged(text)
             | Self::Program(text)
             | Self::Crashed(text) => *text = clean(text),

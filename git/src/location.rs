@@ -29,6 +29,12 @@ impl Location {
         Ok(root.join(name.to_string()))
     }
 
+    /// What is in both places, for any instance and repository.
+    pub fn all_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let roots = [self.cache_dir.join("git")].into_iter().chain(private_temporary_folder());
+        roots.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path())
+    }
+
     /// Turns to the other of the two places.
     pub fn switch(&mut self) {
         self.in_fallback = !self.in_fallback;

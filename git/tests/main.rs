@@ -5,6 +5,7 @@
 mod cache;
 mod deadlines;
 mod fetching;
+mod full_disk;
 mod http_like_git;
 mod https;
 mod pushing;

@@ -16,9 +16,9 @@ use crate::{GitError, HASH, commit};
 
 const MOST_PACKS: usize = 32;
 /// Growth beyond twice the settled size that is not worth a clean-up.
-const SLACK_BYTES: u64 = 4 << 20;
+pub(super) const SLACK_BYTES: u64 = 4 << 20;
 /// How many of the latest commits stay unasked.
-const RECENT_COMMITS: usize = 3;
+pub(super) const RECENT_COMMITS: usize = 3;
 /// A pack of this size that is mostly alive is kept as it is, so that a big repository is not rewritten.
 const BIG_PACK_BYTES: u64 = 1 << 20;
 
@@ -26,15 +26,21 @@ type Objects = HashMap<ObjectId, Kind>;
 
 impl Folder {
     /// If the folder has outgrown its limits, drops all but the latest commits and those in `retain`.
+    ///
+    /// On a cramped disk it does so at once: later there may be no room to do it in, and renders need room too.
     pub fn compact(&mut self, retain: &[ObjectId]) -> Result<(), GitError> {
-        if self.ledger.packs.len() <= MOST_PACKS && self.ledger.bytes() <= 2 * self.ledger.settled_bytes + SLACK_BYTES {
-            return Ok(());
-        }
         let store = Arc::clone(self.store());
-        let mut kept: Vec<_> = self.ledger.recent_commits().take(RECENT_COMMITS).collect();
+        let has_outgrown =
+            self.ledger.packs.len() > MOST_PACKS || self.ledger.bytes() > 2 * self.ledger.settled_bytes + SLACK_BYTES;
+        let (recent, big_pack_bytes) = match self.ledger.packs.len() > 1 && store.is_cramped() {
+            true => (1, 0),
+            false if has_outgrown => (RECENT_COMMITS, BIG_PACK_BYTES),
+            false => return Ok(()),
+        };
+        let mut kept: Vec<_> = self.ledger.recent_commits().take(recent).collect();
         kept.extend(retain.iter().filter(|id| self.ledger.has_commit(**id)));
         let mut live = reachable(&store, &kept)?;
-        let spared = packs_worth_keeping(&store, &live);
+        let spared = packs_worth_keeping(&store, &live, big_pack_bytes);
         live.retain(|id, _| spared.iter().all(|&pack| store.packs[pack].offset_of(id).is_none()));
 
         self.ledger.packs = spared.iter().map(|&pack| store.packs[pack].record.clone()).collect();
@@ -66,7 +72,7 @@ impl Folder {
     }
 }
 
-fn reachable(store: &Store, commits: &[ObjectId]) -> Result<Objects, GitError> {
+pub(super) fn reachable(store: &Store, commits: &[ObjectId]) -> Result<Objects, GitError> {
     let mut found = Objects::new();
     let mut waiting: Vec<_> = commits.iter().map(|&id| (id, Kind::Commit)).collect();
     let mut decoder = Decoder::default();
@@ -88,7 +94,7 @@ fn reachable(store: &Store, commits: &[ObjectId]) -> Result<Objects, GitError> {
 }
 
 /// The biggest few packs of which at least half is alive.
-fn packs_worth_keeping(store: &Store, live: &Objects) -> Vec<usize> {
+fn packs_worth_keeping(store: &Store, live: &Objects, least_bytes: u64) -> Vec<usize> {
     let size = |pack: usize| store.packs[pack].record.data.bytes;
     let live_bytes = |pack: usize| {
         let offsets = store.packs[pack].index.sorted_offsets();
@@ -97,7 +103,7 @@ fn packs_worth_keeping(store: &Store, live: &Objects) -> Vec<usize> {
         let starts = live.keys().filter_map(|&id| store.position(id)).filter(|(owner, _)| *owner == pack);
         starts.map(|(_, start)| end_of(start).unwrap_or(size(pack)) - start).sum::<u64>()
     };
-    let worthwhile = |&pack: &usize| size(pack) >= BIG_PACK_BYTES && live_bytes(pack) >= size(pack) / 2;
+    let worthwhile = |&pack: &usize| size(pack) >= least_bytes && live_bytes(pack) >= size(pack) / 2;
     let mut packs: Vec<_> = (0..store.packs.len()).filter(worthwhile).collect();
     packs.sort_by_key(|&pack| std::cmp::Reverse(size(pack)));
     packs.truncate(MOST_PACKS / 4);

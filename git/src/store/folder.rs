@@ -116,7 +116,7 @@ impl Folder {
 }
 
 /// Deletes every file that the ledger does not account for.
-fn sweep(folder: &Path, ledger: &Ledger) -> io::Result<()> {
+pub(super) fn sweep(folder: &Path, ledger: &Ledger) -> io::Result<()> {
     let files = ledger.packs.iter().flat_map(|pack| ["pack", "idx"].map(|end| pack_file(folder, &pack.name, end)));
     let wanted: HashSet<_> = files.chain((!ledger.packs.is_empty()).then(|| folder.join(LEDGER))).collect();
     for entry in fs::read_dir(folder)? {

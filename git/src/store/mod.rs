@@ -7,6 +7,7 @@ mod compact;
 mod folder;
 mod ledger;
 mod pack;
+mod room;
 mod writer;
 
 use std::{
@@ -20,7 +21,7 @@ use std::{
 use gix::{ObjectId, objs::Kind};
 
 use self::pack::Pack;
-pub(crate) use self::{folder::Folder, ledger::Ledger, pack::Decoder, writer::PackWriter};
+pub(crate) use self::{folder::Folder, ledger::Ledger, pack::Decoder, room::make_room, writer::PackWriter};
 use crate::{GitError, HASH};
 
 /// Far above any real commit or folder listing. A file's size is for the caller to check.

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fmt::Display,
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -40,13 +40,28 @@ impl Pack {
         if !ends_in_its_checksum(&index) {
             return Err(GitError::damaged("a pack's index has a wrong checksum"));
         }
+        let file = File::open(&data_path).map_err(GitError::damaged)?;
+        // For `is_open`. Where nothing can be locked, a full disk only frees less than it hoped.
+        let _ = file.try_lock_shared();
         Ok(Self {
             record: record.clone(),
             index: pack::index::File::from_data(index, index_path, HASH).map_err(GitError::damaged)?,
-            file: File::open(&data_path).map_err(GitError::damaged)?,
+            file,
             data: pack::data::File::at(&data_path, HASH).map_err(GitError::damaged)?,
             damaged: AtomicBool::new(false),
         })
+    }
+
+    /// Whether any process is reading this pack.
+    pub fn is_open(folder: &Path, record: &PackRecord) -> bool {
+        let file = File::open(pack_file(folder, &record.name, "pack"));
+        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// The free bytes on its disk, if that has a size.
+    pub fn room_beside(&self) -> Option<u64> {
+        let disk = rustix::fs::fstatvfs(&self.file).ok().filter(|disk| disk.f_blocks > 0)?;
+        Some(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
     pub fn is_damaged(&self) -> bool {

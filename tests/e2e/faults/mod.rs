@@ -2,6 +2,7 @@
 
 mod connections;
 mod crashes;
+mod disk;
 mod eventful;
 mod model;
 mod requests;
