@@ -11,6 +11,8 @@ use crate::text;
 pub struct Credentials {
     pub(crate) identity: Option<String>,
     pub(crate) known_hosts: String,
+    #[serde(default)]
+    pub(crate) allows_ssh_rsa: bool,
     pub(crate) username: Option<String>,
     pub(crate) password: Option<String>,
     pub(crate) bearer_token: Option<String>,
@@ -33,6 +35,7 @@ impl Credentials {
         Self {
             identity: file(identity_key),
             known_hosts: file("known_hosts").unwrap_or_default(),
+            allows_ssh_rsa: false,
             username: word("username"),
             password: word("password"),
             bearer_token: word("bearerToken").map(|token| token.trim().to_owned()),
@@ -44,6 +47,13 @@ impl Credentials {
     #[must_use]
     pub fn with_known_hosts(mut self, known_hosts: &str) -> Self {
         self.known_hosts.push_str(&text::lines(known_hosts.as_bytes()));
+        self
+    }
+
+    /// With the ssh key, also allows `ssh-rsa`, which signs with SHA-1, if the server has nothing better.
+    #[must_use]
+    pub fn with_ssh_rsa(mut self) -> Self {
+        self.allows_ssh_rsa = true;
         self
     }
 

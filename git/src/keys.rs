@@ -21,11 +21,20 @@ impl fmt::Debug for KeyPair {
 
 /// Makes a new Ed25519 key with `ssh-keygen`.
 pub fn generate_key() -> Result<KeyPair, GitError> {
+    generate(&["-t", "ed25519"])
+}
+
+/// Makes a new RSA key, which old servers take too.
+pub fn generate_rsa_key() -> Result<KeyPair, GitError> {
+    generate(&["-t", "rsa", "-b", "3072"])
+}
+
+fn generate(kind: &[&str]) -> Result<KeyPair, GitError> {
     let failed = |error: std::io::Error| GitError::program("ssh-keygen", error);
     let folder = tempfile::tempdir().map_err(failed)?;
     let path = folder.path().join("identity");
     let mut keygen = Command::new("ssh-keygen");
-    let output = process::run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", "croft", "-f"]).arg(&path), b"")?;
+    let output = process::run(keygen.args(kind).args(["-q", "-N", "", "-C", "croft", "-f"]).arg(&path), b"")?;
     if !output.success {
         return Err(GitError::program("ssh-keygen", output.stderr));
     }

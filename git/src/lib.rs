@@ -51,7 +51,7 @@ pub use child::child_main;
 pub use commit::Commit;
 pub use credentials::Credentials;
 pub use error::GitError;
-pub use keys::{KeyPair, generate_key, public_key};
+pub use keys::{KeyPair, generate_key, generate_rsa_key, public_key};
 pub use process::cancel_all;
 pub use push::{NewCommit, PushError};
 pub use remote::{Reference, Remote};

@@ -39,6 +39,9 @@ impl Source {
         if let Some(known_hosts) = &git.known_hosts {
             credentials = credentials.with_known_hosts(known_hosts);
         }
+        if setup.is_flux_v1() {
+            credentials = credentials.with_ssh_rsa();
+        }
         let reference = match git.reference.clone() {
             GitRef::DefaultBranch => Reference::DefaultBranch,
             GitRef::Branch(name) => Reference::Branch(name),

@@ -1,6 +1,6 @@
 //! The deploy key that croft makes when an ssh URL has none.
 
-use croft_config::Settings;
+use croft_config::{Compat, Settings};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -27,7 +27,12 @@ pub async fn ensure(cluster: &Cluster, settings: &Settings) -> Result<SecretData
         if data.get(private).is_some_and(|key| !key.trim_ascii().is_empty()) {
             return Ok(data);
         }
-        let pair = croft_git::generate_key().map_err(|error| git_problem(&error))?;
+        let pair = match settings.compat {
+            // As Flux's was: a server that it could use may take no other kind.
+            Compat::FluxV1 => croft_git::generate_rsa_key(),
+            Compat::None => croft_git::generate_key(),
+        };
+        let pair = pair.map_err(|error| git_problem(&error))?;
         let halves = [(private.clone(), pair.private), (format!("{private}.pub"), pair.public.clone())];
         let body = Secret {
             metadata: ObjectMeta { name: Some(name.clone()), resource_version: version.clone(), ..Default::default() },

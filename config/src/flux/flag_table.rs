@@ -37,7 +37,7 @@ const fn flag(name: &'static str, takes: Takes, effect: Use) -> Flag {
 
 const NO_CACHE: Use = NoEffect("croft has no cache server");
 const NO_CLOUD: Use = NoEffect("croft has no cloud logins; give the workload a pull Secret");
-const OWN_KEY: Use = NoEffect("croft makes an Ed25519 key, and only if the Secret has none");
+const OWN_KEY: Use = NoEffect("croft makes a key of its own choice, and only if the Secret has none");
 const NO_UPSTREAM: Use = NoEffect("croft does not connect to Weave Cloud");
 const OWN_CLIENT: Use = NoEffect("croft talks to the Kubernetes API itself");
 const EXITS: Use = Refused("fluxd printed and exited; remove it");

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read},
     os::unix::ffi::OsStrExt,
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
     sync::mpsc,
@@ -30,6 +30,7 @@ const REPOSITORY_VARIABLES: [&str; 8] = [
 
 pub(super) struct Program {
     child: Child,
+    output: Option<BufReader<ChildStdout>>,
     complaints: mpsc::Receiver<Vec<u8>>,
     _files: Vec<MemoryFile>,
 }
@@ -65,11 +66,16 @@ impl Program {
                 let _ = sender.send(text);
             });
         }
-        Ok(Self { child, complaints, _files: files })
+        Ok(Self { output: child.stdout.take().map(BufReader::new), child, complaints, _files: files })
     }
 
-    pub fn take_pipes(&mut self) -> Option<(ChildStdout, ChildStdin)> {
-        self.child.stdout.take().zip(self.child.stdin.take())
+    /// Waits for the server's first byte. False if the program ended without one.
+    pub fn is_answered(&mut self) -> bool {
+        self.output.as_mut().is_some_and(|output| output.fill_buf().is_ok_and(|bytes| !bytes.is_empty()))
+    }
+
+    pub fn take_pipes(&mut self) -> Option<(BufReader<ChildStdout>, ChildStdin)> {
+        self.output.take().zip(self.child.stdin.take())
     }
 
     /// Waits for the end, and returns what the program wrote to its error stream if it failed.

@@ -12,8 +12,33 @@ use crate::{GitError, keys::unusable_key, memory_file::MemoryFile};
 
 /// The keys that the big forges publish.
 const FORGE_HOST_KEYS: &str = include_str!("known_hosts");
+/// The second option goes by its old name, which every version of OpenSSH knows.
+const WITH_SSH_RSA: [&str; 2] = ["HostKeyAlgorithms=+ssh-rsa", "PubkeyAcceptedKeyTypes=+ssh-rsa"];
+const ONLY_SSH_RSA_LOGIN: [&str; 2] = [WITH_SSH_RSA[0], "PubkeyAcceptedKeyTypes=ssh-rsa"];
 
 pub(super) fn start(endpoint: &Endpoint, service: Service, version: Protocol) -> Result<Program, GitError> {
+    let start = |options| start_with(endpoint, service, version, options);
+    if !(endpoint.credentials.allows_ssh_rsa && endpoint.credentials.has_identity()) {
+        return start(&[]);
+    }
+    let mut ssh = start(&WITH_SSH_RSA)?;
+    if ssh.is_answered() {
+        return Ok(ssh);
+    }
+    let log = ssh.finish();
+    // A server may list the newer signatures for an RSA key, and then refuse them. ssh tries only one.
+    let offered_rsa = log.lines().any(|line| line.contains("Offering public key") && line.contains(" RSA "));
+    if offered_rsa && log.contains("Permission denied (") {
+        let mut ssh = start(&ONLY_SSH_RSA_LOGIN)?;
+        if ssh.is_answered() {
+            return Ok(ssh);
+        }
+        ssh.finish();
+    }
+    Err(explain(endpoint, &log).unwrap_or_else(|| GitError::Transfer("ssh ended without an answer".into())))
+}
+
+fn start_with(endpoint: &Endpoint, service: Service, version: Protocol, more: &[&str]) -> Result<Program, GitError> {
     let file = |text: &str| MemoryFile::new(text.as_bytes()).map_err(|error| GitError::program("ssh", error));
     let known_hosts = file(&format!("{}{FORGE_HOST_KEYS}", endpoint.credentials.known_hosts))?;
     let identity = endpoint.credentials.identity.as_deref().map(file).transpose()?;
@@ -38,7 +63,7 @@ pub(super) fn start(endpoint: &Endpoint, service: Service, version: Protocol) ->
             users_own_ssh()
         }
     };
-    for option in options {
+    for option in options.iter().map(String::as_str).chain(more.iter().copied()) {
         ssh.arg("-o").arg(option);
     }
     let url = &endpoint.address.url;
@@ -81,11 +106,33 @@ pub(super) fn explain(endpoint: &Endpoint, log: &str) -> Option<GitError> {
     }
     let said: Vec<_> = log.lines().filter(|line| !CHATTER.iter().any(|start| line.starts_with(start))).collect();
     let said = said.join("\n");
-    // In batch mode, ssh passes over a key with a passphrase in silence.
+    let mismatch = |line: &str| Some(line.strip_prefix("Unable to negotiate with ")?.split_once(": ")?.1.to_owned());
+    if let Some(mismatch) = said.lines().find_map(mismatch) {
+        return Some(GitError::SshAlgorithms(mismatch));
+    }
     let denied = said.contains("Permission denied (");
+    if denied && log.contains("no mutual signature algorithm") {
+        return Some(GitError::SshAlgorithms("it takes an RSA key only with SHA-1 (ssh-rsa)".into()));
+    }
+    // In batch mode, ssh passes over a key with a passphrase in silence.
     let key_was_used = !said.contains("Load key") && !log.contains("Server accepts key");
     if denied && endpoint.credentials.has_identity() && !key_was_used {
         return Some(unusable_key());
     }
     (!said.trim().is_empty()).then(|| classify(said))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Remote;
+
+    /// Not against sshd, since some versions claim every algorithm whatever they accept.
+    #[test]
+    fn a_key_that_ssh_would_not_sign_with_is_not_called_unknown() {
+        let (reference, timeout, credentials) = Default::default();
+        let endpoint = Endpoint::new(&Remote { url: "git@git.example:a".into(), reference, timeout, credentials });
+        let log = "debug1: send_pubkey_test: no mutual signature algorithm\ngit@a: Permission denied (publickey).";
+        assert!(matches!(explain(&endpoint.unwrap(), log), Some(GitError::SshAlgorithms(_))));
+    }
 }

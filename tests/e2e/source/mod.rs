@@ -3,4 +3,5 @@
 mod credentials;
 mod git;
 mod images;
+mod old_ssh;
 mod rendering;

@@ -21,12 +21,17 @@ impl SshServer {
     }
 
     pub fn with_host_keys(repo: impl AsRef<Path>, kinds: &[KeyType]) -> Self {
+        Self::with_config(repo, kinds, "")
+    }
+
+    /// With more `lines` in its `sshd_config`.
+    pub fn with_config(repo: impl AsRef<Path>, kinds: &[KeyType], lines: &str) -> Self {
         let root = export(repo.as_ref());
         let host_keys: Vec<_> = kinds.iter().copied().map(SshKey::new).collect();
         let home = root.path().display();
         let variables: String = GIT_ENVIRONMENT.iter().map(|(name, value)| format!(" \"{name}={value}\"")).collect();
         let mut config = format!(
-            "AuthorizedKeysFile {home}/authorized_keys\nAuthenticationMethods publickey\nStrictModes no\n\
+            "{lines}AuthorizedKeysFile {home}/authorized_keys\nAuthenticationMethods publickey\nStrictModes no\n\
              AcceptEnv GIT_PROTOCOL\nSetEnv HOME={home}{variables}\nKexAlgorithms curve25519-sha256\n"
         );
         config.extend(host_keys.iter().map(|key| format!("HostKey {}\n", key.path().display())));
