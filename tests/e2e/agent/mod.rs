@@ -1,5 +1,6 @@
 //! The agent as a process: following commits, its endpoints, leadership and settings.
 
+mod big_hook;
 mod commits;
 mod http;
 mod kubeconfig;

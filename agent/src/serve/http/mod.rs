@@ -1,5 +1,6 @@
 //! The pod's HTTP endpoints: probes, metrics, status and the webhook.
 
+mod connections;
 mod guard;
 mod hook;
 mod liveness;
@@ -7,9 +8,9 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,8 +24,9 @@ use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
-use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
+use connections::{Connections, Priority};
 pub use guard::HookGuard;
 use hook::Hook;
 pub use liveness::Liveness;
@@ -33,7 +35,8 @@ use crate::report::metrics::Metrics;
 
 /// A connection carries one request, and ends after this long whatever the client does.
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
-const MAX_CONNECTIONS: usize = 64;
+/// Added for the body of a webhook that may prove valid.
+const TIME_FOR_BODY: Duration = Duration::from_secs(50);
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 
 /// What the endpoints read and signal.
@@ -74,18 +77,12 @@ pub async fn serve(address: SocketAddr, endpoints: Endpoints) -> Result<SocketAd
 }
 
 async fn accept(listener: TcpListener, routes: Arc<Routes>) {
-    let mut open: VecDeque<JoinHandle<()>> = VecDeque::new();
+    let mut open = Connections::default();
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
-                open.retain(|connection| !connection.is_finished());
-                // The oldest makes room, so that idle clients cannot lock the kubelet's probe out.
-                if open.len() >= MAX_CONNECTIONS
-                    && let Some(oldest) = open.pop_front()
-                {
-                    oldest.abort();
-                }
-                open.push_back(tokio::spawn(serve_connection(stream, Arc::clone(&routes))));
+                let priority = Priority::default();
+                open.add(tokio::spawn(serve_connection(stream, Arc::clone(&routes), priority.clone())), priority);
                 tokio::task::yield_now().await;
             }
             Err(error) => {
@@ -96,22 +93,25 @@ async fn accept(listener: TcpListener, routes: Arc<Routes>) {
     }
 }
 
-async fn serve_connection(stream: TcpStream, routes: Arc<Routes>) {
-    let service = service_fn(|request| async { Ok::<_, Infallible>(routes.answer(request).await) });
+async fn serve_connection(stream: TcpStream, routes: Arc<Routes>, priority: Priority) {
+    let service = service_fn(|request| async { Ok::<_, Infallible>(routes.answer(request, &priority).await) });
     let connection = http1::Builder::new()
         .keep_alive(false)
         .half_close(true)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), service);
     // A client that is slow or goes away harms only itself.
-    let _ = tokio::time::timeout(CONNECTION_DEADLINE, connection).await;
+    let mut connection = pin!(connection);
+    if timeout(CONNECTION_DEADLINE, &mut connection).await.is_err() && priority.is_raised() {
+        let _ = timeout(TIME_FOR_BODY, connection).await;
+    }
 }
 
 impl Routes {
-    async fn answer(&self, request: Request<Incoming>) -> Response {
+    async fn answer(&self, request: Request<Incoming>, priority: &Priority) -> Response {
         let reads = matches!(*request.method(), Method::GET | Method::HEAD);
         match request.uri().path() {
-            "/hook" if request.method() == Method::POST => self.hook.answer(request).await,
+            "/hook" if request.method() == Method::POST => self.hook.answer(request, priority).await,
             "/hook" => only("POST"),
             "/healthz" | "/readyz" | "/metrics" | "/status" if !reads => only("GET, HEAD"),
             "/healthz" => match self.liveness.stalled_for() {

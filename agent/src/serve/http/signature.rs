@@ -6,6 +6,16 @@ use hmac::{Hmac, KeyInit, Mac};
 use hyper::HeaderMap;
 use sha2::Sha256;
 
+/// Headers with the body's HMAC-SHA256 in hex, and what comes before that. GitHub's `x-hub-signature` has a SHA-1
+/// instead; Bitbucket's is the one meant here.
+const HEX_SIGNATURES: [(&str, &str); 5] = [
+    ("x-hub-signature-256", "sha256="),
+    ("x-hub-signature", "sha256="),
+    ("x-gitea-signature", ""),
+    ("x-forgejo-signature", ""),
+    ("x-gogs-signature", ""),
+];
+
 /// A check in progress. The body is hashed as it arrives, and never kept.
 pub(super) struct Proof {
     mac: Hmac<Sha256>,
@@ -18,8 +28,8 @@ impl Proof {
     /// Starts the check that the headers ask for, or returns `None` if they offer no proof.
     pub(super) fn offered(headers: &HeaderMap, token: &[u8]) -> Option<Self> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let github = header("x-hub-signature-256").and_then(|value| value.strip_prefix("sha256="));
-        if let Some(signature) = github.or_else(|| header("x-gitea-signature")) {
+        let hex = |(name, prefix)| header(name)?.strip_prefix(prefix).filter(|hex: &&str| !hex.is_empty());
+        if let Some(signature) = HEX_SIGNATURES.into_iter().find_map(hex) {
             return Some(Self { mac: keyed(token)?, claimed: vec![from_hex(signature)?], covers_body: true });
         }
         // GitLab's signing tokens follow the Standard Webhooks specification.
@@ -29,8 +39,12 @@ impl Proof {
             let claimed = signatures.split(' ').filter_map(|one| STANDARD.decode(one.strip_prefix("v1,")?).ok());
             return Some(Self { mac, claimed: claimed.collect(), covers_body: true });
         }
-        // GitLab's secret token comes as it is. Comparing two digests takes the same time whatever was sent.
-        let sent = keyed(token)?.chain_update(headers.get("x-gitlab-token")?.as_bytes());
+        let sent = match headers.get("x-gitlab-token") {
+            Some(sent) => sent.as_bytes().to_vec(),
+            None => basic_password(header("authorization")?)?,
+        };
+        // These two send the token as it is. Comparing two digests takes the same time whatever was sent.
+        let sent = keyed(token)?.chain_update(sent);
         let claimed = vec![sent.finalize().into_bytes().to_vec()];
         Some(Self { mac: keyed(token)?.chain_update(token), claimed, covers_body: false })
     }
@@ -41,9 +55,20 @@ impl Proof {
         }
     }
 
-    pub(super) fn holds(self) -> bool {
+    /// Whether some body could make it hold.
+    pub(super) fn may_hold(&self) -> bool {
+        self.covers_body || self.holds()
+    }
+
+    pub(super) fn holds(&self) -> bool {
         self.claimed.iter().any(|claimed| self.mac.clone().verify_slice(claimed).is_ok())
     }
+}
+
+/// Azure DevOps signs nothing, and can only log in.
+fn basic_password(authorization: &str) -> Option<Vec<u8>> {
+    let (_, login) = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    STANDARD.decode(login.trim()).ok()?.splitn(2, |byte| *byte == b':').nth(1).map(<[u8]>::to_vec)
 }
 
 fn keyed(key: &[u8]) -> Option<Hmac<Sha256>> {

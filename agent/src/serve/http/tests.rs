@@ -1,7 +1,10 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use futures::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
 
+use super::connections::MAX_CONNECTIONS;
 use super::*;
 use crate::api::token::{AuthToken, TokenError};
 use crate::report::metrics::Summary;
@@ -46,6 +49,19 @@ impl Server {
         self.exchange(&format!("GET {path} HTTP/1.1\r\nhost: x\r\n\r\n")).await
     }
 
+    /// A call whose body, `PAYLOAD`, the server is now waiting for.
+    async fn begin_hook(&self, header: &str) -> TcpStream {
+        const GO_ON: &[u8; 25] = b"HTTP/1.1 100 Continue\r\n\r\n";
+        let length = PAYLOAD.len();
+        let head =
+            format!("POST /hook HTTP/1.1\r\n{header}\r\nexpect: 100-continue\r\ncontent-length: {length}\r\n\r\n");
+        let (mut stream, mut answer) = (TcpStream::connect(self.address).await.unwrap(), [0; GO_ON.len()]);
+        stream.write_all(head.as_bytes()).await.unwrap();
+        stream.read_exact(&mut answer).await.unwrap();
+        assert_eq!(&answer, GO_ON);
+        stream
+    }
+
     /// The status, and whether a fetch was asked for.
     async fn hook(&self, header: &str, body: &str) -> (u16, bool) {
         let request = format!("POST /hook HTTP/1.1\r\n{header}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
@@ -82,6 +98,12 @@ async fn each_forges_proof_is_accepted() {
         format!("X-Hub-Signature-256: sha256={SIGNATURE}"),
         format!("X-Gitea-Signature: {SIGNATURE}"),
         format!("X-Gitlab-Token: {TOKEN}"),
+        format!("X-Hub-Signature: sha256={SIGNATURE}"),
+        format!("X-Gogs-Signature: {SIGNATURE}"),
+        format!("X-Forgejo-Signature: {SIGNATURE}"),
+        format!("Authorization: Basic {}", STANDARD.encode(format!("anyone:{TOKEN}"))),
+        // GitHub's older signature, and a login that is meant for a proxy in between.
+        format!("X-Hub-Signature: sha1=00\r\nAuthorization: Basic YTpi\r\nX-Hub-Signature-256: sha256={SIGNATURE}"),
     ] {
         assert_eq!(server.hook(&header, PAYLOAD).await, (202, true), "{header}");
     }
@@ -108,6 +130,9 @@ async fn wrong_proofs_start_no_fetch_and_do_not_use_up_the_rate() {
             assert_eq!(server.hook(header, PAYLOAD).await, (401, false), "{header}");
         }
         assert_eq!(server.hook("X-Hub-Signature-256: sha256=zé1", PAYLOAD).await, (401, false));
+        for header in ["X-Hub-Signature: sha256=00", "X-Hub-Signature: sha1=00", "Authorization: Basic YTpi"] {
+            assert_eq!(server.hook(header, PAYLOAD).await, (401, false), "{header}");
+        }
         assert_eq!(server.hook(&good, "another body").await, (401, false));
     }
     assert_eq!(server.hook(&good, PAYLOAD).await, (202, true));
@@ -134,15 +159,48 @@ async fn an_oversized_body_is_refused_whether_or_not_it_is_announced() {
 }
 
 #[tokio::test]
-async fn the_last_call_of_a_burst_is_limited_but_still_fetches() {
-    let server = Server::start(None).await;
-    let mut accepted = 0;
-    while server.hook("host: x", "").await.0 != 429 {
-        accepted += 1;
-        assert!(accepted < 200, "never limited");
+async fn every_call_of_a_burst_is_accepted_and_the_last_shares_a_later_fetch() {
+    let server = Server::start(Some(TOKEN)).await;
+    let good = format!("X-Gitlab-Token: {TOKEN}");
+    for call in 1.. {
+        let (status, fetched_at_once) = server.hook(&good, PAYLOAD).await;
+        assert_eq!(status, 202, "call {call}");
+        assert!(fetched_at_once || call > 10, "call {call} had to wait");
+        assert!(call < 200, "never limited");
+        if call >= 14 && !fetched_at_once {
+            break;
+        }
     }
-    assert!(accepted >= 10);
     tokio::time::timeout(Duration::from_secs(60), server.wake.notified()).await.unwrap();
+}
+
+#[tokio::test]
+async fn callers_without_a_proof_do_not_crowd_out_a_signed_body_on_its_way() {
+    let server = Server::start(Some(TOKEN)).await;
+    let mut signed = server.begin_hook(&format!("X-Hub-Signature-256: sha256={SIGNATURE}")).await;
+    let mut strangers = Vec::new();
+    for _ in 0..MAX_CONNECTIONS + 10 {
+        strangers.push(server.begin_hook("X-Gitlab-Token: wrong").await);
+    }
+    signed.write_all(PAYLOAD.as_bytes()).await.unwrap();
+    let mut response = String::new();
+    signed.read_to_string(&mut response).await.unwrap();
+    assert!(response.starts_with("HTTP/1.1 202"), "{response}");
+}
+
+#[tokio::test]
+async fn bodies_that_only_claim_a_signature_do_not_lock_out_a_probe_or_a_call() {
+    let server = Server::start(Some(TOKEN)).await;
+    let mut strangers = Vec::new();
+    for _ in 0..MAX_CONNECTIONS + 10 {
+        strangers.push(server.begin_hook(&format!("X-Gitea-Signature: {}", "0".repeat(64))).await);
+    }
+    let mut probe = TcpStream::connect(server.address).await.unwrap();
+    assert_eq!(server.hook(&format!("X-Gitea-Signature: {SIGNATURE}"), PAYLOAD).await, (202, true));
+    probe.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").await.unwrap();
+    let mut response = String::new();
+    probe.read_to_string(&mut response).await.unwrap();
+    assert!(response.starts_with("HTTP/1.1 200"), "{response}");
 }
 
 #[tokio::test]
