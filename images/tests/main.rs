@@ -5,6 +5,7 @@
 mod access;
 mod allowance;
 mod challenges;
+mod charts;
 mod publishing;
 mod scanning;
 mod shop;

@@ -4,7 +4,7 @@ use croft_images::Automation;
 
 use crate::shop::{Shop, deployment};
 
-fn shop_with(path: &str, files: &[(&str, &str)]) -> Shop {
+pub fn shop_with(path: &str, files: &[(&str, &str)]) -> Shop {
     let mut shop = Shop::new(&["app:1.0.0", "app:1.1.0"]);
     shop.commit(files);
     shop.options.paths = vec![path.into()];
@@ -18,7 +18,7 @@ fn web(image: &str) -> String {
 
 /// The update makes exactly this change, and is not made again once that is reverted.
 #[track_caller]
-fn assert_updates(shop: &mut Shop, change: &[&str]) {
+pub fn assert_updates(shop: &mut Shop, change: &[&str]) {
     assert_eq!(shop.outcomes(), ["Committed 1.1.0"]);
     assert_eq!(shop.last_change(), change);
     shop.git(&["revert", "--no-edit", "HEAD"]);

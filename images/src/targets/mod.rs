@@ -143,7 +143,7 @@ fn policies(object: &Object, with_flux: bool) -> Vec<(&str, &str)> {
     policies
 }
 
-fn hold(object: &Object) -> Option<Reason> {
+pub(crate) fn hold(object: &Object) -> Option<Reason> {
     if object.annotation(PAUSE).is_some_and(|value| value != "false") {
         return Some(Reason::Held(format!("{PAUSE} is set")));
     }

@@ -1,6 +1,7 @@
-//! Turns updates into changed files, and proves by rendering that they change nothing else.
+//! Turns updates into changed files, and proves by rendering that they change nothing unrelated.
 
 mod chart;
+mod derived;
 mod kustomization;
 mod places;
 mod verify;
@@ -58,6 +59,25 @@ pub(crate) struct Writer<'a> {
     pub loader: &'a mut Loader,
 }
 
+/// Why a way was not taken, as a cause with its remedy.
+enum Refusal {
+    /// It gives the container its tag, but does more.
+    SideEffect(String),
+    Failed(String),
+}
+
+impl From<String> for Refusal {
+    fn from(cause: String) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+/// The way that got furthest says the most.
+fn best_cause(refusals: Vec<Refusal>) -> String {
+    let best = refusals.into_iter().min_by_key(|refusal| matches!(refusal, Refusal::Failed(_)));
+    best.map(|(Refusal::SideEffect(cause) | Refusal::Failed(cause))| cause).unwrap_or_default()
+}
+
 type Pick<'a, 'w> = (&'a Update<'a>, &'w Way);
 
 impl Writer<'_> {
@@ -77,7 +97,14 @@ impl Writer<'_> {
         let mut picks: Vec<Pick> = Vec::new();
         let mut groups = vec![pending.as_slice()];
         while let Some(group) = groups.pop().filter(|group| !group.is_empty()) {
-            let choices = if let [(_, ways)] = group { ways.len() } else { 1 };
+            let alike: Vec<_> =
+                group.chunk_by(|(a, _), (b, _)| (&a.scan.image, &a.to) == (&b.scan.image, &b.to)).collect();
+            // One value of a chart may serve them all, and need not be the first that is tried.
+            let may_share = alike.len() == 1 && group.iter().all(|(update, _)| update.target.object.from_chart());
+            let choices = match group.len() == 1 || may_share {
+                true => group.iter().map(|(_, ways)| ways.len()).min().unwrap_or_default(),
+                false => 1,
+            };
             let mut causes = Vec::new();
             let found = (0..choices).find_map(|choice| {
                 let added = group.iter().filter_map(|(update, ways)| Some((*update, ways.get(choice)?)));
@@ -87,20 +114,37 @@ impl Writer<'_> {
             });
             match (found, group) {
                 (Some(found), _) => (written.files, picks) = found,
-                (None, [(update, _)]) => written.refused.push((update, causes.into_iter().next().unwrap_or_default())),
-                (None, _) => {
-                    let alike: Vec<_> =
-                        group.chunk_by(|(a, _), (b, _)| (&a.scan.image, &a.to) == (&b.scan.image, &b.to)).collect();
-                    groups.extend(if alike.len() > 1 { alike } else { group.chunks(1).collect() });
-                }
+                (None, [(update, _)]) => written.refused.push((update, best_cause(causes))),
+                (None, _) => groups.extend(if alike.len() > 1 { alike } else { group.chunks(1).collect() }),
             }
         }
+        self.drop_needless_edits(&places, &mut picks, &mut written.files);
         written.accepted = picks.into_iter().map(|(update, _)| update).collect();
         written.accepted.sort_by_key(|update| update.row);
         written
     }
 
-    fn attempt(&mut self, places: &Places, picks: &[Pick]) -> Result<Files, String> {
+    /// An edit in the wrong place passes unseen if another container's edit gives its own container the tag too.
+    fn drop_needless_edits(&mut self, places: &Places, picks: &mut Vec<Pick>, files: &mut Files) {
+        for index in 0..picks.len() {
+            let (update, way) = picks[index];
+            let object = &update.target.object;
+            let may_serve_it = |(other, other_way): &&Pick| {
+                *other_way != way && other.tag() == update.tag() && other.target.object.origin() == object.origin()
+            };
+            let is_tried = picks[..index].iter().any(|(_, earlier)| *earlier == way);
+            let Some(&(_, other)) = picks.iter().find(may_serve_it).filter(|_| object.from_chart() && !is_tried) else {
+                continue;
+            };
+            let without: Vec<_> =
+                picks.iter().map(|&(update, it)| (update, if it == way { other } else { it })).collect();
+            if let Ok(fewer) = self.attempt(places, &without) {
+                (*picks, *files) = (without, fewer);
+            }
+        }
+    }
+
+    fn attempt(&mut self, places: &Places, picks: &[Pick]) -> Result<Files, Refusal> {
         let mut files = places.apply(picks.iter().map(|(_, way)| *way))?;
         let by_updater = picks.iter().filter(|(_, way)| matches!(way, Way::FluxUpdater));
         let by_updater: Vec<_> = by_updater.map(|(update, _)| for_updater(update)).collect();

@@ -13,6 +13,7 @@ use super::{Files, Update, chart, kustomization};
 pub(super) const MAX_WAYS: usize = 8;
 
 /// One way to write an update.
+#[derive(PartialEq)]
 pub(super) enum Way {
     Edits {
         path: String,
@@ -53,7 +54,7 @@ impl<'a> Places<'a> {
     /// At least one way, or the reason for none.
     pub fn ways(&mut self, update: &Update) -> Result<Vec<Way>, String> {
         let object = &update.target.object;
-        let (mut ways, remedy) = match object.origin() {
+        let (ways, remedy) = match object.origin() {
             Origin::File => (in_object(&*self.open("", &object.source().path)?, update), "write it without escapes"),
             Origin::Kustomization { folder } => {
                 (kustomization::ways(self, folder, update)?, "set it in the kustomization's `images:`")
@@ -61,7 +62,6 @@ impl<'a> Places<'a> {
             Origin::Chart { folder } => (chart::ways(self, folder, update), "set it in a values file in git"),
             Origin::FluxConfig { file, working_folder } => return self.flux_ways(file, working_folder, update),
         };
-        ways.truncate(MAX_WAYS);
         if ways.is_empty() { Err(format!("the current tag is not written in any file; {remedy}")) } else { Ok(ways) }
     }
 
@@ -101,7 +101,7 @@ fn in_object(file: &File, update: &Update) -> Vec<Way> {
             && object.namespace().is_none_or(|namespace| text(*map, "/metadata/namespace") == Some(namespace))
     };
     let fields = file.maps().filter(is_it).filter_map(|map| map.pointer(&update.scan.slot.field));
-    fields.filter_map(|field| field.replace(&old, &new)).map(|edit| Way::edits(file, [edit])).collect()
+    fields.filter_map(|field| field.replace(&old, &new)).map(|edit| Way::edits(file, [edit])).take(MAX_WAYS).collect()
 }
 
 /// A place where the current image or tag is written.
@@ -137,17 +137,20 @@ pub(super) fn mentions(file: &File, update: &Update) -> Vec<Mention> {
             let document = map.document();
             let name =
                 text(document, "/metadata/name").filter(|_| text(document, "/kind") == Some(target.object.kind()));
-            let names_image =
-                |(_, sibling): (&str, Node)| sibling.text().is_some_and(|it| it.len() > 1 && from.name.ends_with(it));
             let score = (
                 name.filter(|name| target.object.name().contains(name)).map_or(0, str::len),
                 text(map, "/name") == Some(&target.container),
-                value.contains(&from.name) || map.fields().any(names_image),
+                value.contains(&from.name) || names_image(map, update),
             );
             mentions.push(Mention { score, way: Way::edits(file, [edit]) });
         }
     }
     mentions
+}
+
+/// Whether a field of the map has the end of the image's name.
+pub(super) fn names_image(map: Node, update: &Update) -> bool {
+    map.fields().any(|(_, field)| field.text().is_some_and(|it| it.len() > 1 && update.scan.image.name.ends_with(it)))
 }
 
 pub(super) fn likeliest(mut mentions: Vec<Mention>) -> Vec<Way> {

@@ -1,11 +1,13 @@
 //! The edits that can be made at a [`Node`].
 
 use croft_syntax::yaml::outline::Shape;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Edit, Node};
 use crate::diagnostic::Source;
 use crate::yaml;
+
+const NULLS: [&str; 4] = ["~", "null", "Null", "NULL"];
 
 impl Node<'_> {
     /// Replaces the last `old` in a scalar. `None` if it is not written there literally, or `new` would need escapes.
@@ -65,6 +67,65 @@ impl Node<'_> {
         Some(vec![Edit::insert(dash, format!("{}{line}", block(&line)))])
     }
 
+    /// Whether it is null or the empty text.
+    pub fn is_blank(self) -> bool {
+        matches!(&self.part().shape, Shape::Scalar { value, plain } if value.is_empty() || *plain && NULLS.contains(&&**value))
+    }
+
+    /// Sets the text at the end of the keys `path` below this map, and adds the keys that are missing.
+    /// `None` if there is a value already, or `value` would need escapes.
+    ///
+    /// ```
+    /// let file = croft_manifests::edit::File::parse("values.yaml", b"image:\n  tag: '' # keep\n")?;
+    /// let edit = file.maps().find_map(|map| map.fill(&["image", "tag"], "1.1"));
+    /// assert_eq!(file.apply(&edit).unwrap(), b"image:\n  tag: '1.1' # keep\n");
+    /// # Ok::<(), croft_manifests::Diagnostic>(())
+    /// ```
+    pub fn fill(self, path: &[&str], value: &str) -> Option<Edit> {
+        let (key, below) = path.split_first().filter(|_| needs_no_escapes(value))?;
+        let Some(child) = self.get(key) else { return self.add_path(path, value) };
+        if !child.is_blank() {
+            return child.fill(below, value);
+        }
+        let (range, text) = (child.part().range.clone(), &self.file.text);
+        let new = if below.is_empty() && !self.part().flow { scalar(value) } else { nested(below, value).to_string() };
+        match text.get(range.clone())? {
+            "\"\"" | "''" if below.is_empty() => Some(Edit::insert(range.start + 1, value.to_owned())),
+            written if NULLS.contains(&written) => Some(Edit { range, text: new }),
+            _ if matches!(child.part().shape, Shape::Scalar { plain: true, .. }) => {
+                Some(Edit::insert(self.after_colon(child)?, format!(" {new}")))
+            }
+            _ => None,
+        }
+    }
+
+    fn add_path(self, path: &[&str], value: &str) -> Option<Edit> {
+        let Shape::Map { last_key, .. } = self.part().shape else { return None };
+        let (first, below) = path.split_first()?;
+        let in_brackets = format!("{}: {}", Value::from(*first), nested(below, value));
+        match (last_key, self.part().flow) {
+            (Some(at), false) => {
+                let line = self.new_line_at(at);
+                let deeper =
+                    (1..).zip(below).map(|(depth, key)| format!("{line}{}{}:", "  ".repeat(depth), scalar(key)));
+                let deeper: String = deeper.collect();
+                Some(Edit::insert(at, format!("{}:{deeper} {}{line}", scalar(first), scalar(value))))
+            }
+            (Some(at), true) => Some(Edit::insert(at, format!("{in_brackets}, "))),
+            (None, true) => Some(Edit::insert(self.part().range.start + 1, in_brackets)),
+            (None, false) => None,
+        }
+    }
+
+    /// Where the value `child` of this map would be, had it been written.
+    fn after_colon(self, child: Node) -> Option<usize> {
+        let Shape::Map { entries, .. } = &self.part().shape else { return None };
+        let [key, _] = entries.as_chunks::<2>().0.iter().find(|[_, value]| *value == child.id)?;
+        let text = &self.file.text;
+        let rest = text.get(self.file.outline.parts[*key].range.end..)?.trim_start_matches(' ').strip_prefix(':')?;
+        Some(text.len() - rest.len())
+    }
+
     /// Where a block list's first item starts.
     pub(super) fn first_dash(self) -> Option<usize> {
         let first = self.items().next().filter(|first| first.id > self.id && !self.part().flow)?;
@@ -77,6 +138,10 @@ impl Node<'_> {
         let column = text.get(..at).unwrap_or_default().chars().rev().take_while(|c| !matches!(c, '\n' | '\r')).count();
         format!("{}{}", self.file.line_end(), " ".repeat(column))
     }
+}
+
+fn nested(path: &[&str], value: &str) -> Value {
+    path.iter().rev().fold(value.into(), |inner, key| json!({*key: inner}))
 }
 
 fn needs_no_escapes(text: &str) -> bool {

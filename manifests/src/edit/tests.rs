@@ -151,3 +151,24 @@ fn a_graft_adds_what_is_new_and_keeps_what_was_written() {
     );
     assert_eq!(File::parse("a.yaml", b"{kind: A}").unwrap().graft(rewritten.as_bytes()), None);
 }
+
+#[test]
+fn only_what_is_missing_or_blank_is_filled() {
+    for (before, after) in [
+        ("a:\r\n  b: # c\r\n", Some("a:\r\n  b: \"1.10\" # c\r\n")),
+        ("a:\n  b:", Some("a:\n  b: \"1.10\"")),
+        ("a:\n  b: ~\n", Some("a:\n  b: \"1.10\"\n")),
+        ("a:\nc: 1\n", Some("a: {\"b\":\"1.10\"}\nc: 1\n")),
+        ("a: {}\n", Some("a: {\"b\": \"1.10\"}\n")),
+        ("{\"c\": 1}", Some("{\"a\": {\"b\":\"1.10\"}, \"c\": 1}")),
+        ("c: 1\r\n", Some("a:\r\n  b: \"1.10\"\r\nc: 1\r\n")),
+        ("a:\n  b: 'null'\n", None),
+        ("a: [b]\n", None),
+        ("a: text\n", None),
+    ] {
+        let file = File::parse("values.yaml", before.as_bytes()).unwrap();
+        let edit = file.maps().next().unwrap().fill(&["a", "b"], "1.10");
+        let edited = edit.map(|edit| String::from_utf8(file.apply([&edit]).unwrap()).unwrap());
+        assert_eq!(edited.as_deref(), after, "{before:?}");
+    }
+}
