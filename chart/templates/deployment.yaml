@@ -10,11 +10,7 @@
   {{- $_ := set $annotations "prometheus.io/scrape" "true" }}
   {{- $_ := set $annotations "prometheus.io/port" $plan.port }}
 {{- end }}
-{{- /* A mount of the user's at the same path replaces the chart's. */}}
-{{- $scratch := dict "/tmp" "croft-tmp" }}
-{{- $_ := set $scratch $plan.cacheDir "croft-cache" }}
-{{- range $v.extraVolumeMounts | default list }}{{ $_ := unset $scratch .mountPath }}{{ end }}
-{{- $dockercfg := and (get $v "registry.dockercfg.enabled") (get $v "registry.dockercfg.secretName") }}
+{{- $pod := include "croft.pod" $plan | fromJson }}
 {{- $envFrom := $v.extraEnvsFrom | default list }}
 {{- with get $v "env.secretName" }}{{ $envFrom = append $envFrom (dict "secretRef" (dict "name" .)) }}{{ end }}
 apiVersion: apps/v1
@@ -37,7 +33,7 @@ spec:
   template:
     metadata:
       labels: {{- include "croft.strings" (list $v.podLabels (include "croft.selector" . | fromYaml)) | nindent 8 }}
-      annotations: {{- include "croft.strings" (list $annotations $v.annotations) | nindent 8 }}
+      annotations: {{- include "croft.strings" (list $annotations $pod.annotations) | nindent 8 }}
     spec:
       serviceAccountName: {{ quote $plan.account }}
       automountServiceAccountToken: true
@@ -54,23 +50,15 @@ spec:
       imagePullSecrets:
         - name: {{ quote . }}
       {{- end }}
-      {{- with $v.initContainers }}
-      initContainers:
-        {{- range $name, $container := . }}
-        {{- set $container "name" $name | list | toYaml | nindent 8 }}
-        {{- end }}
+      {{- with $pod.initContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: croft
           image: {{ quote $plan.image }}
           imagePullPolicy: {{ get $v "image.pullPolicy" | default "IfNotPresent" }}
           args: [run, --config, /etc/croft/values.yaml]
-          env:
-            - name: POD_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.name
-            {{- with $v.extraEnvs }}{{ toYaml . | nindent 12 }}{{ end }}
+          env: {{- toYaml $pod.env | nindent 12 }}
           {{- with $envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -100,29 +88,32 @@ spec:
             - name: croft-config
               mountPath: /etc/croft
               readOnly: true
-            {{- range $path, $name := $scratch }}
+            {{- range $path, $name := $pod.scratch }}
             - name: {{ $name }}
               mountPath: {{ quote $path }}
             {{- end }}
-            {{- if $dockercfg }}
+            {{- if $pod.dockercfg }}
             - name: croft-dockercfg
               mountPath: /dockercfg/
               readOnly: true
             {{- end }}
             {{- with $v.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
-        {{- with $v.extraContainers }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- with $pod.extraContainers }}{{ toYaml . | nindent 8 }}{{ end }}
       volumes:
         - name: croft-config
           configMap:
             name: {{ $plan.name }}-config
-        {{- range $name := $scratch }}
+        {{- range $name := $pod.scratch }}
         - name: {{ $name }}
           {{- /* What SOPS decrypts passes through /tmp, and must not reach the node's disk. */}}
           emptyDir: {{ eq $name "croft-tmp" | ternary "{medium: Memory}" "{}" }}
         {{- end }}
-        {{- with $dockercfg }}
+        {{- with $pod.dockercfg }}
         - name: croft-dockercfg
           secret:
             secretName: {{ quote . }}
+        {{- end }}
+        {{- range $name, $source := $pod.fluxVolumes }}
+        {{- set $source "name" $name | list | toYaml | nindent 8 }}
         {{- end }}
         {{- with $v.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

@@ -7,8 +7,9 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "croft.labels" . | nindent 4 }}
 spec:
-  type: {{ get $v "service.type" | default "ClusterIP" }}
-  {{- if eq (toJson (get $v "service.createClusterIP")) "false" }}
+  {{- $type := get $v "service.type" | default "ClusterIP" }}
+  type: {{ $type }}
+  {{- if and (eq $type "ClusterIP") (eq (toJson (get $v "service.createClusterIP")) "false") }}
   clusterIP: None
   {{- end }}
   selector: {{- include "croft.selector" . | nindent 4 }}

@@ -21,7 +21,7 @@ pub(super) const KEYS: &[Key] = &[
     key("serviceAccount.annotations", Map, "Its annotations."),
     key("service.type", Choice(&["ClusterIP", "NodePort", "LoadBalancer"]), "The Service's type.").default("ClusterIP"),
     key("service.port", Count, "The Service's port.").default("3030"),
-    key("service.createClusterIP", Bool, "`false` makes the Service headless.").default("true"),
+    key("service.createClusterIP", Bool, "`false` makes a `ClusterIP` Service headless.").default("true"),
     key("resources", Map, "The container's resources. Unset: requests of 10m CPU and 32Mi, and no limit."),
     key("podSecurityContext", Map, "Merged over the pod's security context; `null` removes a field."),
     key("securityContext", Map, "The same for the container."),

@@ -1,6 +1,7 @@
 //! The Helm chart: what it renders, and what a namespace admin can do with it on a real API server.
 
 mod flux;
+mod flux_pod;
 mod install;
 mod release;
 mod render;

@@ -22,6 +22,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: {{ $full }}}
 spec:
+  type: {{ (.Values.service).type | default "ClusterIP" }}
   selector: {{ $selector }}
   ports: [{name: http, port: 3030, targetPort: http, protocol: TCP}]
 ---
