@@ -112,7 +112,7 @@ impl Values {
             let verbatim = matches!(key.path, "ssh.known_hosts" | "kube.config");
             match Entry::check(shape, node, if verbatim { &str::to_owned } else { expand }) {
                 Ok(entry) => values.set(key.path, entry),
-                Err(cause) => errors.push(ConfigError::invalid(&node.origin, key.path, cause)),
+                Err(cause) => errors.push(ConfigError::invalid(&node.origin, key.path, cause + node.paste_hint())),
             }
         }
         ConfigError::unless_empty(errors).map(|()| values)

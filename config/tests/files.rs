@@ -120,3 +120,21 @@ fn a_malformed_set_is_refused_without_being_quoted() {
         assert!(error.starts_with("--set number 2: ") && !error.contains(SECRET), "{error}");
     }
 }
+
+#[test]
+fn text_pasted_from_a_page_gets_a_message_that_names_the_cause() {
+    for (pasted, line) in [
+        ("git:\n\u{a0}\u{a0}url: x\n", 2),
+        ("git:\n \u{a0} url: x\n", 2),
+        ("git:\n  url:\u{a0}x\n", 1),
+        ("name:\u{a0}x\n", 1),
+        ("name: a\nleaderElection: true\u{a0}\n", 2),
+    ] {
+        assert_error(pasted, &[&format!("1.yaml:{line}"), "no-break space"]);
+    }
+    for pasted in ["```yaml\nname: x\n```\n", "  ```yaml\n  name: x\n  ```\n", "~~~yaml\nname: x\n~~~\n"] {
+        assert_error(pasted, &["Markdown fence"]);
+    }
+    assert_error("logFormat: text\nname: x\n\tcompat: none\n", &["1.yaml:3", "tab"]);
+    assert_eq!(settings("git: {user: 'A\u{a0}B'}").git.user, "A\u{a0}B");
+}

@@ -103,7 +103,12 @@ impl Diagnostic {
     }
 
     pub(crate) fn limit(source: Source, message: String) -> Self {
-        Self::new(source, DiagnosticKind::Limit, message, "split it up, or move it out of the synced path")
+        Self::new(
+            source,
+            DiagnosticKind::Limit,
+            message,
+            "split it up; or, if it holds no manifests, move it out of git.path",
+        )
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use croft_syntax::yaml::pasted::{NO_BREAK_SPACE, is_slash_comment};
+
 use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Skipped, Source};
 use crate::gap::Gap;
 use crate::limits;
@@ -92,13 +94,19 @@ impl Reader<'_> {
         let (api_version, kind) = (node.get("apiVersion"), node.get("kind"));
         let what = match (api_version.and_then(Node::as_str), kind.and_then(Node::as_str)) {
             _ if node.fields().is_none() && flux => {
-                let (message, remedy) = ("the document is not a map", "move the file out of the synced path");
+                let (message, remedy) = (
+                    "the document is not a map",
+                    "remove it; or, if the file holds no manifests, move it out of git.path",
+                );
                 return self.parsed.errors.push(Diagnostic::new(
                     self.file.at(node.line),
                     Kind::Syntax,
                     message,
                     remedy,
                 ));
+            }
+            (None, None) if starts_with_a_comment(&node) => {
+                "it starts with a `//` or `/*` comment, which neither JSON nor YAML has"
             }
             _ if node.fields().is_none() => "its top level is not a map",
             _ if kind.is_none() && (flux || api_version.is_none()) => "it has no `kind`",
@@ -182,5 +190,28 @@ fn object(node: Node<'_>, source: Source) -> Result<Object, Diagnostic> {
         let message = "a value is encrypted, but the document has no `sops` section to decrypt it with";
         return Err(Diagnostic::new(source, Kind::Decrypt, message, "encrypt the whole file again with sops"));
     }
-    Object::from_node(node, source)
+    let misread = misread_key(&node, &source);
+    Object::from_node(node, source).map_err(|error| misread.unwrap_or(error))
+}
+
+/// YAML takes such a comment for the start of a text, or of a key.
+fn starts_with_a_comment(node: &Node<'_>) -> bool {
+    node.as_str().is_some_and(is_slash_comment)
+        || node.fields().is_some_and(|fields| fields.iter().any(|(key, _)| is_slash_comment(key)))
+}
+
+/// A key that has swallowed what was meant as indentation or as a comment: the likely cause, if the object is refused.
+fn misread_key(node: &Node<'_>, source: &Source) -> Option<Diagnostic> {
+    let metadata = node.get("metadata").and_then(Node::fields).unwrap_or_default();
+    node.fields()?.iter().chain(metadata).find_map(|(key, value)| {
+        let (message, remedy) = match () {
+            () if key.contains(NO_BREAK_SPACE) => ("this line has a no-break space", "replace it with a plain space"),
+            () if is_slash_comment(key) => {
+                ("there is a `//` or `/*` comment above this, which neither JSON nor YAML has", "remove it")
+            }
+            () => return None,
+        };
+        let source = if value.line > 0 { source.at(value.line) } else { source.clone() };
+        Some(Diagnostic::new(source, Kind::Syntax, message, remedy))
+    })
 }

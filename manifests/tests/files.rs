@@ -119,3 +119,38 @@ fn diagnostics_and_debug_output_quote_no_value() {
     let options = Options { age_keys: Some("MARKER".into()), ..Options::default() };
     assert!(!format!("{loaded:?} {options:?}").contains("MARKER"));
 }
+
+#[test]
+fn no_break_space_that_still_parses_is_named() {
+    refused(&config_map("a").replace("  name", "\u{a0}\u{a0}name"), &["f.yaml:4", "no-break space"]);
+}
+
+#[test]
+fn tab_is_reported_where_it_is() {
+    for (text, line, column) in [
+        ("apiVersion: v1\nkind: ConfigMap\n\tmetadata: {}\n", 3, 1),
+        ("# c\r---\rmetadata:\r  name: a\r\t\r \tb: c\r", 6, 2),
+        ("metadata:\r\n  name: a\r\n   \tb\r\n\tc: d\r\n", 4, 1),
+        ("apiVersion: v1\nmetadata:\n\tname: a\n", 3, 1),
+    ] {
+        let errors = files(&[("f.yaml", text)]).errors(&Options::default());
+        assert_eq!((errors[0].source.line, errors[0].column), (Some(line), Some(column)), "{text:?}");
+    }
+}
+
+#[test]
+fn comment_in_json_is_named() {
+    let skipped = load("// the settings\n{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\"}").skipped;
+    assert!(skipped[0].reason.contains("`//` or `/*` comment"), "{}", skipped[0].reason);
+    let object = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"ConfigMap\"\n}\n";
+    refused(&format!("// one\n// two\n{object}"), &["f.yaml:1", "comment"]);
+    refused(&format!("\n/* one */ {object}"), &["f.yaml:2", "comment"]);
+    refused(&object.replace("{\n", "{\n  // one\n"), &["f.yaml:3", "comment above"]);
+    let script = refused(&(config_map("a") + "data:\n  js: |\n    // one\n  b: c: d\n"), &["f.yaml:8"]);
+    assert!(!script.contains("comment"), "{script}");
+}
+
+#[test]
+fn moving_a_file_away_is_advised_only_for_one_that_is_no_manifest() {
+    refused(&(config_map("a") + "---\nkind: Service\n"), &["if the file holds no manifests"]);
+}

@@ -78,7 +78,8 @@ fn local_and_vendored_dependencies_are_rendered() {
 fn a_local_dependency_of_another_version_is_an_error() {
     let tree =
         with_db(depending_on("file://../db"), "db").with("db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.1.0");
-    tree.refused(&rendering(&["web"]), &["dependency db has version 1.1.0, not 1.0.0"]);
+    let text = tree.refused(&rendering(&["web"]), &["web/Chart.yaml", "dependency db has version 1.1.0, not 1.0.0"]);
+    assert!(!text.contains("templates/") && !text.contains("helm template"), "{text}");
 }
 
 #[test]

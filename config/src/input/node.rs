@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use croft_syntax::yaml::pasted::NO_BREAK_SPACE;
 use serde_json::Value as Json;
 
 /// Where a value came from.
@@ -69,6 +70,12 @@ impl Node {
     }
 
     /// `null` and `""` both mean the default.
+    /// For the end of an error about this value, if it has a space that only looks like one.
+    pub fn paste_hint(&self) -> &'static str {
+        let is_pasted = self.text().is_some_and(|text| text.contains(NO_BREAK_SPACE));
+        if is_pasted { "; it has a no-break space: replace that with a plain one" } else { "" }
+    }
+
     pub fn is_blank(&self) -> bool {
         matches!(self.value, Value::Null) || self.text() == Some("")
     }

@@ -27,13 +27,19 @@ pub(crate) fn parse(text: &str, path: &str, notes: &mut Vec<String>) -> Result<B
         format!("{}: `{key}` is written twice; as in Helm, only this one counts", origin(&path, line))
     }));
     let mut document = None;
-    for Node { value, origin } in documents.iter().map(|document| convert(document, &path)) {
+    for node in documents.iter().map(|document| convert(document, &path)) {
+        let (hint, Node { value, origin }) = (node.paste_hint(), node);
         match value {
             Value::Map(entries) if document.is_none() => document = Some(entries),
             Value::Map(_) => {
                 return Err(ConfigError::syntax(&origin, "a second document; give each its own file and --config"));
             }
-            _ => return Err(ConfigError::syntax(&origin, "settings must be a map of `key: value` lines")),
+            _ => {
+                return Err(ConfigError::syntax(
+                    &origin,
+                    format!("settings must be a map of `key: value` lines{hint}"),
+                ));
+            }
         }
     }
     Ok(document.unwrap_or_default())

@@ -124,9 +124,12 @@ fn walk(entries: BTreeMap<String, Node>, prefix: &str, written: &mut Written, er
                 _ => {
                     let example = all().find(|key| sections(key.path).any(|above| above == section));
                     let cause = format!("must be a map, with keys such as `{}`", example.map_or("", |key| key.path));
-                    errors.push(ConfigError::invalid(&node.origin, &path, cause));
+                    errors.push(ConfigError::invalid(&node.origin, &path, cause + node.paste_hint()));
                 }
             },
+            (None, None) if name.contains(croft_syntax::yaml::pasted::NO_BREAK_SPACE) => {
+                errors.push(unknown("it has a no-break space: replace that with a plain one".into()));
+            }
             (None, None) => errors.push(unknown(hint(&path))),
         }
     }

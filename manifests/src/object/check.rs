@@ -74,7 +74,9 @@ fn check_type(node: &Node<'_>, source: &Source) -> Result<(), Diagnostic> {
         if !field.and_then(Node::as_str).is_some_and(|text| text.splitn(parts, '/').all(is_word)) {
             let message =
                 if field.is_some() { format!("`{key}` is not valid") } else { format!("the document has no `{key}`") };
-            let remedy = format!("give it one like `{key}: {example}`, or move the file out of the synced path");
+            let remedy = format!(
+                "give it one like `{key}: {example}`; or, if the file holds no manifests, move it out of git.path"
+            );
             return Err(invalid(source, field, &message, &remedy));
         }
     }

@@ -218,7 +218,7 @@ impl<'a> Repo<'a> {
     }
 
     fn submodule(entry: &Entry) -> Diagnostic {
-        let remedy = "commit its files to this repository, or move it out of the synced path";
+        let remedy = "commit its files to this repository; or, if it holds no manifests, move it out of git.path";
         Diagnostic::new(Source::file(&entry.path), Kind::Submodule, "this is a submodule, which is not fetched", remedy)
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 
 use super::node::{Data, Field, Node};
+use super::pasted::{self, NO_BREAK_SPACE};
 use super::repair;
 use super::scalar::{Form, KeyType, Scalar, ScalarError};
 use super::{DuplicateKey, Error, ErrorKind as Kind, Limits};
@@ -315,13 +316,22 @@ impl<'a> Composer<'a> {
 
     fn explain_scan(&self, error: &ScanError) -> Error {
         let at = *error.marker();
-        let near = || self.text.lines().take(at.line()).skip(at.line().saturating_sub(2));
+        if let Some(line) = pasted::slash_comment(self.text) {
+            let message = "this is a `//` or `/*` comment, which neither JSON nor YAML has";
+            return Error::new(self.lines_before + line, Kind::Content, message, "remove it");
+        }
+        if let Some((line, column)) = self.tab_of(error) {
+            let message = "this line is indented with a tab";
+            let error = Error::new(self.lines_before + line, Kind::Grammar, message, "indent with spaces");
+            return Error { column: Some(column), ..error };
+        }
+        let near = || pasted::lines(self.text).take(at.line()).skip(at.line().saturating_sub(2)).map(|(_, line)| line);
         let remedy = match error.kind() {
             ErrorKind::RecursionLimitExceeded => {
                 return Error::limit(self.line(at), self.limits.too_deep());
             }
-            _ if near().any(|line| line.contains('\u{a0}')) => "replace the no-break space on or above this line",
-            _ if near().any(|line| line.starts_with("```")) => "remove the Markdown fence around the text",
+            _ if near().any(|line| line.contains(NO_BREAK_SPACE)) => "replace the no-break space on or above this line",
+            _ if near().any(pasted::is_fence) => "remove the Markdown fence around the text",
             ErrorKind::UnexpectedCharacter { .. } => "remove it, or quote the value",
             ErrorKind::UnknownAnchor => {
                 "define the anchor earlier in this document, or quote a value that starts with `*`"
@@ -341,6 +351,19 @@ impl<'a> Composer<'a> {
                 self.error(at, Kind::Content, "YAML does not allow this character here", remedy)
             }
             kind => self.error(at, Kind::Grammar, &kind.to_string(), remedy),
+        }
+    }
+
+    /// The parser reports a tab where the value before it began, or just behind it.
+    fn tab_of(&self, error: &ScanError) -> Option<(u32, u32)> {
+        let line = error.marker().line() as u32;
+        match error.kind() {
+            ErrorKind::TabInPlainScalar => pasted::indenting_tab(self.text, line),
+            ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
+                let (_, text) = pasted::lines(self.text).find(|(number, _)| *number == line)?;
+                Some((line, text.chars().take_while(|c| c.is_whitespace()).position(|c| c == '\t')? as u32 + 1))
+            }
+            _ => None,
         }
     }
 }

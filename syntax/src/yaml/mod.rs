@@ -7,6 +7,7 @@ mod json;
 pub mod limits;
 mod node;
 pub mod outline;
+pub mod pasted;
 mod repair;
 mod scalar;
 mod split;

@@ -10,6 +10,8 @@ use crate::render::copy::{Inputs, Role};
 use crate::tree::{Entry, Lookup, Repo, below, join};
 use crate::{limits, walk, yaml};
 
+pub(super) const VERSION_CHECKS: &str = "templates/dependency-versions.croft";
+
 pub(super) fn gather(repo: &Repo<'_>, folder: &Entry, values_files: &[String]) -> Result<Chart, Diagnostic> {
     let mut gatherer = Gatherer {
         repo,
@@ -106,8 +108,7 @@ impl Gatherer<'_> {
             return;
         };
         let name = dependency["name"].as_str().unwrap_or_default();
-        let message =
-            format!("the dependency {name} has version {found}, not {wanted}: correct `version` in Chart.yaml");
+        let message = format!("the dependency {name} has version {found}, not {wanted}");
         if !wanted.is_empty() {
             let [wanted, found, message] = [wanted, found, &message].map(Value::from);
             self.version_checks +=
@@ -170,6 +171,21 @@ impl Gatherer<'_> {
         let file = self.repo.find(&folder.path, name, &source, "the link's target")?;
         let documents = file.map(|file| yaml::documents(&self.repo.read(&file)?, &source)).transpose()?;
         Ok((source, documents.into_iter().flatten().next().map(|(_, value)| value).unwrap_or_default()))
+    }
+}
+
+/// If helm failed on croft's own check of versions, which is in no file that the user has, only what that found.
+pub(super) fn without_own_template(error: Diagnostic) -> Diagnostic {
+    match error.message.split_once(VERSION_CHECKS).and_then(|(_, rest)| rest.split_once("): ")) {
+        Some((_, found)) => {
+            let found = found.split(" Use --debug").next().unwrap_or(found);
+            Diagnostic::render(
+                error.source.clone(),
+                found,
+                "correct `version` in its Chart.yaml, or where it is listed",
+            )
+        }
+        None => error,
     }
 }
 

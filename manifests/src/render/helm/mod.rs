@@ -68,11 +68,7 @@ impl Chart {
             false,
         )?;
         if !self.version_checks.is_empty() {
-            scratch.write(
-                &format!("{CHART}/templates/dependency-versions.croft"),
-                self.version_checks.as_bytes(),
-                false,
-            )?;
+            scratch.write(&format!("{CHART}/{}", files::VERSION_CHECKS), self.version_checks.as_bytes(), false)?;
         }
         let check_schema = self.schemas_stay_inside(context.repo)?;
         let reads_clock = self.reads_clock(context.repo)?;
@@ -110,7 +106,7 @@ impl Chart {
             helm.command.args(cluster.api_versions.iter().map(|version| format!("--api-versions={version}")));
         }
         helm.command.args(["--", options.release_name.as_deref().unwrap_or(&self.name), &format!("./{CHART}")]);
-        let stdout = helm.run(context, scratch)?;
+        let stdout = helm.run(context, scratch).map_err(files::without_own_template)?;
 
         let text = String::from_utf8_lossy(&stdout);
         let templates: BTreeMap<u32, &str> = (1..)

@@ -66,7 +66,7 @@ fn run(context: &Context<'_>, text: &str, format: Format, keys: &str, source: &S
     let scratch = Scratch::new(source)?;
     scratch.write("encrypted", text.as_bytes(), false)?;
     let input = File::open(scratch.files().join("encrypted")).map_err(|error| scratch.failed(&error))?;
-    let remedy = "check that the file is encrypted for one of the age keys in `sops.secretName`";
+    let remedy = "check that the file is encrypted for an age key in the Secret that `sops.secretName` names";
     let mut sops = Program::tool(context, &scratch, "sops", source.clone(), remedy)?;
     // Without `--config`, sops would look for settings in the folders above.
     sops.command.args(["--config", "/dev/null", "--decrypt", "--input-type", format.name()]);
