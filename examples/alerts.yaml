@@ -15,7 +15,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "No croft pod in {{ $labels.namespace }} holds the Lease, so nothing is synced"
+          summary: "No croft pod in {{ $labels.namespace }} is the leader, so nothing is synced"
       - alert: CroftGone
         expr: max by (namespace, job) (max_over_time(croft_leader[1h])) unless max by (namespace, job) (croft_leader)
         for: 10m

@@ -190,6 +190,16 @@ fn the_mark_is_fluxs_for_this_source_and_object_alone() {
 }
 
 #[test]
+fn a_mark_that_nearly_matches_tells_which_setting_would_and_no_login() {
+    const MARK: &str = "sha256.iTJ1ARWHBmuQjSz3XNiiUclkCHJ9mxfTVzHrUd8bOYo";
+    let change = |url, path| mark(url, path).would_match(MARK, Some("team-a"), "Deployment", "web").map(str::to_owned);
+    assert_eq!(change("git@github.com:acme/tenant.git", "./src").unwrap(), "git.path set to `src/`");
+    assert_eq!(change("git@github.com:acme/tenant.git", "sr,c").unwrap(), "git.path set to `sr,c/`");
+    assert_eq!(change("ssh://git:$(KEY)@github.com/acme/tenant", "src/").unwrap(), "git.url ending in `.git`");
+    assert_eq!(change("git@github.com:acme/other.git", "src/"), None);
+}
+
+#[test]
 fn the_mark_of_an_older_fluxd_matches_too() {
     use base64::Engine;
     use sha2::Digest;

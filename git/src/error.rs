@@ -18,6 +18,9 @@ pub enum GitError {
     /// The branch, tag or commit is not there.
     #[error("the remote has no {0}")]
     NotFound(String),
+    /// The server answers, and has no repository at the URL's path, or shows none to these credentials.
+    #[error("there is no repository at that path: {0}")]
+    NoRepository(String),
     /// The server could not be reached, or the conversation broke off.
     #[error("cannot talk to the git server: {0}")]
     Transfer(String),
@@ -69,22 +72,23 @@ impl GitError {
             Self::Url(_) => "use https://, http://, ssh://, user@host:path, git://, file:// or a path",
             Self::Invalid(_) => "correct the value",
             Self::NotFound(_) => "check git.branch, git.tag or git.commit, and that it has been pushed",
-            Self::Transfer(_) => "check git.url, the network and the server",
-            Self::Denied(_) => {
-                "check git.url, and that the key or token in git.secretName has access to the repository"
+            Self::NoRepository(_) => {
+                "check the path in git.url; a private repository also needs credentials that may read it"
             }
+            Self::Transfer(_) => "check git.url, the network and the server",
+            Self::Denied(_) => "check git.url, and that the key or token has access to the repository",
             Self::HostKey(_) => {
                 "compare the fingerprint with the one that the server's owner publishes; if they are equal, \
-                 add the key (from ssh-keyscan) to known_hosts in the Secret git.secretName"
+                 add the key (from ssh-keyscan) to known_hosts in the Secret that git.secretName names"
             }
             Self::SshAlgorithms(_) => {
                 "have the server's owner turn on current ones, or use an https URL; with a deploy key, \
                  compat: flux-v1 also allows ssh-rsa"
             }
             Self::Certificate(_) => {
-                "check the host name, or add the server's CA to the Secret git.secretName as ca.crt"
+                "check the host name, or add the server's CA to the Secret that git.secretName names, as ca.crt"
             }
-            Self::Credentials(_) => "correct the Secret git.secretName",
+            Self::Credentials(_) => "correct the Secret that git.secretName names",
             Self::Unsupported(_) => "use a SHA-1 repository on a server that speaks git's smart protocol",
             Self::Timeout(_) => "check the server and the network, or raise git.timeout",
             Self::Cancelled => "run it again",
@@ -122,6 +126,7 @@ impl GitError {
             Self::Url(text)
             | Self::Invalid(text)
             | Self::NotFound(text)
+            | Self::NoRepository(text)
             | Self::Transfer(text)
             | Self::Denied(text)
             | Self::HostKey(text)

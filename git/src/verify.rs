@@ -32,9 +32,11 @@ impl VerifyError {
     pub fn remedy(&self) -> &str {
         match self {
             Self::Unsigned | Self::UnknownFormat => {
-                "push a commit signed (git commit -S) by a key in git.verifySecretName"
+                "push a commit signed (git commit -S) by a key in the Secret that git.verifySecretName names"
             }
-            Self::Untrusted(_) => "sign with a key in the Secret git.verifySecretName, or add the signer's key to it",
+            Self::Untrusted(_) => {
+                "sign with a key in the Secret that git.verifySecretName names, or add the signer's key to it"
+            }
             Self::Failed(error) => error.remedy(),
         }
     }

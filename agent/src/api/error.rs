@@ -65,7 +65,7 @@ pub enum ApiError {
     Timeout(Duration),
     #[error("cannot read the API server's answer: {0}")]
     Decode(String),
-    #[error("this agent no longer holds the Lease, so it does not write")]
+    #[error("this is no longer the agent that syncs, so it does not write")]
     Fenced,
 }
 

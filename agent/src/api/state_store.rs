@@ -16,7 +16,9 @@ pub enum StateError {
     Access(#[from] AccessError),
     #[error("the state {name} has format {format}, from a later croft. Run that version again")]
     Newer { name: String, format: u32 },
-    #[error("the ConfigMap {0} is not croft's state. Rename it, or set another `name`")]
+    #[error(
+        "the ConfigMap {0} belongs to something else, and croft would keep its state under that name. Give this croft another `name`"
+    )]
     Foreign(String),
     #[error("the state {0} is damaged. The agent or `croft sync` will recover it")]
     Damaged(String),

@@ -34,7 +34,7 @@ impl fmt::Debug for AuthToken {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum TokenError {
-    #[error("the Secret {0} does not exist; create it in the release namespace, with the key `token`")]
+    #[error("the Secret {0} does not exist; create it, with the key `token`")]
     NoSecret(String),
     #[error("the Secret {0} has no UTF-8 text under the key `token`; add it")]
     NoToken(String),
@@ -45,7 +45,7 @@ pub(crate) enum TokenError {
 pub(crate) async fn read(api: &Api, namespace: &str, name: &str) -> Result<AuthToken, TokenError> {
     let contents = (secret::read_unchecked(api, &secret::key(namespace, name)).await)
         .map_err(|error| TokenError::Unreadable { secret: name.into(), cause: error.to_string() })?;
-    let mut data = contents.data.ok_or_else(|| TokenError::NoSecret(name.into()))?;
+    let mut data = contents.data.ok_or_else(|| TokenError::NoSecret(format!("{namespace}/{name}")))?;
     let token = data.get("token").and_then(|bytes| str::from_utf8(bytes).ok()).map(AuthToken::new);
     // With an empty key, anyone could sign.
     let token = token.filter(|token| !token.value.is_empty()).ok_or_else(|| TokenError::NoToken(name.into()))?;

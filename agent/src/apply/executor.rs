@@ -151,8 +151,10 @@ impl Executor<'_> {
                 Err(error) if self.is_lost_race(key, &error) => {}
                 Err(error) => {
                     let cause = error.problem(key.is(SECRET));
-                    let problem =
-                        Problem { message: format!("left git, but could not be {action}: {}", cause.message), ..cause };
+                    let problem = Problem {
+                        message: format!("was removed from git, but could not be {action}: {}", cause.message),
+                        ..cause
+                    };
                     self.retries.fail(key, problem.about(key), None);
                 }
             }
@@ -187,9 +189,9 @@ impl Executor<'_> {
         match &step.cause {
             Cause::Drift(drift) => remarks.insert(0, found.as_ref().unwrap_or(drift).to_string()),
             Cause::Deleted => remarks.insert(0, "deleted by someone else".into()),
-            Cause::Marks => remarks.insert(0, "croft's marks removed".into()),
+            Cause::Marks => remarks.insert(0, "croft's label or annotations were removed".into()),
             Cause::Adopt if live.facts.flux_mark.is_some() && !self.setup.is_flux_v1() => remarks.push(
-                "it has Flux v1's mark, but compat is off, so croft's defaults hold and it prunes. For Flux's, set `compat: flux-v1`".into(),
+                "Flux v1 applied it, but compat is off, so croft deletes what is removed from git. For Flux's defaults, set `compat: flux-v1`".into(),
             ),
             Cause::New | Cause::Commit | Cause::Adopt => {}
         }

@@ -60,8 +60,7 @@ impl Fights {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = (&Key, Problem)> {
-        let remedy =
-            "croft now repairs it less and less often. Remove the field from git, or list it in sync.ignoreFields";
+        let remedy = "croft now repairs it less and less often. To leave the field to the other writer, list it in sync.ignoreFields";
         self.going_on().map(move |(key, repairs)| {
             (key, Problem::new(Reason::Fight, format!("in a fight: {} after each repair. {remedy}", repairs.drift)))
         })

@@ -144,6 +144,6 @@ fn show(report: &Report, errors: usize, folder: &Folder, setup: &Setup, format: 
     };
     let warnings =
         if warnings.is_empty() { String::new() } else { format!(", {}", counted(warnings.len(), "warning")) };
-    print(format_args!("{details}{verdict}{warnings} (release namespace: {})", setup.scope.release_namespace()));
+    print(format_args!("{details}{verdict}{warnings} (checked for the namespace {})", setup.scope.release_namespace()));
     Ok(())
 }

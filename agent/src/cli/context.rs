@@ -21,7 +21,7 @@ pub struct Common {
     /// One setting, written as for Helm: a.b=1, list={x,y}
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// The release namespace
+    /// The namespace that croft is installed in
     #[arg(short, long, global = true)]
     namespace: Option<String>,
     /// The kubeconfig, if not that of KUBECONFIG or the default one

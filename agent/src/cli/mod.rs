@@ -35,7 +35,7 @@ enum Command {
     /// Follow git and the cluster until stopped
     #[command(after_help = "Example:\n  croft run -n shop --config values.yaml")]
     Run,
-    /// Make one pass, then print a summary
+    /// Apply the newest commit once, then print a summary
     #[command(after_help = "Example:\n  croft sync -n shop --set git.url=https://git.example/shop/deploy.git --wait")]
     Sync(sync::Args),
     /// Show whether the commit has landed and is healthy, and if not, why
@@ -57,14 +57,14 @@ enum Command {
     /// List each automated image with its candidate, and the reason
     #[command(after_help = "Example:\n  croft images -n shop --config values.yaml --update")]
     Images(images::Args),
-    /// Stop applying, repairing and pruning
+    /// Stop applying, repairing and deleting
     #[command(after_help = "Example:\n  croft pause -n shop --reason \"database migration\" --for 2h")]
     Pause(controls::PauseArgs),
     /// End a pause
     #[command(after_help = "Example:\n  croft resume -n shop")]
     Resume,
-    /// Allow the deletions that are held
-    #[command(after_help = "Example:\n  croft approve -n shop")]
+    /// Allow the deletions that `croft status` lists as held; without --hold, all of them
+    #[command(after_help = "Example:\n  croft approve -n shop --hold 5b1e0c7f22d94a60")]
     Approve(controls::ApproveArgs),
     /// Print the public half of the ssh deploy key
     #[command(after_help = "Example:\n  croft identity -n shop --config values.yaml")]

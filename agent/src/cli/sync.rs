@@ -12,6 +12,7 @@ use crate::apply::Progress;
 use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
 use crate::model::change::{Action, Change, tally};
 use crate::model::problem::{Problem, Reason};
+use crate::model::state::OverallHealth;
 use crate::model::text::short_id;
 use crate::report::Report;
 use crate::report::forge::Forge;
@@ -105,7 +106,8 @@ async fn other_leader(cluster: &Cluster) -> Option<Problem> {
         Ok(None) | Err(crate::api::AccessError::Denied(_)) => None,
         Ok(Some(holder)) => {
             let message = format!(
-                "the agent {holder} holds the Lease and is syncing. Push a commit and see `croft status`, or stop that agent"
+                "croft is already running in {}, and syncs by itself. Push a commit and see `croft status`, or stop that agent",
+                crate::api::lease::pod_of(&holder)
             );
             Some(Problem::new(Reason::OtherLeader, message).about(&instance.lease()))
         }
@@ -144,6 +146,7 @@ fn conclude(format: Format, report: &Report, changes: &[Change], is_dry_run: boo
         let verdict = match () {
             () if !is_ok => paint(BAD, format_args!("Not in sync ({})", counted(problems.len(), "problem"))),
             () if is_dry_run => paint(WARN, "Dry run"),
+            () if *health == Some(OverallHealth::Healthy) => paint(GOOD, "In sync and healthy"),
             () => paint(GOOD, "In sync"),
         };
         let commit = revision.map(|id| format!(" at {}", short_id(id))).unwrap_or_default();

@@ -111,7 +111,7 @@ fn already_being_deleted(live: &Live, situation: &Situation) -> Option<Ruling> {
 }
 
 fn paused(live: &Live, situation: &Situation) -> Option<Ruling> {
-    let message = format!("left git, but is paused until {}", live.pause_at(situation.now)?);
+    let message = format!("was removed from git, but is paused until {}", live.pause_at(situation.now)?);
     Some(Ruling::Keep(Problem::new(Reason::Paused, message).about(&live.key)))
 }
 
@@ -129,16 +129,11 @@ fn child_of_a_controller(live: &Live, _: &Situation) -> Option<Ruling> {
 }
 
 fn the_agent_needs_it(live: &Live, situation: &Situation) -> Option<Ruling> {
-    is_own(live, situation).then(|| keep(live, "croft itself runs on it. Delete it by hand if that is meant"))
+    is_own(live, situation).then(|| keep(live, &format!("croft itself runs on it. {}", how_to_keep())))
 }
 
 fn holds_data(live: &Live, _: &Situation) -> Option<Ruling> {
-    let why = || {
-        format!(
-            "it holds data. To delete it, annotate it with {}: \"true\"; with \"false\", croft lets go of it",
-            marks::PRUNE
-        )
-    };
+    let why = || format!("it holds data. {}; to delete it with all of its data, set that to \"true\"", how_to_keep());
     (live.key.holds_data() && live.facts.prune != Some(true)).then(|| keep(live, &why()))
 }
 
@@ -201,9 +196,10 @@ fn in_use(live: &Live, grounds: &Grounds) -> Option<Ruling> {
     let Some(users) = grounds.users.get(&live.key) else { return Some(Ruling::AskForUsers) };
     let postpone = |problem: Problem| Ruling::Postpone(problem.about(&live.key));
     match users {
-        Evidence::Known(user) => {
-            Some(postpone(Problem::new(Reason::InUse, format!("left git, and is waiting: {}", user.as_ref()?))))
-        }
+        Evidence::Known(user) => Some(postpone(Problem::new(
+            Reason::InUse,
+            format!("was removed from git, and is deleted once nothing needs it: {}", user.as_ref()?),
+        ))),
         unknown => Some(unknown.failure().cloned().map_or(Ruling::Wait, postpone)),
     }
 }
@@ -215,9 +211,8 @@ fn takes_others_with_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {
     let Some(dependents) = grounds.dependents.get(&live.key) else { return Some(Ruling::AskForDependents) };
     match dependents {
         Evidence::Known(dependent) => {
-            let (dependent, mark) = (dependent.as_ref()?, marks::PRUNE);
-            let remedy =
-                format!("To delete both, annotate it with {mark}: \"true\"; with \"false\", croft lets go of it");
+            let dependent = dependent.as_ref()?;
+            let remedy = format!("{}; to delete both, set that to \"true\"", how_to_keep());
             Some(keep(live, &format!("deleting it would delete {dependent}. {remedy}")))
         }
         unknown => Some(unknown.failure().map_or(Ruling::Wait, |why| Ruling::Postpone(why.clone().about(&live.key)))),
@@ -225,7 +220,13 @@ fn takes_others_with_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {
 }
 
 fn keep(live: &Live, why: &str) -> Ruling {
-    Ruling::Keep(Problem::new(Reason::Kept, format!("left git, but stays: {why}")).about(&live.key))
+    Ruling::Keep(
+        Problem::new(Reason::Kept, format!("was removed from git, but is not deleted: {why}")).about(&live.key),
+    )
+}
+
+fn how_to_keep() -> String {
+    format!("To keep it and end this note, annotate it in the cluster with {}: \"false\"", marks::PRUNE)
 }
 
 /// What only Flux v1 has marked has nothing of croft's to remove.
@@ -255,7 +256,8 @@ fn patience_ends(live: &Live) -> Option<Timestamp> {
 
 /// The report on an orphan that is being deleted.
 pub fn terminating(live: &Live) -> Problem {
-    Problem::new(Reason::Terminating, format!("left git and is being deleted{}", finalizers(live))).about(&live.key)
+    Problem::new(Reason::Terminating, format!("was removed from git and is being deleted{}", finalizers(live)))
+        .about(&live.key)
 }
 
 pub(super) fn finalizers(live: &Live) -> String {

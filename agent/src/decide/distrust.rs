@@ -6,8 +6,9 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::DISTRUSTED;
 use crate::model::state::{Distrust, HoldReason, SourceId, State, Token};
 
-const RECOVERY: &str = "the state was lost or damaged, so this is a recovery. Lost are the history, pauses, holds, \
-    which Jobs have run, and the members of kinds that git no longer has: look for those by their label";
+const RECOVERY: &str = "croft's state was lost or damaged, so this is a recovery. It has forgotten its history, pauses, \
+    held deletions, which Jobs have run, and its objects of kinds that git no longer has. \
+    `kubectl get KIND -l applyset.kubernetes.io/part-of` lists those, and what other instances own";
 
 /// Takes note of a recovery or a new `source`, and of all that is outside git at that moment.
 pub(super) fn update(state: &mut State, source: SourceId, plan: &Plan, situation: &Situation) -> Option<Problem> {

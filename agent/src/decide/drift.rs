@@ -19,7 +19,7 @@ pub(super) fn of_unignored(placed: &Placed, live: &Live) -> Option<Drift> {
 }
 
 pub(super) fn of_marks() -> Drift {
-    Drift { fields: vec!["croft's marks".into()], ..Drift::default() }
+    Drift { fields: vec!["croft's label or annotations".into()], ..Drift::default() }
 }
 
 /// One manifest against one live object.

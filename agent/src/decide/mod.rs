@@ -12,6 +12,7 @@ mod health;
 mod holds;
 mod jobs;
 mod object;
+mod other_owner;
 mod plan;
 mod replacement;
 mod rollout;

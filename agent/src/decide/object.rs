@@ -5,7 +5,7 @@ use std::sync::Arc;
 use croft_config::DriftMode;
 
 use super::plan::Draft;
-use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift};
+use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, other_owner};
 use crate::desired::Placed;
 use crate::model::key::JOB;
 use crate::model::live::{Live, Membership};
@@ -37,8 +37,7 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         return draft.plan.notes.push(placed.problem(Reason::Skipped, message));
     }
     if !can_be_remembered(draft, placed) {
-        let message =
-            "is not applied, as croft's state has no room to remember it. Split the repository between two instances";
+        let message = "is not applied, as croft's state has no room to remember it. Give the objects that are refused to a second instance of croft";
         return draft.plan.refused.push((placed.clone(), placed.problem(Reason::BadState, message)));
     }
     let replacement = Replacement::of(placed, live.map(AsRef::as_ref), &cause, situation);
@@ -123,9 +122,7 @@ fn refusal(placed: &Placed, live: &Live, is_ours: bool, situation: &Situation) -
     if live.facts.is_a_state {
         return Some((Reason::Reserved, "is the state of another croft, and is never taken. Rename the object".into()));
     }
-    let owner = (!is_ours && !placed.options.force).then(|| owner_of(placed, live, situation)).flatten()?;
-    let message =
-        format!("belongs to {owner}. Remove it there, or take it with the annotation {}: \"true\"", marks::FORCE);
+    let message = (!is_ours && !placed.options.force).then(|| other_owner::claim(placed, live, situation)).flatten()?;
     Some((Reason::OwnedByOther, message))
 }
 
@@ -143,19 +140,4 @@ fn was_last_applied(Draft { situation, state, .. }: &Draft, placed: &Placed, liv
         None if is_current || live.facts.digest.is_none() => is_current,
         None => state.rollout.completed.as_deref() == Some(situation.snapshot.id()),
     }
-}
-
-fn owner_of(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
-    let (key, facts) = (&live.key, &live.facts);
-    let controller = || {
-        let controller =
-            facts.controller.as_ref().filter(|_| placed.manifest()["metadata"]["ownerReferences"].is_null());
-        controller.map(|controller| format!("its controller, {controller}"))
-    };
-    let other_flux = || {
-        let theirs = facts.flux_mark.as_ref()?;
-        let is_ours = situation.settings.flux_mark()?.matches(theirs, key.namespace(), &key.collection.kind, &key.name);
-        (!is_ours).then(|| "a Flux v1 with another git.url, git.branch or git.path".to_owned())
-    };
-    facts.owner.as_ref().map(|owner| owner.name.clone()).or_else(controller).or_else(other_flux)
 }

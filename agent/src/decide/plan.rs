@@ -11,7 +11,7 @@ use crate::desired::Placed;
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
 use crate::model::live::Live;
-use crate::model::marks::IDENTITY;
+use crate::model::marks::{IDENTITY, PART_OF};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::State;
 use crate::model::state::limits::Room;
@@ -125,7 +125,8 @@ impl Plan {
         }
         for live in observed.objects.stripped().filter(|live| !desired.mentioned.contains(&live.key)) {
             let message = format!(
-                "left git, but stays: without {IDENTITY}, nothing proves that it is croft's. Delete it by hand"
+                "was removed from git, but is not deleted: without {IDENTITY}, nothing proves that it is croft's. \
+                 To keep it and end this note, remove its label {PART_OF}"
             );
             plan.notes.push(Problem::new(Reason::Kept, message).about(&live.key));
         }

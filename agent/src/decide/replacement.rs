@@ -48,17 +48,21 @@ impl Replacement {
             Self::Allowed => return Ok(()),
             Self::OnceFinished if has_finished => return Ok(()),
             Self::OnceFinished => {
-                format!("It runs again once it has finished; to end it now, set the annotation {RECREATE}: \"true\"")
+                format!(
+                    "It runs again once it has finished; to kill it in the middle of its work, set the annotation {RECREATE}: \"true\""
+                )
             }
             Self::NotAskedFor => {
-                format!("Change it back; or, to delete and create it, set the annotation {RECREATE}: \"true\"")
+                format!(
+                    "Change it back; or, to delete it, lose all it has that is not in git, and create it anew, set the annotation {RECREATE}: \"true\""
+                )
             }
             Self::MarkedToStay => {
                 format!(
                     "Replacing it takes {RECREATE}: \"true\", and it is marked never to be deleted, by {PRUNE} or by another tool's mark"
                 )
             }
-            Self::AgentRunsOnIt => "croft runs on it, so it must be replaced by hand".to_owned(),
+            Self::AgentRunsOnIt => "Change it back: croft runs on it, and would stop if it were deleted".to_owned(),
             Self::HoldsData => format!(
                 "Change it back; or, to replace it and lose its data, set both {RECREATE} and {PRUNE} to \"true\""
             ),

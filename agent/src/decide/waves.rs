@@ -131,7 +131,7 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
         }
     }
     let behind = match behind {
-        0 => "pruning".to_owned(),
+        0 => "the deletion of what was removed from git".to_owned(),
         1 => "1 object of a later wave".to_owned(),
         _ => format!("{behind} objects of later waves"),
     };

@@ -55,7 +55,7 @@ impl Options {
             .or(pause)
             .or(marked(Protection::HandsOff))
             .map(|name| format!("not applied, as git gives it the annotation {name}")))
-        .or(hook.map(|hook| format!("a {hook} hook is not applied. To sync it, use {} in its place", marks::WAVE)));
+        .or(hook.map(|hook| format!("is not applied, as croft does not run this hook ({hook}). If it is meant to run in every deployment, give it {} in place of the hook annotation", marks::WAVE)));
         let fits = |desired: &Option<String>, actual: &str| desired.as_ref().is_none_or(|desired| desired == actual);
         let rules = settings.sync.ignore_fields.iter();
         let rules = rules.filter(|rule| fits(&rule.kind, object.kind()) && fits(&rule.name, object.name()));

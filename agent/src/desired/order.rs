@@ -23,10 +23,12 @@ impl Default for Wave {
 impl fmt::Display for Wave {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unreadable => f.write_str("a wave that cannot be read"),
-            Self::PreSync(number) => write!(f, "PreSync wave {number}"),
+            Self::Unreadable => f.write_str("the wave whose number cannot be read"),
+            Self::PreSync(0) => f.write_str("the pre-deploy step"),
+            Self::PreSync(number) => write!(f, "pre-deploy step {number}"),
             Self::Sync(number) => write!(f, "wave {number}"),
-            Self::PostSync(number) => write!(f, "PostSync wave {number}"),
+            Self::PostSync(0) => f.write_str("the post-deploy step"),
+            Self::PostSync(number) => write!(f, "post-deploy step {number}"),
         }
     }
 }

@@ -17,6 +17,8 @@ const MOST_DIAGNOSED: usize = 10;
 pub struct Survey {
     pub members: Vec<(Key, Health)>,
     pub unread: Vec<(Collection, AccessError)>,
+    /// The members that a fault keeps from becoming healthy.
+    pub stuck: Vec<Key>,
     diagnosed: usize,
 }
 
@@ -56,6 +58,7 @@ impl Survey {
                 let pods = with_pods(cluster, key.namespace().filter(|_| self.diagnosed <= MOST_DIAGNOSED)).await;
                 diagnosis = diagnose(pods, &object, was_healthy).await;
             }
+            self.stuck.extend(diagnosis.is_stuck.then(|| key.clone()));
             self.members.push((key, health.judged(&diagnosis, None)));
         }
         Ok(())

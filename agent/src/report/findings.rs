@@ -35,7 +35,7 @@ impl Findings {
             let objects = plan.unknown.iter().filter(|placed| placed.key.collection == *collection);
             self.problems.extend(objects.map(|placed| placed.locate(problem.clone())));
             if self.problems.len() == count {
-                let message = format!("cannot be listed, so nothing of this kind is pruned: {}", problem.message);
+                let message = format!("cannot be listed, so nothing of this kind is deleted: {}", problem.message);
                 self.problems.push(Problem { message, ..problem.clone() }.about(collection));
             }
         }
@@ -45,9 +45,9 @@ impl Findings {
         }
         for collection in &state.collections {
             let why = match scope.check(collection.namespace()) {
-                Err(error) => format!("what croft applied there is left behind, as it is out of scope: {error}"),
+                Err(error) => format!("what croft applied there stays and is no longer updated: {error}"),
                 Ok(()) if observed.unserved.contains(collection) => {
-                    "the cluster no longer serves this kind, so its members are unknown".into()
+                    "the cluster no longer serves this kind, so croft cannot tell what is left of it".into()
                 }
                 Ok(()) => continue,
             };
@@ -61,11 +61,11 @@ pub fn paused_work(plan: &Plan) -> impl Iterator<Item = Problem> {
     let steps = plan.steps().map(|step| match &step.cause {
         Cause::Drift(drift) => step.placed.problem(Reason::Drifted, format!("{drift}; repaired when the pause ends")),
         cause if cause.is_repair() => {
-            step.placed.problem(Reason::Drifted, "deleted or unmarked; repaired when the pause ends")
+            step.placed.problem(Reason::Drifted, "was deleted, or lost croft's label; repaired when the pause ends")
         }
         _ => step.placed.problem(Reason::Waiting, "differs from git; applied when the pause ends"),
     });
-    let waits = |key| Problem::new(Reason::Waiting, "left git; pruned when the pause ends").about(key);
+    let waits = |key| Problem::new(Reason::Waiting, "was removed from git; deleted when the pause ends").about(key);
     steps.chain(plan.prunable.iter().map(move |live| waits(&live.key)))
 }
 

@@ -157,8 +157,8 @@ impl Metrics {
         let mut registry = Registry::with_prefix("croft");
         let all = &self.0;
         registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
-        registry.register("syncs", "Passes, by result", all.syncs.clone());
-        registry.register("sync_duration_seconds", "How long a pass took", all.sync_duration.clone());
+        registry.register("syncs", "Syncs, by result", all.syncs.clone());
+        registry.register("sync_duration_seconds", "How long a sync took", all.sync_duration.clone());
         registry.register("git_fetches", "Polls of the git remote, by result", all.fetches.clone());
         registry.register("image_scans", "Rounds of image automation, by result", all.image_scans.clone());
         registry.register("hooks", "Calls to /hook, by result", all.hooks.clone());
@@ -173,7 +173,7 @@ impl Metrics {
         for (name, help, value) in [
             ("last_success_timestamp_seconds", "When the cluster was last known to equal git", last_success),
             ("leader", "1 if this process is the one that writes", leader.into()),
-            ("in_sync", "1 if the last pass left nothing undone", summary.in_sync.into()),
+            ("in_sync", "1 if the last sync left nothing undone", summary.in_sync.into()),
             ("paused", "1 while paused", summary.paused.into()),
             ("objects", "Objects in the commit", summary.objects as i64),
             ("problems", "Problems that `croft status` lists", summary.problems as i64),

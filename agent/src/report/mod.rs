@@ -16,5 +16,5 @@ mod verdict;
 
 pub use listeners::{Listeners, log_change};
 pub use pass::Report;
-pub use status::record_status;
+pub use status::{record_source, record_status};
 pub use verdict::{CommitPrefix, Standing, Verdict};

@@ -1,6 +1,7 @@
 //! What `croft status` knows: the stored state, the Lease and a look at the objects.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -10,7 +11,9 @@ use crate::api::lease::{self, Presence};
 use crate::api::{AccessError, Cluster, Installed, Need, Resource};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{CommitInfo, HistoryEntry, InstancePause, OverallHealth, Phase, State, Token};
+use crate::model::state::{
+    CommitInfo, HistoryEntry, HoldReason, ImagesStatus, InstancePause, OverallHealth, Phase, State, Token, Trying,
+};
 use crate::model::text::short_id;
 use crate::observe::Survey;
 use crate::observe::health::{Health, has_health};
@@ -29,6 +32,9 @@ pub struct Overview {
     pub head: Option<CommitInfo>,
     pub url: Option<String>,
     pub paths: Vec<String>,
+    /// Where the agent looks now, if that is not `url` and `paths`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trying: Option<Trying>,
     pub phase: Phase,
     pub health: OverallHealth,
     pub agent: Presence,
@@ -44,6 +50,9 @@ pub struct Overview {
     /// With `--all`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objects: Option<Vec<Row>>,
+    /// The first note on a rollout that a fault holds up.
+    #[serde(skip)]
+    pub stuck: Option<Problem>,
     #[serde(skip)]
     ancestors: Vec<String>,
 }
@@ -61,6 +70,8 @@ pub struct Row {
 #[serde(rename_all = "camelCase")]
 pub struct Images {
     pub last_success: Option<Timestamp>,
+    #[serde(skip)]
+    interval: Option<Duration>,
 }
 
 /// Deletions that wait for `croft approve`.
@@ -70,6 +81,9 @@ pub struct Held {
     pub count: usize,
     /// The first of `count`.
     pub objects: Vec<String>,
+    /// Then approving it also runs the Jobs among them that git has.
+    #[serde(skip)]
+    pub is_recovery: bool,
 }
 
 impl Overview {
@@ -114,6 +128,15 @@ impl Overview {
         }
     }
 
+    /// The time between scans of registries, if all shows that they go on and succeed. The stored time lags then.
+    pub fn scan_interval(&self, now: Timestamp) -> Option<Duration> {
+        let (interval, age) = (self.images.interval?, now.duration_since(self.images.last_success?).unsigned_abs());
+        let is_running = matches!(self.agent, Presence::Live { .. } | Presence::Unknown) && self.pause.is_none();
+        let has_failed = self.problems.iter().any(|problem| problem.reason == Reason::ImageScanFailed);
+        let is_recent = age <= ImagesStatus::SUCCESS_LAG.saturating_add(interval.saturating_mul(2));
+        (is_running && !has_failed && is_recent).then_some(interval)
+    }
+
     /// A failure in words, with the commit that it is about if that is not in force.
     pub fn failure_text(&self, problem: &Problem) -> String {
         match &self.head {
@@ -135,6 +158,7 @@ impl Overview {
         // What the state has no room for may be just what the survey found.
         let is_whole = self.problem_count == self.problems.len() && self.note_count == self.notes.len();
         let findings = findings(survey, state);
+        self.stuck = findings.iter().find(|(key, _)| survey.stuck.contains(key)).map(|(_, finding)| finding.clone());
         let (failing, rolling): (Vec<_>, Vec<_>) = findings
             .iter()
             .map(|(_, finding)| finding.clone())
@@ -178,6 +202,7 @@ impl Overview {
             head: status.head,
             url: state.source.as_ref().map(|source| source.url.clone()),
             paths: state.source.into_iter().flat_map(|source| source.paths).filter(|path| !path.is_empty()).collect(),
+            trying: status.trying,
             phase: status.phase,
             health: status.health,
             agent,
@@ -188,13 +213,15 @@ impl Overview {
             note_count: status.note_count + status.images.notes.len(),
             notes: [status.notes, status.images.notes].concat(),
             holds: Vec::from_iter(state.deletions.holds.into_iter().map(|hold| Held {
+                is_recovery: hold.reason == HoldReason::Recovery,
                 id: hold.id,
                 count: hold.objects.len(),
                 objects: hold.names,
             })),
-            images: Images { last_success: status.images.last_success },
+            images: Images { last_success: status.images.last_success, interval: status.images.interval },
             history: status.history,
             objects: None,
+            stuck: None,
             ancestors: status.ancestors,
             name: instance.name,
             namespace: instance.namespace,

@@ -5,8 +5,10 @@ use jiff::Timestamp;
 use super::Report;
 use crate::model::change::Action;
 use crate::model::problem::{Class, Problem, Reason, stored};
-use crate::model::state::limits::{HISTORY, IMAGE_PROBLEM_BYTES, PROBLEM_BYTES};
-use crate::model::state::{HistoryEntry, OverallHealth, Phase, Status};
+use crate::model::setup::Setup;
+use crate::model::state::limits::{HISTORY, IMAGE_PROBLEM_BYTES, NAME_CHARS, PROBLEM_BYTES};
+use crate::model::state::{HistoryEntry, OverallHealth, Phase, SourceId, State, Status, Trying};
+use crate::model::text::one_line;
 use crate::source::Head;
 
 /// With `keeps_health`, what an earlier pass found of health stands unless this one has looked or changed something.
@@ -32,14 +34,29 @@ pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_he
     }
     if let Some(images) = &report.images {
         status.images.last_success = images.last_success.or(status.images.last_success);
+        status.images.interval = images.interval;
         status.images.problems = stored::bounded(&images.problems, IMAGE_PROBLEM_BYTES);
         status.images.notes = stored::bounded(&images.notes, IMAGE_PROBLEM_BYTES);
     }
-    status.objects = report.objects;
+    // A commit that waits or was turned down says nothing of what is deployed.
+    if report.standing().in_force.is_some() {
+        status.objects = report.objects;
+    }
     // An outage says nothing about a commit.
     if head.unreachable.is_none() {
         record_history(status, report);
     }
+}
+
+/// Notes where the agent looks, if no commit from there is in force yet.
+pub fn record_source(state: &mut State, setup: &Setup) {
+    let wanted = SourceId::of(setup);
+    let is_same =
+        |stored: &SourceId| (&stored.url_fingerprint, &stored.paths) == (&wanted.url_fingerprint, &wanted.paths);
+    state.status.trying = (!state.source.as_ref().is_some_and(is_same)).then(|| Trying {
+        url: one_line(&wanted.url, NAME_CHARS),
+        path: one_line(&Vec::from_iter(wanted.paths).join(", "), NAME_CHARS),
+    });
 }
 
 fn record_history(status: &mut Status, report: &Report) {

@@ -53,7 +53,10 @@ impl Election {
         self.leases.api.fence().close();
         self.leading.send_replace(false);
         if !matches!(timeout(RETRY_EVERY, self.leases.release(&self.identity)).await, Ok(Ok(()))) {
-            tracing::warn!("cannot free the Lease {}; the next agent waits for it to run out", self.leases.name);
+            tracing::warn!(
+                "cannot hand over through Lease/{}, so the next agent starts some seconds later",
+                self.leases.name
+            );
         }
     }
 }
@@ -88,7 +91,10 @@ impl Candidate {
             let has_timed_out = matches!(outcome, Err(ApiError::Timeout(_)));
             let error = outcome.as_ref().err().map(ToString::to_string);
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-                tracing::warn!("cannot take or renew the Lease {}: {error}", self.leases.name);
+                tracing::warn!(
+                    "cannot become or stay the agent that syncs, as Lease/{} cannot be written: {error}",
+                    self.leases.name
+                );
             }
             last_error = error;
             // The second check is for a process that was frozen during the attempt.
@@ -116,7 +122,10 @@ impl Candidate {
         }
         match (leading.send_if_modified(|led| std::mem::replace(led, leads) != leads), leads) {
             (true, true) => tracing::info!("leading as {}", self.identity),
-            (true, false) => tracing::warn!("lost the Lease {}; no longer writing", self.leases.name),
+            (true, false) => tracing::warn!(
+                "no longer the agent that syncs, as Lease/{} ran out or was taken; nothing is written meanwhile",
+                self.leases.name
+            ),
             (false, _) => {}
         }
     }
@@ -142,7 +151,10 @@ impl Candidate {
             Some(lease) if ["", &self.identity].contains(&holder(lease)) => self.rival = None,
             Some(lease) if known.is_none_or(|known| known.spec != lease.spec) => {
                 if known.map(holder) != Some(holder(lease)) {
-                    tracing::info!("standing by: {} holds the Lease {}", holder(lease), self.leases.name);
+                    tracing::info!(
+                        "standing by: {} is syncing, and this agent takes over when it stops",
+                        holder(lease)
+                    );
                 }
                 self.rival = Some((lease.clone(), Instant::now()));
             }

@@ -169,7 +169,7 @@ impl Agent {
             self.metrics.publish(Summary { problems: usize::from(!lacking.is_empty()), ..Summary::default() });
             let Some(&first) = lacking.first() else { return };
             let why = self.cluster.rights.denial(need(first), lacking).await;
-            tracing::error!(reason = %Reason::MissingRights, "nothing is synced, as leaderElection needs a Lease: {why}");
+            tracing::error!(reason = %Reason::MissingRights, "nothing is synced, as leaderElection lacks a right: {why}");
             sleep_until(backoff.fail(MINUTE)).await;
         }
     }

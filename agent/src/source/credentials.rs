@@ -32,7 +32,7 @@ impl Source {
             _ if is_ssh && !has_key && (is_in_pod() || is_required || data.is_some()) => {
                 Some(identity::ensure(&self.cluster, &setup.settings).await?)
             }
-            None if is_required => return Err(missing("git.secretName", &name)),
+            None if is_required => return Err(self.missing("git.secretName", &name)),
             data => data,
         };
         let mut credentials = data.as_ref().map(credentials).unwrap_or_default();
@@ -71,20 +71,20 @@ impl Source {
     async fn secret(&self, setting: &str, name: Option<&str>) -> Result<Option<SecretData>, Problem> {
         let Some(name) = name else { return Ok(None) };
         let found = self.secrets.get(name).await.map_err(|error| unreadable(setting, name, &error))?;
-        found.ok_or_else(|| missing(setting, name)).map(Some)
+        found.ok_or_else(|| self.missing(setting, name)).map(Some)
+    }
+
+    fn missing(&self, setting: &str, name: &str) -> Problem {
+        let namespace = &self.cluster.instance.namespace;
+        let message =
+            format!("the Secret {name}, which {setting} names, does not exist. Create it in the namespace {namespace}");
+        Problem::new(Reason::FetchFailed, message)
     }
 }
 
 /// The keys in `SOPS_AGE_KEY_FILE`, outside a pod.
 pub fn own_age_keys() -> Option<String> {
     std::fs::read_to_string(std::env::var_os("SOPS_AGE_KEY_FILE").filter(|_| !is_in_pod())?).ok()
-}
-
-fn missing(setting: &str, name: &str) -> Problem {
-    Problem::new(
-        Reason::FetchFailed,
-        format!("the Secret {name}, which {setting} names, does not exist. Create it in the release namespace"),
-    )
 }
 
 pub(super) fn unreadable(setting: &str, name: &str, error: &api::AccessError) -> Problem {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod credentials;
+mod explain;
 mod head;
 mod history;
 pub mod identity;
@@ -77,6 +78,7 @@ impl Source {
         job: impl FnOnce(&mut Cache, &Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, Problem> {
         let remote = self.remote(setup).await?;
+        let has_key = remote.credentials.has_identity();
         let (folder, kept) = (setup.settings.cache_dir.clone(), lock(&self.kept).clone());
         let name = format!("{}.{}", self.cluster.instance.name, self.cluster.instance.namespace);
         let done = self.work(move |worker| {
@@ -87,7 +89,7 @@ impl Source {
             cache.retain(&kept);
             job(&mut worker.cache.insert((folder, cache)).1, &remote)
         });
-        done.await?.map_err(|error| git_problem(&error))
+        done.await?.map_err(|error| explain::fetch_problem(&error, setup, has_key))
     }
 
     pub async fn fetch(&self, setup: &Setup) -> Result<Commit, Problem> {
@@ -126,12 +128,7 @@ impl Source {
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
         let load = move |worker: &mut Worker| {
             if let Some(Err(error)) = signers.map(|signers| commit.verify(&signers)) {
-                let message = format!(
-                    "commit {} is refused: {error}; {}",
-                    crate::model::text::short_id(&commit.id),
-                    error.remedy()
-                );
-                return Err(Problem::new(Reason::BadSignature, message).into());
+                return Err(explain::signature_problem(&error, &commit.id, &setup).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
             let (loaded, errors) = worker.loader.contents(&tree, &options);

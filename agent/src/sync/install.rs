@@ -17,7 +17,7 @@ pub(super) fn check_compat(state: &State, setup: &Setup) -> Result<(), Problem> 
         return Ok(());
     }
     let message = "this install ran under compat: flux-v1, and the values no longer show it. \
-        Write out `compat: flux-v1` to go on as before, or `compat: none` to take croft's defaults, which prune";
+        Write out `compat: flux-v1` to go on as before, or `compat: none` to take croft's defaults, which delete what is removed from git";
     Err(Problem::new(Reason::BadSettings, message).classed(Class::Interruption))
 }
 
@@ -50,7 +50,7 @@ pub(super) async fn check_first_install(
         }
     }
     let message = format!(
-        "sync.exclusiveNamespace refuses a first install beside pods that are not croft's: {}. Remove them, or set sync.force",
+        "sync.exclusiveNamespace refuses a first install beside pods that are not croft's: {}. Check that this is the right namespace; to run beside them, turn sync.exclusiveNamespace off",
         some_of(&foreign, 10)
     );
     if foreign.is_empty() { Ok(()) } else { Err(Problem::new(Reason::NamespaceNotEmpty, message)) }

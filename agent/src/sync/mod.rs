@@ -27,7 +27,7 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::{ImagesStatus, Phase, State};
 use crate::observe::{Members, Observer, RightsCheck};
-use crate::report::{Report, record_status};
+use crate::report::{Report, record_source, record_status};
 use crate::source::{Archive, Head, Patience, Snapshot, Source};
 
 /// Whom the passes are for. The stages know nothing of this: each is given what it needs.
@@ -57,6 +57,16 @@ pub struct TaskReports {
     pub problems: Vec<Problem>,
     pub notes: Vec<Problem>,
     pub images: Option<ImagesStatus>,
+}
+
+impl TaskReports {
+    /// While git cannot be read, that is the one problem: nothing can be pushed either.
+    fn given(mut self, head: &Head) -> Self {
+        if let Some(images) = self.images.as_mut().filter(|_| head.unreachable.is_some()) {
+            images.problems.retain(|problem| !matches!(problem.reason, Reason::PushFailed | Reason::FetchFailed));
+        }
+        self
+    }
 }
 
 /// Another croft has put a commit in force since the head was fetched. Nothing was done: fetch, and pass again.
@@ -152,7 +162,7 @@ impl Syncer {
             Ok(_) => self.reconcile(&head, is_full, &mut report, progress).await,
             Err(halt) => Err(halt),
         };
-        self.conclude(&mut report, &result, tasks);
+        self.conclude(&mut report, &result, tasks.given(&head));
         // `croft sync` tells its caller, and so writes nothing for a commit that it did not begin on.
         let has_begun =
             report.snapshot.is_some() && !self.role.is_dry_run(&self.setup) && self.state().source.is_some();
@@ -160,6 +170,7 @@ impl Syncer {
         if is_known && (self.role == Role::Agent || has_begun) {
             if self.role == Role::Agent {
                 self.keeper.state.unelected_agent = !self.setup.settings.leader_election;
+                record_source(&mut self.keeper.state, &self.setup);
             }
             record_status(&mut self.keeper.state.status, &report, &head, self.role != Role::Agent);
             let written = self.keeper.write().await;

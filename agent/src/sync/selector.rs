@@ -210,7 +210,7 @@ impl Selector {
         if !changed.is_empty() {
             return Evidence::failed(Problem::new(
                 Reason::FetchFailed,
-                format!("{} changed since", changed.join(" and ")),
+                format!("it is from before {} changed", changed.join(" and ")),
             ));
         }
         self.archive.snapshot(setup, id, is_needed).await
@@ -225,7 +225,10 @@ impl Selector {
     ) -> Result<Arc<Snapshot>, Halt> {
         let last = self.archive.kept(id).filter(|_| with.state.status.revision_id() == Some(id)).cloned();
         let rendered = self.earlier(id, with.setup, with.state, last.is_none()).await;
-        let why = rendered.failure().map(|problem| problem.message.as_str());
+        let why = rendered.failure().map(|problem| match selection.problems.contains(problem) {
+            true => "it cannot be fetched either",
+            false => problem.message.as_str(),
+        });
         let problem = |message| Problem::new(Reason::FetchFailed, message);
         match (rendered.known().cloned(), last) {
             (Some(snapshot), _) => Ok(snapshot),
@@ -237,7 +240,7 @@ impl Selector {
             (None, None) => {
                 let (id, why) = (short_id(id), why.unwrap_or("git has not answered"));
                 let message =
-                    format!("nothing is repaired meanwhile, as the last good commit {id} cannot be read: {why}");
+                    format!("nothing is repaired meanwhile, as the last good commit {id} is not at hand: {why}");
                 Err(problem(message).classed(Class::Interruption).into())
             }
         }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use crate::url::digest;
 
@@ -7,20 +8,69 @@ use crate::url::digest;
 pub struct FluxMark {
     /// The hash of the source, in each spelling that a version of fluxd used.
     sources: Vec<String>,
+    /// The same for settings that are nearly these, each with how it differs.
+    neighbours: Arc<[(String, Vec<String>)]>,
 }
 
 impl FluxMark {
     /// `paths` must be exactly as written: to Flux, `src/` is not `src`.
     pub(crate) fn new(url: &str, branch: &str, paths: &[String]) -> Self {
-        Self { sources: spellings(url).iter().map(|url| digest(&format!("{url}{branch}{}", paths.concat()))).collect() }
+        let other_paths = respelt_paths(paths).into_iter().map(|other| {
+            let what = if other.concat().is_empty() { "unset".into() } else { format!("set to `{}`", other.join(",")) };
+            (format!("git.path {what}"), sources(url, branch, &other))
+        });
+        let other_branches =
+            ["master", "main"].map(|other| (format!("git.branch set to `{other}`"), sources(url, other, paths)));
+        // The URL may hold a login, so only its end is told.
+        let stem = url.trim_end_matches('/').trim_end_matches(".git");
+        let other_urls =
+            [(".git", "ending in `.git`"), ("/", "ending in `/`"), ("", "with no `.git` or `/` at its end")]
+                .map(|(end, what)| (format!("git.url {what}"), sources(&format!("{stem}{end}"), branch, paths)));
+        let neighbours = other_paths.chain(other_branches).chain(other_urls).collect();
+        Self { sources: sources(url, branch, paths), neighbours }
     }
 
     /// Whether `mark` is the one that this install gave to the object; `namespace` is `None` if it is cluster-scoped.
     pub fn matches(&self, mark: &str, namespace: Option<&str>, kind: &str, name: &str) -> bool {
-        let identity = format!("{}:{}/{name}", namespace.unwrap_or("<cluster>"), kind.to_lowercase());
-        let is_ours = |hash| self.sources.iter().any(|source| digest(&format!("{source}{identity}")) == hash);
-        mark.strip_prefix("sha256.").is_some_and(is_ours)
+        is_from(&self.sources, mark, namespace, kind, name)
     }
+
+    /// For a mark that does not match, a small change to the settings with which it would, as "git.path set to `src/`".
+    pub fn would_match(&self, mark: &str, namespace: Option<&str>, kind: &str, name: &str) -> Option<&str> {
+        let found = self.neighbours.iter().find(|(_, sources)| is_from(sources, mark, namespace, kind, name));
+        found.map(|(change, _)| change.as_str())
+    }
+}
+
+fn sources(url: &str, branch: &str, paths: &[String]) -> Vec<String> {
+    spellings(url).iter().map(|url| digest(&format!("{url}{branch}{}", paths.concat()))).collect()
+}
+
+fn is_from(sources: &[String], mark: &str, namespace: Option<&str>, kind: &str, name: &str) -> bool {
+    let identity = format!("{}:{}/{name}", namespace.unwrap_or("<cluster>"), kind.to_lowercase());
+    let is_ours = |hash| sources.iter().any(|source| digest(&format!("{source}{identity}")) == hash);
+    mark.strip_prefix("sha256.").is_some_and(is_ours)
+}
+
+/// The same folders, with all of them or one of the first few written in another way.
+fn respelt_paths(paths: &[String]) -> Vec<Vec<String>> {
+    const MOST_TRIED_ALONE: usize = 8;
+    let bare = |path: &str| path.trim_start_matches("./").trim_end_matches('/').to_owned();
+    if paths.iter().all(|path| ["", "."].contains(&bare(path).as_str())) {
+        return ["", ".", "./"].map(|root| vec![root.to_owned()]).into();
+    }
+    let mut lists = Vec::new();
+    for (start, end) in [("", ""), ("", "/"), ("./", ""), ("./", "/")] {
+        for only in [None].into_iter().chain((0..paths.len().min(MOST_TRIED_ALONE)).map(Some)) {
+            let respell = |(index, path): (usize, &String)| match only {
+                Some(only) if only != index => path.clone(),
+                _ => format!("{start}{}{end}", bare(path)),
+            };
+            lists.push(paths.iter().enumerate().map(respell).collect());
+        }
+    }
+    lists.dedup();
+    lists
 }
 
 // The hashes cover the URL's user, which may be a token.

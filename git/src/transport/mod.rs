@@ -141,6 +141,14 @@ fn classify(cause: String) -> GitError {
         "write access",
         "insufficient permission",
     ];
+    const NO_REPOSITORY: [&str; 6] = [
+        "does not appear to be a git repository",
+        "repository not found",
+        "cannot find repository",
+        "no such repository",
+        "repository does not exist",
+        "could not be found",
+    ];
     let lower = cause.to_lowercase();
     if lower.contains("invalid peer certificate") {
         GitError::Certificate(cause)
@@ -148,6 +156,10 @@ fn classify(cause: String) -> GitError {
         GitError::Unsupported("the answer is not git's: it may be a web page, or the dumb protocol".into())
     } else if DENIED.iter().any(|words| lower.contains(words)) && !lower.contains("proxy auth") {
         GitError::Denied(cause)
+    } else if lower.contains("404 not found") {
+        GitError::NoRepository("HTTP 404".into())
+    } else if NO_REPOSITORY.iter().any(|words| lower.contains(words)) {
+        GitError::NoRepository(cause)
     } else {
         GitError::Transfer(cause)
     }

@@ -118,6 +118,6 @@ fn an_agent_that_may_not_use_leases_says_so_and_writes_nothing() {
     let t = Tenant::with_rights(&Rights::on(&["/configmaps"]));
     t.commit(&[config_map("a", "1")]);
     t.croft.set("leaderElection", true);
-    t.croft.run().wait_for_log(&["needs a Lease", "resources: [leases]"]);
+    t.croft.run().wait_for_log(&["leaderElection lacks a right", "resources: [leases]"]);
     assert!(!t.exists("ConfigMap/a"));
 }

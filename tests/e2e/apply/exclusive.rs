@@ -19,7 +19,7 @@ fn first_install_among_foreign_pods_is_refused_until_forced() {
     t.commit(&[canary()]);
     // The refusal must not leave a state that makes the next try look like an update.
     for _ in 0..2 {
-        t.croft.sync_fails().mentions(&["stranger", "sync.force"]);
+        t.croft.sync_fails().mentions(&["stranger", "sync.exclusiveNamespace"]);
         assert!(!t.exists("ConfigMap/canary"));
     }
     t.croft.set("sync.force", true).sync();

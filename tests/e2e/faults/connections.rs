@@ -126,7 +126,7 @@ fn lease_outlasts_a_connection_that_goes_silent() {
     let renewed = || t.field("Lease/croft-leader", "/spec/renewTime");
     let last = renewed();
     wait_until("the Lease is renewed", || renewed() != last);
-    assert_eq!(agent.lines_with(&["lost the Lease"]), [""; 0]);
+    assert_eq!(agent.lines_with(&["no longer the agent that syncs"]), [""; 0]);
 }
 
 #[test]

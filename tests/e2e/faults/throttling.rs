@@ -33,7 +33,7 @@ fn throttled_kind_waits_alone_and_is_a_problem() {
     wait_for_problem(&t, "no requests for services");
     t.wait_for_repair();
     wait_for_renewal(&t);
-    assert_eq!(agent.lines_with(&["the Lease"]), [""; 0]);
+    assert_eq!(agent.lines_with(&["the agent that syncs"]), [""; 0]);
     let tries: Vec<_> =
         proxy.take_calls().into_iter().filter(|call| is_for_services(call) && !call.is_watch()).collect();
     assert_eq!(tries.len(), 1, "{tries:?}");
@@ -95,5 +95,5 @@ fn lease_does_not_queue_behind_the_rate_limit() {
     wait_until("the writes have begun", || t.names("ConfigMap").len() > 2);
     wait_for_renewal(&t);
     wait_for_renewal(&t);
-    assert_eq!(agent.lines_with(&["the Lease"]), [""; 0]);
+    assert_eq!(agent.lines_with(&["the agent that syncs"]), [""; 0]);
 }

@@ -3,5 +3,6 @@
 mod credentials;
 mod git;
 mod images;
+mod messages;
 mod old_ssh;
 mod rendering;

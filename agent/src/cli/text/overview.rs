@@ -3,19 +3,21 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::style::{
     BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
 };
-use crate::api::lease::Presence;
+use crate::api::lease::{Presence, pod_of};
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{CommitInfo, HistoryEntry, OverallHealth, Phase};
+use crate::model::state::{CommitInfo, HistoryEntry, OverallHealth, Phase, Trying};
 use crate::model::text::{one_line, short_id};
 use crate::report::overview::{Held, Overview};
 
 const HISTORY_SHOWN: usize = 5;
+/// In the headline. The note has all of it.
+const CAUSE_SHOWN: usize = 100;
 /// Objects that share one message are listed above it, up to this many.
 const ALIKE_SHOWN: usize = 5;
 
@@ -24,10 +26,11 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
     let name = paint(STRONG, format!("{}/{}", overview.namespace, overview.name));
     let mut out = format!("{name}  {}\n\n{}", paint(style.bold(), headline), table("  ", &facts(overview, now)));
     out += &problems("Problems", BAD, &overview.problems, overview.problem_count);
-    for Held { id, count, objects } in &overview.holds {
+    for Held { id, count, objects, is_recovery } in &overview.holds {
         let rest = (*count > objects.len()).then(|| format!("and {} more", count - objects.len()));
         let rows: Vec<_> = objects.iter().cloned().chain(rest).map(|name| [(PLAIN, name)]).collect();
-        out += &section(&format!("To be deleted by `croft approve --hold {id}`"), &table("  ", &rows));
+        let fate = if *is_recovery { "deleted, or run if it is a Job that git has," } else { "deleted" };
+        out += &section(&format!("To be {fate} by `croft approve --hold {id}`"), &table("  ", &rows));
     }
     out += &problems("Notes", WARN, &overview.notes, overview.note_count);
     if let Some(objects) = &overview.objects {
@@ -51,7 +54,13 @@ fn headline(overview: &Overview) -> (Style, String) {
     match (overview.phase, overview.health) {
         _ if overview.pause.is_some() => (WARN, "Paused".into()),
         (_, OverallHealth::Healthy) if overview.in_sync => (GOOD, "In sync and healthy".into()),
-        (_, OverallHealth::Progressing) if overview.in_sync => (WARN, "In sync, rolling out".into()),
+        (_, OverallHealth::Progressing) if overview.in_sync => match &overview.stuck {
+            Some(note) => {
+                let (object, cause) = (note.object_name().unwrap_or_default(), one_line(&note.message, CAUSE_SHOWN));
+                (BAD, format!("In sync, but {object} is not healthy: {cause}"))
+            }
+            None => (WARN, "In sync, rolling out".into()),
+        },
         _ if overview.in_sync => (GOOD, "In sync".into()),
         (Phase::RolledBack, _) => (BAD, "Rolled back".into()),
         _ if overview.problem_count > 0 => {
@@ -75,25 +84,36 @@ fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
         None => ("Waiting", WARN, commit(head)),
         Some(_) => ("Rejected", BAD, commit(head)),
     }));
-    rows.extend(
-        overview
-            .url
-            .as_ref()
-            .map(|url| ("Source", PLAIN, format!("{url} {}", overview.paths.join(", ")).trim_end().into())),
-    );
-    rows.push(("Objects", PLAIN, format!("{}, {}", overview.object_count, health_word(overview.health).1)));
-    rows.push(match &overview.agent {
-        // What follows the pod's name only tells its restarts apart.
-        Presence::Live { holder, .. } => {
-            ("Agent", PLAIN, format!("running in {}", holder.rsplit_once('_').map_or(&**holder, |(pod, _)| pod)))
+    let place = |url: &str, path: &str| format!("{url} {path}").trim_end().to_owned();
+    let synced = overview.url.as_ref().map(|url| place(url, &overview.paths.join(", ")));
+    match &overview.trying {
+        Some(Trying { url, path }) => {
+            rows.push(("Source", WARN, format!("{} (nothing from it is applied yet)", place(url, path))));
+            rows.extend(synced.map(|synced| ("Before", PLAIN, synced)));
         }
+        None => rows.extend(synced.map(|synced| ("Source", PLAIN, synced))),
+    }
+    let health = match overview.health {
+        OverallHealth::Progressing if overview.stuck.is_some() => "not all healthy",
+        health => health_word(health).1,
+    };
+    rows.push(("Objects", PLAIN, format!("{}, {health}", overview.object_count)));
+    rows.push(match &overview.agent {
+        Presence::Live { holder, .. } => ("Agent", PLAIN, format!("running in {}", pod_of(holder))),
         Presence::Stopped { since: time } => ("Agent", WARN, format!("not running: it was stopped{}", since(*time))),
         Presence::Lost { since: time } => ("Agent", BAD, format!("not running: last seen{}", since(*time))),
-        Presence::Unknown => ("Agent", FAINT, "unknown: there is no Lease to read".into()),
+        Presence::Unknown => {
+            ("Agent", FAINT, "unknown: none has run with leaderElection, or you may not see it".into())
+        }
     });
-    rows.extend(
-        overview.images.last_success.map(|time| ("Images", PLAIN, format!("last scanned {}", relative(time, now)))),
-    );
+    rows.extend(overview.images.last_success.map(|time| match overview.scan_interval(now) {
+        Some(interval) => (
+            "Images",
+            PLAIN,
+            format!("scanned every {:#}", SignedDuration::try_from(interval).unwrap_or(SignedDuration::MAX)),
+        ),
+        None => ("Images", PLAIN, format!("last successful scan on record {}", relative(time, now))),
+    }));
     rows.extend(overview.pause.as_ref().map(|pause| {
         let end = pause.until.map(|until| format!(", ends {}", relative(until, now))).unwrap_or_default();
         ("Paused", WARN, format!("by {}{}{end}", pause.by, since(pause.since)))
@@ -142,6 +162,7 @@ fn history_row(entry: &HistoryEntry, now: Timestamp) -> [(Style, String); 5] {
     let (style, outcome) = match (entry.phase, entry.health) {
         (Phase::Synced, OverallHealth::Unknown) => phase_word(Phase::Synced),
         (Phase::Synced, health) | (Phase::Failed, health @ OverallHealth::Unhealthy) => health_word(health),
+        (Phase::Failed, _) if entry.changes > 0 => (BAD, "partly applied"),
         (phase, _) => phase_word(phase),
     };
     [

@@ -50,7 +50,7 @@ fn a_running_job_is_not_cut_short_and_each_refusal_has_its_remedy() {
         (OnceFinished, false, "once it has finished"),
         (NotAskedFor, true, RECREATE),
         (MarkedToStay, true, "never to be deleted"),
-        (AgentRunsOnIt, true, "by hand"),
+        (AgentRunsOnIt, true, "croft runs on it"),
         (HoldsData, true, "lose its data"),
         (HoldsDataChangedByHand, true, "Set the live value in git"),
     ];

@@ -128,30 +128,34 @@ impl Hold {
 
     /// The cause and the remedy.
     pub fn message(&self) -> String {
-        const TRAILER: &str = "`croft approve`, or give the commit the trailer `Croft-Allow-Deletions: true`";
+        // Without the id, it would approve every other hold too.
+        let approve = format!("`croft approve --hold {}`", self.id);
+        let consent = format!(
+            "Put them back in git; or, to delete them, run {approve} or give the commit the trailer `Croft-Allow-Deletions: true`"
+        );
         let why = match &self.reason {
-            HoldReason::TooMany { members, limit } => format!(
-                "of {members} objects, that is more than sync.maxDeletions ({limit}) allows. Put them back in git, run {TRAILER}"
-            ),
-            HoldReason::Empty => format!("the commit is empty of objects. Put them back in git, run {TRAILER}"),
+            HoldReason::TooMany { members, limit } => {
+                format!("of {members} objects, that is more than sync.maxDeletions ({limit}) allows. {consent}")
+            }
+            HoldReason::Empty => format!("the commit is empty: it has no objects. {consent}"),
             HoldReason::SourceChanged { settings } => {
-                format!("{} changed. Change it back, or run `croft approve`", settings.join(" and "))
+                format!("{} changed. Change it back; or, to delete them, run {approve}", settings.join(" and "))
             }
-            HoldReason::Recovery => {
-                "in recovery, deletions and absent Jobs wait: the state was lost, and with it which \
-                Jobs have run and which deletions were held. Check the list, then run `croft approve`"
-                    .to_owned()
-            }
+            HoldReason::Recovery => format!(
+                "this is a recovery: croft's state was lost, and with it which Jobs have run and which deletions were held. \
+                {approve} deletes those that git does not have, and runs the Jobs that it has. \
+                First take out of git any Job that must not run again"
+            ),
             HoldReason::Failure { names, .. } => {
-                format!("{names} failed in the same commit. Fix that, or run `croft approve`")
+                format!("{names} failed in the same commit. Fix that; or, to delete them all the same, run {approve}")
             }
             HoldReason::Handover { instances, cause } => format!(
                 "the files may have moved to the instance {}, whose path does not load: {cause}. \
-                Fix that; or, if they are to be deleted, run `croft approve`",
+                Fix that; or, if they are to be deleted, run {approve}",
                 some_of(instances, 3)
             ),
             HoldReason::Gap { cause } => format!(
-                "{cause}. Put the objects back; or, if they are to be deleted, remove the file or run `croft approve`"
+                "{cause}. Put the objects back; or, if they are to be deleted, remove the file or run {approve}"
             ),
         };
         let (count, shown) = (self.objects.len(), self.names.len().min(10));

@@ -115,6 +115,7 @@ mod tests {
         let problems = vec![Problem::new(Reason::Invalid, text(2000)).about(&keys[0]).at(text(2000)); 100];
         let status = &mut state.status;
         status.history = vec![HistoryEntry { commit: commit.clone(), ..Default::default() }; HISTORY];
+        status.trying = Some(Trying { url: text(NAME_CHARS), path: text(NAME_CHARS) });
         status.ancestors = vec![id.clone(); ANCESTORS];
         [&mut status.problems, &mut status.notes]
             .into_iter()

@@ -21,7 +21,7 @@ pub use jobs::{JobLedger, JobResult};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
 pub use source_id::{RenderId, SourceId};
-pub use status::{CommitInfo, HistoryEntry, ImagesStatus, OverallHealth, Phase, Status};
+pub use status::{CommitInfo, HistoryEntry, ImagesStatus, OverallHealth, Phase, Status, Trying};
 pub use token::{Token, TokenMap, Tokens};
 
 use crate::model::key::Collection;

@@ -1,5 +1,7 @@
 //! The part of the state that is for people: what `croft status` shows.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -85,10 +87,27 @@ pub struct HistoryEntry {
 #[serde(default, rename_all = "camelCase")]
 pub struct ImagesStatus {
     pub last_success: Option<Timestamp>,
+    /// Between scans. Absent if nothing is scanned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Duration>,
     #[serde(with = "stored")]
     pub problems: Vec<Problem>,
     #[serde(with = "stored")]
     pub notes: Vec<Problem>,
+}
+
+impl ImagesStatus {
+    /// A round that changes nothing must not cost a write, so `last_success` may lag by this much.
+    pub const SUCCESS_LAG: Duration = Duration::from_secs(300);
+}
+
+/// Where the agent looks for commits, while none from there is in force.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trying {
+    /// Without credentials.
+    pub url: String,
+    pub path: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,9 +119,11 @@ pub struct Status {
     pub ancestors: Vec<String>,
     /// The head of the branch, if it is not in force: rejected, rolled back, or waiting behind a pause.
     pub head: Option<CommitInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trying: Option<Trying>,
     pub phase: Phase,
     pub health: OverallHealth,
-    /// How many objects the commit has.
+    /// How many objects the commit in force has.
     pub objects: usize,
     /// The first of `problem_count`.
     #[serde(with = "stored")]

@@ -19,17 +19,23 @@ type UnreadyPod = (ObjectMeta, PodStatus);
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Diagnosis {
     pub cause: Option<String>,
+    /// Whether the cause is a fault, and not a step that every rollout takes.
+    pub is_stuck: bool,
     /// Whether it was healthy, and is now failing rather than scaling or restarting.
     pub has_broken: bool,
 }
 
 /// Without `pods`, only the object itself is looked at.
 pub async fn diagnose(pods: Option<&Cluster>, object: &Value, was_healthy: bool) -> Diagnosis {
-    let cause = match pods {
-        Some(cluster) => explain(cluster, object).await,
-        None => None,
+    // The verdict itself tells these causes.
+    let shows_a_fault = workloads::cannot_create(object).is_some()
+        || ((object.group(), object.text("/kind")) == ("", "Pod") && pod::cause(&pod::status_of(object)).is_some());
+    let found = match pods {
+        Some(cluster) if !shows_a_fault => explain(cluster, object).await,
+        _ => None,
     };
-    Diagnosis { cause, has_broken: was_healthy && has_broken(pods, object, Timestamp::now()).await }
+    let (cause, is_stuck) = found.map_or((None, shows_a_fault), |(cause, is_fault)| (Some(cause), is_fault));
+    Diagnosis { cause, is_stuck, has_broken: was_healthy && has_broken(pods, object, Timestamp::now()).await }
 }
 
 /// `cluster`, if it may list the pods of `namespace`.
@@ -38,45 +44,37 @@ pub async fn with_pods<'a>(cluster: &'a Cluster, namespace: Option<&str>) -> Opt
     cluster.rights.allows(&pods).await.unwrap_or(false).then_some(cluster)
 }
 
-/// The cause behind a verdict of [`assess`](super::assess), if one can be found. Needs the right to list pods.
-async fn explain(cluster: &Cluster, object: &Value) -> Option<String> {
-    if workloads::cannot_create(object).is_some() {
-        return None;
-    }
+/// The cause behind a verdict of [`assess`](super::assess), if one can be found, and whether it is a fault.
+/// Needs the right to list pods.
+async fn explain(cluster: &Cluster, object: &Value) -> Option<(String, bool)> {
     let (namespace, uid, kind) =
         (object.text("/metadata/namespace"), object.text("/metadata/uid"), object.text("/kind"));
     let pods = match (object.group(), kind) {
         ("apps", _) | ("batch", "Job") | ("", "ReplicationController") => unready_pods(cluster, object).await?,
-        ("", "Pod") => {
-            let status = pod::status_of(object);
-            // The verdict already has a cause that the status tells.
-            return match pod::cause(&status) {
-                Some(_) => None,
-                None => cause_in_events(cluster, namespace, uid, &status).await,
-            };
-        }
+        ("", "Pod") => return Some((cause_in_events(cluster, namespace, uid, &pod::status_of(object)).await?, false)),
         ("", "PersistentVolumeClaim" | "Service") => Vec::new(),
         _ => return None,
     };
     let Some((meta, status)) = pods.iter().find(|(_, status)| pod::cause(status).is_some()).or(pods.first()) else {
         // Only a ReplicaSet tells of a full quota in its status; the other controllers send an Event.
         // What a claim waits for is told in an Event that is no warning.
-        let event = newest_event(cluster, namespace, uid).await;
-        return event.filter(|event| is_warning(event) || kind == "PersistentVolumeClaim").as_ref().map(message);
+        let event = newest_event(cluster, namespace, uid).await?;
+        return (is_warning(&event) || kind == "PersistentVolumeClaim").then(|| (message(&event), is_warning(&event)));
     };
-    let cause = match pod::cause(status) {
-        Some(cause) => Some(cause),
-        None => cause_in_events(cluster, namespace, text(&meta.uid), status).await,
+    let (cause, is_fault) = match pod::cause(status) {
+        Some(cause) => (Some(cause), true),
+        None => (cause_in_events(cluster, namespace, text(&meta.uid), status).await, false),
     };
     let name = text(&meta.name);
-    match (blocks_rollout(object, meta), cause) {
-        (true, cause) => Some(format!(
+    let cause = match (blocks_rollout(object, meta), cause) {
+        (true, cause) => format!(
             "the old pod {name} blocks the rollout: {}. A StatefulSet does not replace a pod that is not ready: \
              run `kubectl -n {namespace} delete pod {name}`",
             cause.as_deref().unwrap_or("it is not ready"),
-        )),
-        (false, cause) => Some(format!("{} (pod {name})", cause?)),
-    }
+        ),
+        (false, cause) => format!("{} (pod {name})", cause?),
+    };
+    Some((cause, is_fault))
 }
 
 /// Whether a workload that once was healthy is broken, and not just scaling or restarting: a container of it

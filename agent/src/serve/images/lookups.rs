@@ -86,7 +86,7 @@ impl croft_images::Cluster for Lookups {
             let stored =
                 cluster.read_state().await.map_err(|error| format!("cannot tell whether croft is paused: {error}"))?;
             if !cluster.api.fence().is_open() {
-                return Ok(Some("this agent no longer holds the Lease".to_owned()));
+                return Ok(Some("this is no longer the agent that syncs".to_owned()));
             }
             let controls = stored.map(|stored| stored.controls).unwrap_or_default();
             Ok(controls.pause_at(Timestamp::now()).map(|pause| format!("croft is {}", pause.message())))

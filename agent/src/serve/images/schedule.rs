@@ -16,9 +16,6 @@ use crate::model::state::ImagesStatus;
 use crate::report::metrics::Metrics;
 use crate::source::{Snapshot, Source};
 
-/// A round that changes nothing must not cost a write, so the stored time of the last success may lag by this much.
-const SUCCESS_LAG: Duration = Duration::from_secs(300);
-
 pub(super) struct Schedule {
     pub cluster: Cluster,
     pub source: Source,
@@ -71,6 +68,7 @@ impl Schedule {
         let cluster = (&self.cluster, &self.source);
         let outcome = round(&mut memory.automation, cluster, &setup, memory.objects.clone(), true).await;
         memory.last_round = Some(Instant::now());
+        memory.posted.interval = Some(interval);
         self.report(outcome, memory);
         interval
     }
@@ -91,8 +89,8 @@ impl Schedule {
         }
         let age = last_success.zip(posted.last_success).map(|(new, old)| new.duration_since(old).unsigned_abs());
         let has_changed = pushed || (&problems, &notes) != (&posted.problems, &posted.notes);
-        if has_changed || age.is_none_or(|age| age >= SUCCESS_LAG) {
-            *posted = ImagesStatus { last_success: *last_success, problems, notes };
+        if has_changed || age.is_none_or(|age| age >= ImagesStatus::SUCCESS_LAG) {
+            *posted = ImagesStatus { last_success: *last_success, interval: posted.interval, problems, notes };
         }
         self.outbox.post(|findings| findings.scan = Some(posted.clone()));
     }

@@ -1,0 +1,46 @@
+//! Whose an object is that git asks for and croft has not applied, and how to settle that without losing it.
+
+use super::Situation;
+use crate::desired::Placed;
+use crate::model::live::Live;
+use crate::model::marks::{FLUX_MARK, FORCE};
+
+/// Another's claim on `live` in words, with the remedy.
+pub(super) fn claim(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
+    let by_a_tool = live.facts.owner.as_ref().map(|owner| choice(&owner.name, owner.precaution));
+    by_a_tool.or_else(|| by_a_controller(placed, live)).or_else(|| by_flux_v1(live, situation))
+}
+
+fn choice(owner: &str, precaution: &str) -> String {
+    format!(
+        "belongs to {owner}. To leave it there, remove it from this repository. \
+         To take it over, give it the annotation {FORCE}: \"true\" here; but {precaution}"
+    )
+}
+
+fn by_a_controller(placed: &Placed, live: &Live) -> Option<String> {
+    let controller = live.facts.controller.as_ref()?;
+    let precaution = "that controller may go on changing it, and it is still deleted with its controller";
+    let is_named_in_git = !placed.manifest()["metadata"]["ownerReferences"].is_null();
+    (!is_named_in_git).then(|| choice(&format!("its controller, {controller}"), precaution))
+}
+
+fn by_flux_v1(live: &Live, situation: &Situation) -> Option<String> {
+    let (theirs, ours) = (live.facts.flux_mark.as_ref()?, situation.settings.flux_mark()?);
+    let (namespace, kind, name) = (live.key.namespace(), &live.key.collection.kind, &live.key.name);
+    if ours.matches(theirs, namespace, kind, name) {
+        return None;
+    }
+    let label = FLUX_MARK[0];
+    Some(match ours.would_match(theirs, namespace, kind, name) {
+        Some(change) => format!(
+            "Flux v1's label {label} on it no longer matches the settings. It would with {change}: \
+             if croft replaces that Flux, use that"
+        ),
+        None => format!(
+            "Flux v1's label {label} on it does not match git.url, git.branch and git.path. If croft replaces that Flux, \
+             write those exactly as Flux had them. Otherwise it {}",
+            choice("another Flux v1", "first stop that Flux, or it may delete it when it is removed there")
+        ),
+    })
+}
