@@ -45,7 +45,9 @@ impl Findings {
         }
         for collection in &state.collections {
             let why = match scope.check(collection.namespace()) {
-                Err(error) => format!("what croft applied there stays and is no longer updated: {error}"),
+                Err(error) => format!(
+                    "what croft applied there is left behind: it keeps running, and is no longer updated: {error}"
+                ),
                 Ok(()) if observed.unserved.contains(collection) => {
                     "the cluster no longer serves this kind, so croft cannot tell what is left of it".into()
                 }

@@ -123,7 +123,7 @@ impl Candidate {
         match (leading.send_if_modified(|led| std::mem::replace(led, leads) != leads), leads) {
             (true, true) => tracing::info!("leading as {}", self.identity),
             (true, false) => tracing::warn!(
-                "no longer the agent that syncs, as Lease/{} ran out or was taken; nothing is written meanwhile",
+                "this is not the agent that syncs any more, as Lease/{} ran out or was taken; no longer writing",
                 self.leases.name
             ),
             (false, _) => {}

@@ -47,7 +47,7 @@ fn of_two_agents_one_writes_and_hands_over_when_it_stops() {
     let endpoints = Web::of(&new.process);
     wait_until("the standby is ready", || endpoints.get("/readyz").code == 200);
     assert_eq!([endpoints.metric("croft_leader"), Web::of(&old.process).metric("croft_leader")], [0.0, 1.0]);
-    t.croft.try_sync().exited(1).mentions(&["old_"]);
+    t.croft.try_sync().exited(1).mentions(&["running in old"]);
     t.croft.exec(&["status"]).mentions(&["running", "old"]);
     standby.take().writes().assert_none();
 

@@ -122,11 +122,11 @@ fn lease_outlasts_a_connection_that_goes_silent() {
     t.croft.set("leaderElection", true);
     let agent = t.run(&[canary()]);
     relay.silence();
-    agent.wait_for_log(&["cannot take or renew"]);
+    agent.wait_for_log(&["cannot become or stay"]);
     let renewed = || t.field("Lease/croft-leader", "/spec/renewTime");
     let last = renewed();
     wait_until("the Lease is renewed", || renewed() != last);
-    assert_eq!(agent.lines_with(&["no longer the agent that syncs"]), [""; 0]);
+    assert_eq!(agent.lines_with(&["no longer writing"]), [""; 0]);
 }
 
 #[test]
