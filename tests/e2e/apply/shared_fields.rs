@@ -210,3 +210,16 @@ fn aggregated_role_gets_no_write_after_the_first() {
     assert_eq!(t.field(&id(&whole), "/rules"), rules("pods"));
     t.assert_settled();
 }
+
+#[test]
+fn persons_change_to_a_controllers_key_is_undone() {
+    let t = Tenant::new();
+    t.deploy(&[service("web")]);
+    point_at(&t, "1");
+    t.croft.sync();
+    t.edit_field(WEB, &format!("{SELECTOR}/hash"), "by-hand");
+    let sync = t.croft.sync();
+    assert_eq!(t.field(WEB, SELECTOR), json!({"app": "web", "hash": "1"}));
+    assert_eq!(only_detail(&sync), "spec.selector.hash changed by kubectl-edit");
+    t.assert_settled();
+}

@@ -73,18 +73,21 @@ impl<'a> Sharing<'a> {
         let (field, manifest) = (self.field, body.clone());
         let Some(git) = field.entries(&manifest) else { return Merge::default() };
         let present = live.and_then(|live| field.entries(live)).unwrap_or_default();
-        let mut shares = Shares { git: names(&git), others: BTreeSet::new() };
+        let mut shares = Shares { git: names(&git), ..Shares::default() };
         let (mut merge, is_set) = (Merge::default(), field.is_set(&manifest));
         let earlier = self.earlier_from_git(&shares.git, &present);
         let has_dropped = earlier.iter().any(|earlier| present.iter().any(|(name, _)| earlier.contains(*name)));
         // A field that git has no part in is not touched.
         if is_set || has_dropped || self.carries_entries() {
             let is_gits = |name: &str| shares.git.contains(name) || earlier.as_ref().is_none_or(|e| e.contains(name));
-            let kept =
-                Vec::from_iter(present.iter().copied().filter(|(name, _)| !is_gits(name) && self.stays(name, is_set)));
+            let kept = present.iter().copied().filter(|(name, _)| !is_gits(name) && self.stays(name, is_set));
+            let kept = Vec::from_iter(kept.map(|entry| if is_set { self.as_its_controller_set(entry) } else { entry }));
             shares.others = names(&kept);
+            let with_values = kept.iter().filter(|(_, value)| value.is_string());
+            shares.values = with_values.map(|(name, value)| ((*name).to_owned(), (*value).clone())).collect();
             // The live order stays where it can, so that a controller finds nothing to put right.
-            let is_whole = present.iter().filter(|(name, _)| !shares.others.contains(*name)).eq(&git);
+            let is_whole = present.iter().filter(|(name, _)| !shares.others.contains(*name)).eq(&git)
+                && kept.iter().all(|entry| present.contains(entry));
             if !kept.is_empty() {
                 let entries = if is_whole { present.clone() } else { [&git[..], &kept].concat() };
                 field.set(body, Some(field.value_of(&entries)));
@@ -110,6 +113,12 @@ impl<'a> Sharing<'a> {
             DriftMode::Strict => is_a_controllers && !is_set,
             DriftMode::Correct | DriftMode::Tolerate => is_a_controllers || !is_set,
         }
+    }
+
+    /// A controller's entry, without what a person has made of it since croft's last apply.
+    fn as_its_controller_set<'e>(&'e self, (name, value): Entry<'e>) -> Entry<'e> {
+        let recorded = self.recorded.as_ref().and_then(|recorded| recorded.values.get(name));
+        (name, recorded.filter(|_| !self.is_by_controllers && !self.writers.is_empty()).unwrap_or(value))
     }
 
     /// The entries that git had at croft's last apply, if that can be told.

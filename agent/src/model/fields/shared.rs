@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Path;
 
@@ -91,6 +91,9 @@ pub struct Shares {
     pub git: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub others: BTreeSet<String>,
+    /// What those of `others` were that have a value beside their name.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub values: Map<String, Value>,
 }
 
 impl Shares {
@@ -109,7 +112,9 @@ mod tests {
 
     #[test]
     fn the_stored_form_is_stable() {
-        for text in [r#"{"git":[]}"#, r#"{"git":["app"],"others":["hash"]}"#] {
+        for text in
+            [r#"{"git":[]}"#, r#"{"git":["app"],"others":["hash"]}"#, r#"{"git":[],"others":["a"],"values":{"a":"1"}}"#]
+        {
             assert_eq!(Shares::parse(text).map(|shares| shares.text()).as_deref(), Some(text));
         }
         assert_eq!(Shares::parse("{}"), None);
