@@ -115,8 +115,9 @@ fn paused(live: &Live, situation: &Situation) -> Option<Ruling> {
     Some(Ruling::Keep(Problem::new(Reason::Paused, message).about(&live.key)))
 }
 
-fn marked_to_stay(live: &Live, _: &Situation) -> Option<Ruling> {
-    (live.facts.prune == Some(false)).then(|| release(live))
+fn marked_to_stay(live: &Live, situation: &Situation) -> Option<Ruling> {
+    let was_marked_in_git = situation.observed.marked_in_git.contains(&Token::of(&live.key));
+    (live.facts.prune == Some(false) || was_marked_in_git).then(|| release(live))
 }
 
 fn taken_by_another_tool(live: &Live, _: &Situation) -> Option<Ruling> {

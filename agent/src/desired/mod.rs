@@ -46,6 +46,8 @@ pub struct Desired {
     pub refused: Vec<Refusal>,
     /// Every object that git names, applied or not. None of them is ever pruned.
     pub mentioned: HashSet<Key>,
+    /// Those of them that git marks against deletion.
+    pub marked_to_stay: HashSet<Key>,
     /// Each collection in use, with a token of all that is wanted in it.
     pub collections: BTreeMap<Collection, Token>,
     /// What the commit's own autoscalers scale.

@@ -5,7 +5,7 @@ use croft_manifests::Object;
 use serde_json::Value;
 
 use super::Wave;
-use crate::model::foreign_marks::{Protection, marks_for};
+use crate::model::foreign_marks::{Protection, is_any_named_in, marks_for};
 use crate::model::key::JOB;
 use crate::model::marks;
 
@@ -91,6 +91,15 @@ fn wave_and_hook(object: &Object) -> Result<(Wave, Option<String>), String> {
         Some(hook) => (Wave::Sync(number), Some(format!("Argo CD {hook}"))),
         None => (Wave::Sync(number), object.annotation("helm.sh/hook").map(|hook| format!("Helm {hook}"))),
     })
+}
+
+/// Whether it would be protected from deletion, were it applied. That can be told of a refused object too.
+pub(super) fn is_marked_to_stay(object: &Object) -> bool {
+    let whole = if is_any_named_in(object.json()) { object.value() } else { Value::Null };
+    let values = |name: &str| [object.annotation(name), whole["metadata"]["labels"][name].as_str()];
+    let by_another_tool = || marks_for(Protection::NeverDelete, values).next().is_some();
+    marks::FLUX_IGNORE.into_iter().any(|name| object.annotation(name) == Some("sync_only"))
+        || object.annotation(marks::PRUNE).map_or_else(by_another_tool, |value| value != "true")
 }
 
 fn unknown_annotations(object: &Object) -> impl Iterator<Item = (&str, &str)> {

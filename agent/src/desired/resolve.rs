@@ -10,7 +10,7 @@ use croft_config::{Scope, Settings};
 use croft_manifests::Object;
 use serde_json::Value;
 
-use super::options::wave_of_refused;
+use super::options::{is_marked_to_stay, wave_of_refused};
 use super::{Desired, Options, Placed, Refusal, repeats, scale_target, tier};
 use crate::api::Resource;
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
@@ -49,6 +49,10 @@ impl Resolver<'_> {
             if placement.is_err() {
                 // Under another version, the kind may well be served, and be cluster-scoped.
                 desired.mentioned.insert(key.without_namespace());
+            }
+            if is_marked_to_stay(object) {
+                desired.marked_to_stay.extend(placement.is_err().then(|| key.without_namespace()));
+                desired.marked_to_stay.insert(key.clone());
             }
             self.admit(&mut desired, key, object, placement);
         }

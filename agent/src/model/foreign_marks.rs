@@ -33,6 +33,11 @@ const MARKS: [(&str, &str, Protection); 13] = [
     ("client.lifecycle.config.k8s.io/deletion", "detach", Protection::NeverDelete),
 ];
 
+/// Whether a manifest's text may have one of them, without parsing it.
+pub fn is_any_named_in(json: &str) -> bool {
+    MARKS.iter().any(|(name, ..)| json.contains(name))
+}
+
 /// The names of the marks that ask for `wanted`. `values` gives the annotation and the label of a name.
 ///
 /// Flux reads both, in any letter case, and Argo CD reads a list. Each mark is read in all of these ways.

@@ -9,6 +9,7 @@ use crate::api::Resource;
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
 use crate::model::problem::Problem;
+use crate::model::state::Tokens;
 
 /// What is known of autoscalers that are not in git.
 #[derive(Debug, Default)]
@@ -38,6 +39,8 @@ pub struct Observed {
     pub autoscalers: Autoscalers,
     /// What the agent itself runs on, among the objects that could be deleted.
     pub own: HashSet<Key>,
+    /// The members whose mark against deletion was only ever in git, as the state remembers them.
+    pub marked_in_git: Tokens,
     /// Drift that only a comparison of content showed.
     pub content_drift: HashMap<Key, Drift>,
 }

@@ -13,6 +13,7 @@ use crate::api::{Seen, Watched};
 use crate::model::change::Drift;
 use crate::model::key::{AUTOSCALER, JOB, Key};
 use crate::model::live::Live;
+use crate::model::state::Tokens;
 
 /// How long a pass may wait to report that one of several objects has become healthy.
 const HEALTH_BATCH: Duration = Duration::from_secs(5);
@@ -122,6 +123,10 @@ impl Observer {
         if written.is(AUTOSCALER) {
             self.observed.autoscalers.targets.clear();
         }
+    }
+
+    pub fn record_git_marks(&mut self, marked: Tokens) {
+        self.observed.marked_in_git = marked;
     }
 
     pub fn record_content_drift(&mut self, drift: HashMap<Key, Drift>) {

@@ -70,6 +70,9 @@ impl<'a> Pass<'a> {
             None if self.is_dry_run() => self.rehearse(&plan).await.map(|()| Screening::Passed),
             None => self.carry_out_unless_stopped(&plan).await,
         };
+        let is_head = self.target.is_head;
+        let unremembered = self.decide(|situation, state| decide::remember_git_marks(state, situation, is_head));
+        self.findings.notes.extend(unremembered);
         let problems = self.report_findings(&plan, pause.is_some());
         match result? {
             Screening::Stopped if self.syncer.role != Role::Agent => {
@@ -93,6 +96,7 @@ impl<'a> Pass<'a> {
         if is_full {
             observer.record_content_drift(content_drift(cluster, desired, &observer.observed().objects).await);
         }
+        observer.record_git_marks(state.marked_in_git.clone());
         retries.fights.expire();
         warnings.recall(&state.status.notes, &observer.observed().objects);
         decide::record_jobs(&mut state.jobs, desired, observer.observed());

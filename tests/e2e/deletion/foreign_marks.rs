@@ -64,3 +64,28 @@ fn what_flux_v1_left_behind_is_listed_before_pruning_is_turned_on() {
     t.croft.set("sync.prune", true).sync();
     assert!(!t.exists(&left));
 }
+
+#[test]
+fn mark_in_git_protects_an_object_that_it_was_never_applied_to() {
+    let t = Tenant::new();
+    let plain = ["failed", "ignored", "misspelt", "once", "skipped", "withdrawn"].map(|name| config_map(name, "1"));
+    t.deploy(&[&plain[..], &[canary()]].concat());
+    let [failed, ignored, misspelt, once, skipped, withdrawn] = plain;
+    let keep = |object: Value| object.annotated("croft.sync/prune", "false");
+    let mut marked = vec![
+        keep(failed).with("/data/not valid", "1"),
+        keep(ignored).annotated("fluxcd.io/ignore", "true"),
+        misspelt.annotated("croft.sync/prune", "no"),
+        once.annotated(SSA, "IfNotPresent").annotated(FLUX_PRUNE, "disabled"),
+        skipped.annotated(RECONCILE, "disabled").labelled("helm.sh/resource-policy", "keep"),
+        canary(),
+        keep(withdrawn.clone()).annotated(SSA, "IfNotPresent"),
+    ];
+    t.deploy_fails(&marked);
+    marked[6] = withdrawn.annotated(SSA, "IfNotPresent");
+    t.deploy_fails(&marked);
+    t.deploy(&[canary()]);
+    assert_eq!(t.names("ConfigMap"), ["canary", "failed", "ignored", "misspelt", "once", "skipped"]);
+    assert_eq!(t.field("ConfigMap/once", PART_OF), Value::Null);
+    t.assert_settled();
+}

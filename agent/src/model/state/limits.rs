@@ -32,6 +32,8 @@ pub const HOLD_OBJECTS: usize = 10_000;
 pub const HOLD_BLOCKERS: usize = 100;
 /// Held, approved and allowed, together.
 pub const DELETIONS: usize = 12_000;
+/// The marks against deletion that are only in git.
+pub const MARKED_IN_GIT: usize = 1000;
 pub const DISTRUSTED: usize = 2000;
 /// The objects that are remembered one by one as lost with their file.
 pub const LOST: usize = 300;
@@ -137,6 +139,7 @@ mod tests {
         ledger.known = tokens(0, KNOWN_FAILURES + KNOWN_COLLECTIONS);
         ledger.standing = ledger.known.clone();
         state.rollout.unproven = tokens(0, UNPROVEN);
+        state.marked_in_git = tokens(0, MARKED_IN_GIT);
         state.rollout.furthest = Some(Furthest { ancestors: vec![id.clone(); ANCESTORS], ..Default::default() });
         state.rollout.rejected =
             vec![RejectedRender { commit: id, cause: text(CAUSE_CHARS), ..Default::default() }; REJECTED_RENDERS];

@@ -51,6 +51,9 @@ pub struct State {
     pub baselines: TokenMap,
     /// For an object whose apply left croft without some fields: which, so that they do not count as drift.
     pub settled: TokenMap,
+    /// The members that git marks against deletion, and whose live object lacks that mark.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub marked_in_git: Tokens,
     /// The key of the digests on Secrets.
     pub digest_key: String,
 }
