@@ -49,6 +49,10 @@ impl Status {
         self.code == 500 && WORDS.iter().any(|words| self.message.contains(words))
     }
 
+    pub fn is_over_quota(&self) -> bool {
+        self.code == 403 && self.message.contains("is forbidden: exceeded quota") && !self.is_admission_denial()
+    }
+
     /// Whether a policy or a webhook said no, and not the kind's own validation.
     pub fn is_admission_denial(&self) -> bool {
         self.message.contains("denied request") || self.message.contains("denied the request")

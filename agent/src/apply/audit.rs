@@ -19,7 +19,7 @@ use crate::observe::Store;
 pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) -> HashMap<Key, Drift> {
     let mut found = HashMap::new();
     let selector = cluster.instance.selector();
-    let writer = Writer { cluster, dry_run: true, detail: Detail::Preview };
+    let writer = Writer { cluster, dry_run: true, detail: Detail::Preview, predecessors: &Default::default() };
     for collection in desired.collections.keys().filter(|collection| store.is_listed(collection)) {
         let in_git = desired.objects.iter().filter(|placed| placed.key.collection == *collection);
         let in_git: HashMap<&str, &Arc<Placed>> = in_git.map(|placed| (&*placed.key.name, placed)).collect();

@@ -165,6 +165,7 @@ impl Executor<'_> {
     fn is_lost_race(&mut self, key: &Key, error: &WriteError) -> bool {
         (self.progress)(Progress::Done(None));
         let is_plain_refusal = match error {
+            WriteError::NoRoom(_) => true,
             WriteError::Access(_) => error.api().is_none_or(|error| !error.is_outage()),
             WriteError::Immutable { .. } | WriteError::TakesData(_) | WriteError::NotTried => true,
             WriteError::Stale | WriteError::Replacing | WriteError::MarksDropped => false,

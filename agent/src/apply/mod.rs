@@ -13,4 +13,4 @@ pub use change_set::{ChangeSet, Progress, Written};
 pub use executor::Executor;
 pub use retries::Retries;
 pub use warnings::ServerWarnings;
-pub use write::{Detail, Writer};
+pub use write::{Detail, Predecessors, Writer};

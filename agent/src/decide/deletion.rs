@@ -39,7 +39,19 @@ pub enum Ruling {
 pub type Users = HashMap<Key, Evidence<Option<String>>>;
 
 /// What must stay, and the cluster would delete along with each object that was asked about; `None` if nothing.
-pub type Dependents = HashMap<Key, Evidence<Option<String>>>;
+pub type Dependents = HashMap<Key, Evidence<Option<Dependent>>>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Dependent {
+    /// Data, or an object that git still has, in words.
+    Lasting(String),
+    InUse {
+        used: Key,
+        user: String,
+    },
+    /// There may be data that croft has no right to see. This names the right.
+    Unseen(String),
+}
 
 /// What is known once the applies are over.
 #[derive(Clone, Copy)]
@@ -211,11 +223,22 @@ fn takes_others_with_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {
     }
     let Some(dependents) = grounds.dependents.get(&live.key) else { return Some(Ruling::AskForDependents) };
     match dependents {
-        Evidence::Known(dependent) => {
-            let dependent = dependent.as_ref()?;
-            let remedy = format!("{}; to delete both, set that to \"true\"", how_to_keep());
-            Some(keep(live, &format!("deleting it would delete {dependent}. {remedy}")))
-        }
+        Evidence::Known(dependent) => Some(match dependent.as_ref()? {
+            Dependent::Lasting(what) => keep(
+                live,
+                &format!("deleting it would delete {what}. {}; to delete both, set that to \"true\"", how_to_keep()),
+            ),
+            Dependent::InUse { used, user } => {
+                let message = format!(
+                    "was removed from git, and is deleted once nothing needs what it owns: {user} still uses {used}"
+                );
+                Ruling::Postpone(Problem::new(Reason::InUse, message).about(&live.key))
+            }
+            Dependent::Unseen(denial) => {
+                let remedy = format!("{}; to delete it with all that it owns, set that to \"true\"", how_to_keep());
+                keep(live, &format!("croft cannot tell whether it owns data, as {denial}. {remedy}"))
+            }
+        }),
         unknown => Some(unknown.failure().map_or(Ruling::Wait, |why| Ruling::Postpone(why.clone().about(&live.key)))),
     }
 }

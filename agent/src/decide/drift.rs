@@ -29,6 +29,8 @@ pub(super) struct Comparison<'a> {
     ownership: Ownership,
     /// What the manifest sets and croft no longer owns, less what is left alone.
     missing: Vec<Path>,
+    /// Whether croft applied a live count in the place of git's, and no setting says to go on with that.
+    has_borrowed_count: bool,
 }
 
 impl<'a> Comparison<'a> {
@@ -44,11 +46,13 @@ impl<'a> Comparison<'a> {
             let in_whole = fields::missing(whole, ownership.ours(), &ownership.others());
             missing.retain(|path| in_whole.contains(path));
         }
-        Self { placed, manifest: whole.unwrap_or(manifest), ownership, missing }
+        let has_borrowed_count =
+            of_unignored(placed, live).is_some_and(|drift| drift.fields.iter().any(|at| at == "/spec/replicas"));
+        Self { placed, manifest: whole.unwrap_or(manifest), ownership, missing, has_borrowed_count }
     }
 
     pub fn is_scaled_by_others(&self) -> bool {
-        self.missing.contains(&Path::replicas())
+        self.missing.contains(&Path::replicas()) || self.has_borrowed_count
     }
 
     /// The best guess when autoscalers cannot be listed.

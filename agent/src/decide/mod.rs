@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 pub use bookkeeping::{begin, collections_to_list, finish, review_collections};
 pub use choice::{Candidate, Choice, Pick};
 use croft_config::Settings;
-pub use deletion::{Dependents, Grounds, Ruling, Users, deletion, needs_handovers, terminating};
+pub use deletion::{Dependent, Dependents, Grounds, Ruling, Users, deletion, needs_handovers, terminating};
 pub use drift::{added_by_hand, settled_token};
 pub use gaps::{commit_before_gaps, trace_gaps};
 pub use git_marks::remember_git_marks;

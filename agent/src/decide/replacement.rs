@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Cause, Situation, deletion};
 use crate::desired::Placed;
 use crate::model::fields::{Ownership, Path};
-use crate::model::key::{JOB, STATEFUL_SET};
+use crate::model::key::{CLAIM, JOB, STATEFUL_SET, VOLUME};
 use crate::model::live::Live;
 use crate::model::marks::{PRUNE, RECREATE};
 
@@ -18,6 +18,8 @@ pub enum Replacement {
     MarkedToStay,
     AgentRunsOnIt,
     HoldsData,
+    /// A claim or a volume that nobody has asked to replace.
+    IsStorage,
     HoldsDataChangedByHand,
 }
 
@@ -35,6 +37,7 @@ impl Replacement {
             () if options.prune == Some(false) || live.facts.prune == Some(false) => Self::MarkedToStay,
             () if deletion::is_own(live, situation) => Self::AgentRunsOnIt,
             () if holds_data && (cause.is_repair() || was_resized()) => Self::HoldsDataChangedByHand,
+            () if (placed.key.is(CLAIM) || placed.key.is(VOLUME)) && !options.recreate => Self::IsStorage,
             () if holds_data && !(options.recreate && options.prune == Some(true)) => Self::HoldsData,
             () if options.recreate => Self::Allowed,
             () if placed.key.is(JOB) => Self::OnceFinished,
@@ -66,6 +69,10 @@ impl Replacement {
             Self::HoldsData => format!(
                 "Change it back; or, to replace it and lose its data, set both {RECREATE} and {PRUNE} to \"true\""
             ),
+            Self::IsStorage => {
+                "Set the live value in git. For other settings, add one under another name and copy the data to it"
+                    .to_owned()
+            }
             Self::HoldsDataChangedByHand => {
                 "It holds data and was changed by hand, so it is not replaced. Set the live value in git".to_owned()
             }

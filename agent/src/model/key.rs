@@ -28,6 +28,7 @@ pub const LEASE: Kind = ("coordination.k8s.io", "Lease");
 pub const NAMESPACE: Kind = ("", "Namespace");
 pub const SECRET: Kind = ("", "Secret");
 pub const STATEFUL_SET: Kind = ("apps", "StatefulSet");
+pub const VOLUME: Kind = ("", "PersistentVolume");
 
 impl Collection {
     pub fn new((group, kind): (&str, &str), namespace: Option<&str>) -> Self {
@@ -107,7 +108,7 @@ impl Key {
 
     /// Deleting one of these destroys data that git cannot bring back.
     pub fn holds_data(&self) -> bool {
-        [CLAIM, NAMESPACE, DEFINITION, ("", "PersistentVolume")].into_iter().any(|kind| self.is(kind))
+        [CLAIM, NAMESPACE, DEFINITION, VOLUME].into_iter().any(|kind| self.is(kind))
     }
 
     /// The form that is stored on the object: unlike the displayed one, it has the group.

@@ -3,11 +3,13 @@
 mod autoscalers;
 mod dependents;
 pub mod health;
+mod lineage;
 mod lister;
 mod observed;
 mod observer;
 mod own_objects;
 mod pods;
+mod references;
 mod rights;
 mod store;
 mod survey;
@@ -16,10 +18,11 @@ mod updates;
 mod users;
 mod watches;
 
-pub use dependents::owned_data;
+pub use autoscalers::autoscaled;
+pub use dependents::Belongings;
 pub use observed::Observed;
 pub use observer::{Members, Observer};
-pub use pods::foreign_pods;
+pub use pods::{foreign_pods, highest_ordinal};
 pub use rights::RightsCheck;
 pub use store::{Found, Store};
 pub use survey::Survey;

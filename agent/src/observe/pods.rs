@@ -1,10 +1,11 @@
-//! Which pods of a namespace are not croft's.
+//! Whose the pods of a namespace are.
 
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::api::{AccessError, Cluster, Resource};
+use crate::api::{AccessError, Cluster, Request, Resource};
 use crate::desired::Desired;
-use crate::model::key::Collection;
+use crate::model::key::{Collection, Key};
+use crate::model::live::Partial;
 
 pub(super) fn has_finished(phase: Option<&str>) -> bool {
     matches!(phase, Some("Succeeded" | "Failed"))
@@ -12,6 +13,24 @@ pub(super) fn has_finished(phase: Option<&str>) -> bool {
 
 pub(super) fn own_pod() -> Option<String> {
     std::env::var("POD_NAME").ok()
+}
+
+/// The number of the last pod that has a name of the StatefulSet `set`. `None` also if croft may not list pods.
+pub async fn highest_ordinal(cluster: &Cluster, set: &Key) -> Result<Option<u64>, AccessError> {
+    let ordinal = |Partial { metadata }| {
+        let is_anothers = metadata.controller().is_some_and(|owner| owner.kind != "StatefulSet");
+        metadata
+            .name
+            .strip_prefix(&*set.name)?
+            .strip_prefix('-')?
+            .parse()
+            .ok()
+            .filter(|_| !is_anothers && metadata.label("statefulset.kubernetes.io/pod-name").is_some())
+    };
+    match cluster.list(&Resource::of::<Pod>(), set.namespace(), Request::metadata_only, ordinal).await {
+        Err(AccessError::Denied(_)) => Ok(None),
+        listed => Ok(listed?.0.into_iter().max()),
+    }
 }
 
 /// The running pods that are neither croft's nor of a workload that git names.

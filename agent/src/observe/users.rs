@@ -1,4 +1,4 @@
-//! What still runs, or can still start, a pod that needs a ConfigMap, a Secret or a ServiceAccount.
+//! What needs a ConfigMap, a Secret or a ServiceAccount: a pod, what can still start one, or another object that names it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::pods::has_finished;
+use super::references;
 use crate::api::{AccessError, Cluster, Resource};
 use crate::desired::Desired;
-use crate::model::key::{ACCOUNT, CONFIG_MAP, Collection, JOB, Key, SECRET, group_of};
-use crate::model::live::Meta;
+use crate::model::key::{Collection, JOB, Key, SECRET, group_of};
+use crate::model::live::{Meta, OwnerReference};
 
 /// Owners come before what they own: if one is scaled down or deleted between two lists, its pods are in the later.
 const STARTERS: [(&str, &str, &str); 9] = [
@@ -23,6 +24,7 @@ const STARTERS: [(&str, &str, &str); 9] = [
     ("apps/v1", "ReplicaSet", "replicasets"),
     ("v1", "Pod", "pods"),
 ];
+const INGRESSES: (&str, &str, &str) = ("networking.k8s.io/v1", "Ingress", "ingresses");
 
 /// Its spec stays untyped: `PodSpec` would drop a newer server's way to use a Secret.
 #[derive(Default, Deserialize)]
@@ -36,6 +38,18 @@ struct Starter {
 }
 
 impl Starter {
+    /// All that it names. `own` is its key.
+    fn names(&self, own: &Key) -> Vec<Key> {
+        let mut named = Vec::new();
+        let mut add = |kind, name: &str| named.push(Collection::new(kind, own.namespace()).key(name));
+        references::in_spec(&self.spec, &mut add);
+        references::in_spec(&json!({"secrets": self.image_pull_secrets}), &mut add);
+        for (name, value) in self.metadata.annotations.iter().filter(|_| &*own.collection.kind == "Ingress") {
+            references::in_annotation(name, value).into_iter().for_each(|name| add(SECRET, name));
+        }
+        named
+    }
+
     fn is_active(&self, kind: &str) -> bool {
         let ends = |condition: &Value| {
             matches!(condition["type"].as_str(), Some("Complete" | "Failed")) && condition["status"] == "True"
@@ -60,6 +74,22 @@ pub struct Usage {
     pub is_blind: bool,
 }
 
+/// One object that names another.
+pub(super) struct Use {
+    pub used: Key,
+    /// As `Kind/name`.
+    pub user: String,
+    /// The user's, unless it is only known from git.
+    pub uid: String,
+    pub owners: Vec<OwnerReference>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    OneUserEach,
+    AllUsers,
+}
+
 /// Which of `candidates` are in use. `outdated` are the objects that a dry run has changed or deleted, and so has not.
 pub async fn users_of(
     cluster: &Cluster,
@@ -68,87 +98,72 @@ pub async fn users_of(
     desired: &Desired,
     outdated: &HashSet<&Key>,
 ) -> Result<Usage, AccessError> {
-    let uses = |user: &Key, spec: &Value| {
-        let mut used = Vec::new();
-        references(spec, &mut |kind, name| used.push(Collection::new(kind, namespace).key(name)));
-        let name = format!("{}/{}", user.collection.kind, user.name);
-        Vec::from_iter(used.into_iter().filter(|key| candidates.contains(key)).map(|key| (key, name.clone())))
+    let (uses, is_blind) = search(cluster, namespace, candidates, desired, outdated, Extent::OneUserEach).await?;
+    Ok(Usage { users: uses.into_iter().rev().map(|found| (found.used, found.user)).collect(), is_blind })
+}
+
+/// As [`users_of`], with every user.
+pub(super) async fn all_uses(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    candidates: &HashSet<&Key>,
+    desired: &Desired,
+    outdated: &HashSet<&Key>,
+) -> Result<Vec<Use>, AccessError> {
+    Ok(search(cluster, namespace, candidates, desired, outdated, Extent::AllUsers).await?.0)
+}
+
+/// Also says whether it was [blind](Usage::is_blind).
+async fn search(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    candidates: &HashSet<&Key>,
+    desired: &Desired,
+    outdated: &HashSet<&Key>,
+    extent: Extent,
+) -> Result<(Vec<Use>, bool), AccessError> {
+    if candidates.is_empty() {
+        return Ok((Vec::new(), false));
+    }
+    let uses_by = |user: &Key, starter: Starter| {
+        let used = starter.names(user).into_iter().filter(|key| candidates.contains(key));
+        let (user, Meta { uid, owner_references, .. }) =
+            (format!("{}/{}", user.collection.kind, user.name), starter.metadata);
+        Vec::from_iter(used.map(|used| Use {
+            used,
+            user: user.clone(),
+            uid: uid.clone(),
+            owners: owner_references.clone(),
+        }))
     };
-    let mut usage = Usage::default();
-    // Git shows the workloads of any kind, also those that croft may not list. A Job or a Pod there may be long over.
+    let (mut uses, mut is_blind) = (Vec::new(), false);
+    // Git shows the users of any kind, also those that croft may not list. A Job or a Pod there may be long over.
     for placed in desired.objects.iter().filter(|placed| placed.key.namespace() == namespace) {
-        if !placed.key.is(JOB) && !placed.key.is(("", "Pod")) && placed.object.json().contains("\"containers\":") {
-            usage.users.extend(uses(&placed.key, &placed.manifest()["spec"]));
+        let has_spec = placed.object.json().contains("\"spec\":");
+        if has_spec && !placed.key.is(JOB) && !placed.key.is(("", "Pod")) {
+            let annotations = placed.object.annotations().map(|(name, value)| (name.to_owned(), value.to_owned()));
+            let metadata = Meta { annotations: annotations.collect(), ..Meta::default() };
+            let starter = Starter { metadata, spec: placed.manifest()["spec"].take(), ..Starter::default() };
+            uses.extend(uses_by(&placed.key, starter));
         }
     }
-    for (api_version, kind, plural) in STARTERS {
-        if usage.users.len() == candidates.len() {
+    let ingresses = candidates.iter().any(|key| key.is(SECRET)).then_some(INGRESSES);
+    for (api_version, kind, plural) in STARTERS.into_iter().chain(ingresses) {
+        let in_use: HashSet<_> = uses.iter().map(|found| &found.used).collect();
+        if extent == Extent::OneUserEach && in_use.len() == candidates.len() {
             break;
         }
         let collection = Collection::new((group_of(api_version), kind), namespace);
         let used = |starter: Starter| {
-            let key = Some(collection.key(&starter.metadata.name)).filter(|key| !outdated.contains(key))?;
-            let spec =
-                starter.is_active(kind).then(|| json!([starter.spec, {"secrets": starter.image_pull_secrets}]))?;
-            Some(uses(&key, &spec)).filter(|used| !used.is_empty())
+            let key = collection.key(&starter.metadata.name);
+            let counts = !outdated.contains(&key) && starter.is_active(kind);
+            counts.then(|| uses_by(&key, starter)).filter(|used| !used.is_empty())
         };
         match cluster.list(&Resource::built_in(api_version, plural), namespace, |all| all, used).await {
-            Ok((used, _)) => {
-                used.into_iter().flatten().for_each(|(key, user)| _ = usage.users.entry(key).or_insert(user))
-            }
-            Err(AccessError::Denied(_)) => usage.is_blind |= matches!(kind, "Pod" | "ReplicaSet"),
+            Ok((used, _)) => uses.extend(used.into_iter().flatten()),
+            Err(AccessError::Denied(_)) => is_blind |= matches!(kind, "Pod" | "ReplicaSet"),
             Err(error) => return Err(error),
         }
     }
-    Ok(usage)
-}
-
-/// Finds the ConfigMaps, Secrets and account that a pod spec names, by the API's naming conventions and wherever they stand.
-fn references(value: &Value, found: &mut dyn FnMut((&str, &str), &str)) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| references(item, found)),
-        Value::Object(fields) => {
-            for (field, child) in fields {
-                let lower = field.to_ascii_lowercase();
-                let kind =
-                    [("configmap", CONFIG_MAP), ("secret", SECRET)].into_iter().find(|(word, _)| lower.contains(word));
-                if let Some((_, kind)) = kind {
-                    let entries = child.as_array().map_or(std::slice::from_ref(child), Vec::as_slice);
-                    entries
-                        .iter()
-                        .filter_map(|entry| entry.as_str().or(entry["name"].as_str()))
-                        .for_each(|name| found(kind, name));
-                }
-                if let Some(name) = child.as_str().filter(|_| field == "serviceAccountName") {
-                    found(ACCOUNT, name);
-                }
-                references(child, found);
-            }
-        }
-        _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    #[test]
-    fn every_way_to_use_a_config_map_or_a_secret_is_found() {
-        let spec = json!({
-            "containers": [{
-                "env": [{"name": "secret", "valueFrom": {"secretKeyRef": {"name": "a", "key": "k"}}}],
-                "envFrom": [{"configMapRef": {"name": "b"}}],
-            }],
-            "imagePullSecrets": [{"name": "c"}],
-            "volumes": [
-                {"secret": {"secretName": "d"}},
-                {"projected": {"sources": [{"configMap": {"name": "e"}}]}},
-                {"csi": {"nodePublishSecretRef": {"name": "f"}}},
-            ],
-        });
-        let mut found = Vec::new();
-        super::references(&spec, &mut |(_, kind), name| found.push(format!("{kind}/{name}")));
-        assert_eq!(found, ["Secret/a", "ConfigMap/b", "Secret/c", "Secret/d", "ConfigMap/e", "Secret/f"]);
-    }
+    Ok((uses, is_blind))
 }

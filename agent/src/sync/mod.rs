@@ -20,7 +20,7 @@ use timer::Timer;
 use tokio::time::{Instant, sleep_until};
 
 use crate::api::Cluster;
-use crate::apply::{Progress, Retries, ServerWarnings};
+use crate::apply::{Predecessors, Progress, Retries, ServerWarnings};
 use crate::decide::{collections_to_list, review_collections};
 use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason};
@@ -97,6 +97,7 @@ pub struct Syncer {
     rights: RightsCheck,
     siblings: Siblings,
     retries: Retries,
+    predecessors: Predecessors,
     warnings: ServerWarnings,
     timer: Timer,
 }
@@ -111,6 +112,7 @@ impl Syncer {
             rights: RightsCheck::default(),
             siblings: Siblings::default(),
             retries: Retries::default(),
+            predecessors: Predecessors::default(),
             warnings: ServerWarnings::default(),
             timer: Timer::new(setup.settings.sync.full_interval),
             cluster,

@@ -140,8 +140,9 @@ impl<'a> Pass<'a> {
             _ if !dry_run && (self.awaits_health() || self.target.desired.waves().len() > 1) => Detail::Health,
             _ => Detail::Metadata,
         };
-        let Syncer { cluster, setup, keeper, observer, retries, warnings, .. } = &mut *self.syncer;
-        let (writer, changes, progress) = (Writer { cluster, dry_run, detail }, &mut self.changes, self.progress);
+        let Syncer { cluster, setup, keeper, observer, retries, predecessors, warnings, .. } = &mut *self.syncer;
+        let writer = Writer { cluster, dry_run, detail, predecessors };
+        let (changes, progress) = (&mut self.changes, self.progress);
         (Executor { writer, setup, observer, retries, warnings, changes, progress }, &mut keeper.state.settled)
     }
 
@@ -187,6 +188,7 @@ impl<'a> Pass<'a> {
         let retries = &mut self.syncer.retries;
         plan.refused.iter().for_each(|(placed, problem)| retries.refuse(&placed.key, problem, placed.manifest_token()));
         retries.retain(&pending);
+        self.syncer.predecessors.retain(&pending);
     }
 
     /// Without a Lease, what looks like work left to do may be another croft's newer commit, whose word in the state

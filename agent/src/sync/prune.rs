@@ -9,14 +9,16 @@ use tokio::time::Instant;
 
 use super::Syncer;
 use super::pass::Pass;
-use crate::decide::{self, Dependents, Grounds, Plan, Ruling, Users};
+use crate::api::AccessError;
+use crate::decide::{self, Dependent, Dependents, Grounds, Plan, Ruling, Users};
 use crate::desired::tier;
 use crate::model::change::Action;
 use crate::model::evidence::Evidence;
-use crate::model::key::{AUTOSCALER, Key};
+use crate::model::key::{ACCOUNT, AUTOSCALER, Collection, Key, SECRET};
 use crate::model::live::Live;
+use crate::model::problem::Reason;
 use crate::model::state::Token;
-use crate::observe::{Usage, owned_data, users_of};
+use crate::observe::{Belongings, Usage, users_of};
 use crate::source::Handovers;
 
 /// What the guards have asked of the cluster.
@@ -24,6 +26,8 @@ use crate::source::Handovers;
 struct Answers {
     users: Users,
     dependents: Dependents,
+    /// By namespace.
+    belongings: HashMap<Option<String>, Result<Belongings, AccessError>>,
 }
 
 impl Pass<'_> {
@@ -34,29 +38,53 @@ impl Pass<'_> {
         self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
         let mut orphans = Vec::from_iter(&plan.orphans);
         orphans.sort_by_key(|live| Reverse(tier(&live.key.collection)));
-        let (mut released, mut answers) = (Vec::new(), Answers::default());
-        for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
-            // The workloads have gone by the first such question, so one round of lists serves the later tiers too.
-            if !self.asking(&Ruling::AskForUsers, group, is_through, &handovers, &answers).is_empty() {
-                let asked = self.asking(&Ruling::AskForUsers, &orphans, is_through, &handovers, &answers);
-                answers.users.extend(self.read_users(plan, &asked).await);
-            }
-            let asked = self.asking(&Ruling::AskForDependents, group, is_through, &handovers, &answers);
-            answers.dependents = self.read_dependents(&asked).await;
-            let mut deleted = Vec::new();
-            for (live, ruling) in self.rule(group, is_through, &handovers, &answers) {
-                match ruling {
-                    Ruling::Delete => deleted.push(live),
-                    Ruling::Release => released.push(live),
-                    other => self.report_ruling(&live.key, other),
-                }
-            }
-            self.executor().0.remove(&deleted, Action::Deleted).await;
+        let mut released = Vec::new();
+        while !orphans.is_empty() {
+            orphans = self.delete_in_order(plan, &orphans, is_through, &handovers, &mut released).await;
         }
         self.executor().0.remove(&released, Action::Released).await;
         if !self.is_dry_run() {
             self.follow_up();
         }
+    }
+
+    /// Gives those to rule on again: they were in use, perhaps by something that has been deleted since.
+    async fn delete_in_order<'l>(
+        &mut self,
+        plan: &Plan,
+        orphans: &[&'l Arc<Live>],
+        is_through: bool,
+        handovers: &Evidence<Handovers>,
+        released: &mut Vec<&'l Arc<Live>>,
+    ) -> Vec<&'l Arc<Live>> {
+        let (mut answers, mut in_use, mut may_be_free) = (Answers::default(), Vec::new(), false);
+        for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
+            // The workloads have gone by the first such question, so one round of lists serves the later tiers too.
+            if !self.asking(&Ruling::AskForUsers, group, is_through, handovers, &answers).is_empty() {
+                let asked = self.asking(&Ruling::AskForUsers, orphans, is_through, handovers, &answers);
+                answers.users.extend(self.read_users(plan, &asked).await);
+            }
+            let asked = self.asking(&Ruling::AskForDependents, group, is_through, handovers, &answers);
+            self.read_dependents(&asked, &mut answers).await;
+            let mut deleted = Vec::new();
+            for (live, ruling) in self.rule(group, is_through, handovers, &answers) {
+                match ruling {
+                    Ruling::Delete => deleted.push(live),
+                    Ruling::Release => released.push(live),
+                    Ruling::Postpone(why) if why.reason == Reason::InUse => in_use.push((live, why)),
+                    other => self.report_ruling(&live.key, other),
+                }
+            }
+            let before = self.changes.written.len();
+            self.executor().0.remove(&deleted, Action::Deleted).await;
+            let mut gone = self.changes.written.iter().skip(before);
+            may_be_free |= !in_use.is_empty() && gone.any(|written| can_be_a_user(&written.change.object));
+        }
+        if may_be_free {
+            return in_use.into_iter().map(|(live, _)| live).collect();
+        }
+        in_use.into_iter().for_each(|(live, why)| self.report_ruling(&live.key, Ruling::Postpone(why)));
+        Vec::new()
     }
 
     /// For a pass that deletes nothing, and still says what would stay.
@@ -72,7 +100,7 @@ impl Pass<'_> {
         orphans: &[&'l Arc<Live>],
         is_through: bool,
         handovers: &Evidence<Handovers>,
-        Answers { users, dependents }: &Answers,
+        Answers { users, dependents, .. }: &Answers,
     ) -> Vec<(&'l Arc<Live>, Ruling)> {
         self.decide(|situation, state| {
             let grounds = Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents };
@@ -134,9 +162,7 @@ impl Pass<'_> {
         let mut users = Users::new();
         for (namespace, asked) in by_namespace(asked) {
             let keys: HashSet<_> = asked.iter().map(|live| &live.key).collect();
-            let rehearsed = self.changes.written.iter().filter(|_| self.is_dry_run());
-            let outdated = rehearsed.map(|written| &written.change.object).collect();
-            let usage = users_of(&self.syncer.cluster, namespace, &keys, &self.target.desired, &outdated).await;
+            let usage = users_of(&self.syncer.cluster, namespace, &keys, &self.target.desired, &self.outdated()).await;
             let (found, of_the_rest) = match usage {
                 Ok(Usage { users, is_blind: false }) => (users, Evidence::Known(None)),
                 Ok(Usage { users, is_blind: true }) => {
@@ -158,26 +184,48 @@ impl Pass<'_> {
         users
     }
 
-    /// What would go with each of `asked`: data, or a member that git still has.
-    async fn read_dependents(&self, asked: &[&Live]) -> Dependents {
-        let mut dependents = Dependents::new();
+    /// The objects that a dry run has changed or deleted, and so has not.
+    fn outdated(&self) -> HashSet<&Key> {
+        let rehearsed = self.changes.written.iter().filter(|_| self.is_dry_run());
+        rehearsed.map(|written| &written.change.object).collect()
+    }
+
+    /// Finds what would go with each of `asked`: data, a member that git still has, or something that is in use.
+    async fn read_dependents(&self, asked: &[&Live], Answers { dependents, belongings, .. }: &mut Answers) {
+        let (cluster, desired) = (&self.syncer.cluster, &self.target.desired);
         for (namespace, asked) in by_namespace(asked) {
-            let keys: Vec<_> = asked.iter().map(|live| &live.key).collect();
-            let data = owned_data(&self.syncer.cluster, namespace, &keys).await;
+            let (name, keys) = (namespace.map(str::to_owned), Vec::from_iter(asked.iter().map(|live| &live.key)));
+            let is_known = |known: &Result<Belongings, _>| known.as_ref().is_ok_and(|known| known.covers(&keys));
+            if !belongings.get(&name).is_some_and(is_known) {
+                belongings.insert(name.clone(), Belongings::read(cluster, namespace, &keys).await);
+            }
+            let known = match belongings.get_mut(&name) {
+                Some(Ok(known)) => known.needed(&asked, desired, &self.outdated()).await.map(|needed| (known, needed)),
+                Some(Err(error)) => Err(error.clone()),
+                None => continue,
+            };
             let members = self.syncer.observer.observed().objects.members();
-            let in_git = members.filter(|live| self.target.desired.mentioned.contains(&live.key));
+            let in_git = members.filter(|live| desired.mentioned.contains(&live.key));
             let owning: HashMap<_, _> =
                 in_git.flat_map(|live| live.facts.owners.iter().map(|owner| (owner, &live.key))).collect();
-            for live in asked {
-                let member = owning.get(&live.uid).map(|key| format!("{key}, which git still has"));
-                let found = match &data {
-                    Ok(data) => Evidence::Known(data.get(&live.uid).cloned().or(member)),
-                    Err(error) => Evidence::failed(error.problem(false)),
-                };
-                dependents.insert(live.key.clone(), found);
-            }
+            let dependent = |live: &Live| {
+                let (known, needed) = known.as_ref()?;
+                Ok(match (known.data_of(live), owning.get(&live.uid), needed.get(&live.uid)) {
+                    (Ok(Some(data)), ..) => Some(Dependent::Lasting(data.to_owned())),
+                    (_, Some(key), _) => Some(Dependent::Lasting(format!("{key}, which git still has"))),
+                    (Err(denial), ..) => Some(Dependent::Unseen(denial.to_string())),
+                    (.., Some(needed)) => {
+                        let (used, user) = needed.as_ref()?.clone();
+                        Some(Dependent::InUse { used, user })
+                    }
+                    _ => None,
+                })
+            };
+            let failed = |error: &AccessError| Evidence::failed(error.problem(false));
+            dependents.extend(
+                asked.iter().map(|live| (live.key.clone(), dependent(live).map_or_else(failed, Evidence::Known))),
+            );
         }
-        dependents
     }
 
     /// Finds out which objects the commit's gaps have lost.
@@ -221,6 +269,11 @@ impl Pass<'_> {
             timer.at(Instant::now() + Duration::from_secs(1));
         }
     }
+}
+
+/// Of the kinds that are deleted after what they use, only an account names any.
+fn can_be_a_user(key: &Key) -> bool {
+    key.is(ACCOUNT) || tier(&key.collection) > tier(&Collection::new(SECRET, None))
 }
 
 fn by_namespace<'l>(objects: &[&'l Live]) -> BTreeMap<Option<&'l str>, Vec<&'l Live>> {

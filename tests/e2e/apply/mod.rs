@@ -8,6 +8,7 @@ mod objects;
 mod ownership;
 mod rejected_applies;
 mod repeated_keys;
+mod replacement;
 mod server_side_apply;
 mod server_warnings;
 mod shared_fields;

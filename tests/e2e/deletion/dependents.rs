@@ -117,3 +117,61 @@ fn marked_namespace_and_definition_stay_while_git_has_objects_in_them() {
         sync.reported(&id(container), &[&id(content)]);
     }
 }
+
+fn with_widgets<const N: usize>(t: &Tenant, names: [&str; N]) -> [Value; N] {
+    let (definition, widget) = t.plan_custom_kind();
+    t.install(&definition);
+    names.map(|name| widget.clone().with("/metadata/name", name))
+}
+
+fn reading(workload: &str, secret: &str) -> Value {
+    deployment(workload, "app:1").with(&format!("{CONTAINER}/envFrom"), json!([{"secretRef": {"name": secret}}]))
+}
+
+#[test]
+fn owner_of_a_secret_waits_for_its_users_but_not_for_those_that_go_with_it() {
+    let t = Tenant::new();
+    let [sealed, operated] = with_widgets(&t, ["sealed", "operated"]);
+    t.deploy(&[sealed.clone(), operated.clone(), reading("web", "login"), canary()]);
+    t.create(&owned_by(secret("login", "abc"), &t.get(&id(&sealed))));
+    for part in [secret("inner", "abc"), reading("inner", "inner").with("/spec/replicas", 1)] {
+        t.create(&owned_by(part, &t.get(&id(&operated))));
+    }
+    t.wait_for_pods("inner");
+    t.deploy(&[reading("web", "login"), canary()]).reported(&id(&sealed), &["Secret/login", "Deployment/web"]);
+    assert!(t.exists(&id(&sealed)) && !t.exists(&id(&operated)));
+    t.commit(&[canary()]);
+    t.croft.exec(&["diff"]).mentions(&["2 to delete"]);
+    wait_until("nothing needs it", || t.croft.sync().code == 0 && !t.exists(&id(&sealed)));
+}
+
+#[test]
+fn owner_of_a_claim_stays_whatever_is_between_them() {
+    let t = Tenant::new();
+    let [parent, plain] = with_widgets(&t, ["parent", "plain"]);
+    let [child] = with_widgets(&t, ["child"]);
+    t.deploy(&[parent.clone(), plain.clone(), service("core"), canary()]);
+    let child = t.create(&owned_by(child, &t.get(&id(&parent))));
+    t.create(&owned_by(volume_claim("data"), &child));
+    let set = t.create(&owned_by(database("1Gi"), &t.get("Service/core")));
+    t.wait_for_field(CLAIM, OWNER, set["metadata"]["uid"].clone());
+    let sync = t.deploy(&[canary()]);
+    assert_eq!([&id(&parent), "Service/core", &id(&plain)].map(|owner| t.exists(owner)), [true, true, false]);
+    sync.reported(&id(&parent), &["PersistentVolumeClaim/data"]);
+    sync.reported("Service/core", &["data-db-0"]);
+}
+
+#[test]
+fn custom_resource_stays_while_croft_may_not_see_whether_it_owns_claims() {
+    let t = Tenant::with_rights(&Rights::on(&["/configmaps"]));
+    let [owner] = with_widgets(&t, ["owner"]);
+    t.deploy(&[owner.clone(), config_map("plain", "1"), canary()]);
+    let between = t.create(&owned_by(service("between"), &t.get(&id(&owner))));
+    t.create(&owned_by(volume_claim("data"), &between));
+    let mut audit = t.audit();
+    t.deploy(&[canary()]).reported(&id(&owner), &["may not list persistentvolumeclaims", PRUNE]);
+    t.account.grant(&t, &Rights::on(&["/persistentvolumeclaims"]));
+    t.croft.sync().reported(&id(&owner), &["may not list services"]);
+    assert!(t.exists(&id(&owner)) && !t.exists("ConfigMap/plain"));
+    audit.take().forbidden().assert_none();
+}

@@ -173,7 +173,7 @@ fn object_that_returns_to_git_while_it_is_being_deleted_is_created_again() {
 }
 
 #[test]
-fn kind_that_cannot_be_listed_or_discovered_is_unknown_and_blocks_only_itself() {
+fn kind_that_cannot_be_listed_or_discovered_is_unknown_and_other_kinds_go_on() {
     for broken in ["/deployments", "/apis/apps/v1"] {
         let t = Tenant::new();
         t.deploy(&[deployment("old", "app:1"), service("old"), config_map("kept", "1")]);

@@ -56,3 +56,33 @@ fn diff_shows_the_deletion_of_config_that_the_same_commit_frees() {
     t.croft.sync();
     assert!(!t.exists("ConfigMap/web"));
 }
+
+#[test]
+fn account_and_its_pull_secret_go_in_one_sync() {
+    let t = Tenant::new();
+    let account = service_account("puller").with("/imagePullSecrets", json!([{"name": "pull"}]));
+    t.deploy(&[account, secret("pull", "abc"), canary()]);
+    t.commit(&[canary()]);
+    t.croft.exec(&["diff"]).mentions(&["2 to delete"]);
+    assert_eq!(t.croft.sync().json()["notes"], json!([]));
+    assert!(!t.exists("Secret/pull"));
+}
+
+#[test]
+fn secret_waits_for_an_ingress_or_a_custom_resource_that_names_it() {
+    let t = Tenant::new();
+    let (definition, widget) = t.plan_custom_kind();
+    t.install(&definition);
+    let ingress = |name: &str| {
+        let spec = json!({"tls": [{"secretName": name}], "rules": [{"host": "shop.example"}]});
+        object("networking.k8s.io/v1", "Ingress", name).with("/spec", spec)
+    };
+    let spec = json!({"certificateRefs": [{"name": "gateway"}], "secretStoreRef": {"name": "free"}});
+    let users =
+        [ingress("tls").annotated("nginx.ingress.kubernetes.io/auth-secret", "auth"), widget.with("/spec", spec)];
+    t.deploy(&[&users[..], &["auth", "free", "gateway", "live", "tls"].map(|name| secret(name, "abc"))].concat());
+    t.create(&ingress("live"));
+    let sync = t.deploy(&users);
+    assert_eq!(t.names("Secret"), ["auth", "gateway", "live", "tls"]);
+    sync.reported("Secret/tls", &["Ingress/tls"]);
+}

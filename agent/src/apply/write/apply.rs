@@ -6,7 +6,8 @@ use super::body::{self, Prepared};
 use super::conflicts::ConflictSearch;
 use super::send::{Reply, Sender};
 use super::sharing::Sharing;
-use super::{Applied, Detail, WriteError, replace};
+use super::successor::{Predecessors, Successor};
+use super::{Applied, Detail, WriteError, replace, replacement_preview};
 use crate::api::{ApiError, Request, Status};
 use crate::decide::{Cause, Step};
 use crate::model::change::Action;
@@ -20,6 +21,7 @@ use crate::observe::health::has_health;
 pub(super) struct Applier<'a> {
     pub sender: Sender<'a>,
     pub detail: Detail,
+    pub predecessors: &'a Predecessors,
     pub step: &'a Step,
 }
 
@@ -44,7 +46,12 @@ impl Applier<'_> {
     async fn create(&self, action: Action) -> Result<Applied, WriteError> {
         let placed = &self.step.placed;
         self.sender.require("create", &placed.resource, &placed.key).await?;
-        self.send_apply(&body::for_creation(self.step, &self.sender.cluster.instance), action).await
+        let new = Successor::of_absent(self.sender, self.step, self.predecessors).await?;
+        let applied = self.send_apply(&new.body, action).await?;
+        if !self.sender.dry_run {
+            self.predecessors.forget(&placed.key);
+        }
+        Ok(Applied { live: new.settle(self.sender, placed, applied.live).await?, ..applied })
     }
 
     async fn update(&self, live: &Live) -> Result<Applied, WriteError> {
@@ -129,15 +136,18 @@ impl Applier<'_> {
 
     /// For a manifest that the server refused, perhaps only because of what else is on the live object.
     async fn resolve_refusal(&self, live: &Live, refusal: &Status) -> Result<Applied, WriteError> {
-        let (sender, step) = (self.sender, self.step);
+        let (sender, step, instance) = (self.sender, self.step, &self.sender.cluster.instance);
         let refused = || WriteError::from(ApiError::Status(Box::new(refusal.clone())));
         let current = sender.read(&step.placed.resource, live).await?;
         let object: Value = current.parse()?;
-        match replace::validate_create(sender, &step.placed, &object).await {
-            Ok(()) => {}
+        match replace::validate_create(sender, &step.placed, &body::for_creation(step, instance), &object).await {
+            // A quota is checked only for what is valid.
+            Ok(()) | Err(WriteError::NoRoom(_)) => {}
             Err(error) if error.api().is_some_and(|error| error.is_outage() || error.code() == Some(422)) => {
                 return Err(error);
             }
+            // What forbids the new object is what stops the replacement.
+            Err(error) if step.placed.options.recreate && !refusal.is_admission_denial() => return Err(error),
             Err(_) => return Err(refused()),
         }
         let causes = &refusal.details.causes;
@@ -150,16 +160,25 @@ impl Applier<'_> {
             return Err(refused());
         }
         let allowed = step.replacement.check(replace::has_finished(&object));
-        allowed.map_err(|remedy| replace::immutable(refusal, &step.placed, &object, remedy))?;
+        allowed.map_err(|remedy| replace::immutable(refusal, &step.placed, &object, &instance.manager, remedy))?;
         self.replace(current).await
     }
 
     async fn replace(&self, current: Reply) -> Result<Applied, WriteError> {
         let (placed, object): (_, Value) = (&self.step.placed, current.parse()?);
-        replace::delete_old(self.sender, placed, &current.live, &object).await?;
+        let body = Successor::of(self.step, &self.sender.cluster.instance, &object).body;
+        if !self.sender.dry_run {
+            self.predecessors.remember(self.step, object.clone());
+        }
+        replace::delete_old(self.sender, placed, &body, &current.live, &object).await?;
         if self.sender.dry_run {
-            let preview = |value| (self.detail == Detail::Preview).then_some(value);
-            let (before, after) = (preview(object), preview(placed.manifest()));
+            let (before, after) = match self.detail {
+                Detail::Preview => {
+                    Some(replacement_preview::sides(self.sender, placed, &current.live, object, body).await)
+                }
+                Detail::Metadata | Detail::Health => None,
+            }
+            .unzip();
             return Ok(Applied { before, after, ..self.applied(Action::Replaced, current, false)? });
         }
         self.create(Action::Replaced).await

@@ -14,6 +14,8 @@ pub enum WriteError {
         status: Box<Status>,
         remedy: String,
     },
+    /// A quota has no room for the new object beside the old. These are the server's words, which quote no value.
+    NoRoom(String),
     /// To replace it would delete data. This says which, and the remedy.
     TakesData(String),
     /// The old object must go first, and has not yet.
@@ -62,8 +64,9 @@ impl WriteError {
             Self::Access(error) => error.problem(secret),
             Self::Immutable { status, remedy } => {
                 let fields = some_of(status.details.causes.iter().map(|cause| &cause.field), 5);
-                let words =
-                    status.details.causes.iter().map(|cause| cause.message.rsplit(": ").next().unwrap_or_default());
+                // Further lines compare the old value with the new.
+                let words = status.details.causes.iter().filter_map(|cause| cause.message.lines().next());
+                let words = words.filter_map(|line| line.rsplit(": ").next());
                 let words = if secret {
                     String::new()
                 } else {
@@ -71,6 +74,14 @@ impl WriteError {
                 };
                 Problem::new(Reason::Immutable, format!("{fields} cannot be changed in place{words}. {remedy}"))
             }
+            Self::NoRoom(refusal) => Problem::new(
+                Reason::Forbidden,
+                format!(
+                    "is not replaced, as the new object must first pass a dry run beside the old one: {}. \
+                     Raise that quota, or free room under it",
+                    crate::model::text::one_line(refusal, 600)
+                ),
+            ),
             Self::TakesData(why) => Problem::new(Reason::Immutable, format!("cannot be changed in place, and {why}")),
             Self::NotTried => {
                 Problem::new(Reason::Unavailable, "not tried, as writes of this kind keep failing. croft tries again")

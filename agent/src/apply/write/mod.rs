@@ -6,14 +6,18 @@ mod conflicts;
 mod error;
 mod remove;
 mod replace;
+mod replacement_preview;
 mod send;
 mod sharing;
+mod storage_fields;
+mod successor;
 
 use apply::Applier;
 pub use error::WriteError;
 pub use remove::Removed;
 use send::Sender;
 use serde_json::Value;
+pub use successor::Predecessors;
 
 use crate::api::{Cluster, Resource};
 use crate::decide::{Cascade, Step};
@@ -35,6 +39,7 @@ pub struct Writer<'a> {
     pub cluster: &'a Cluster,
     pub dry_run: bool,
     pub detail: Detail,
+    pub predecessors: &'a Predecessors,
 }
 
 /// What an apply did.
@@ -55,7 +60,7 @@ pub struct Applied {
 impl Writer<'_> {
     /// Creates or changes one object, so that exactly git's fields change.
     pub async fn apply(&self, step: &Step) -> Result<Applied, WriteError> {
-        Applier { sender: self.sender(), detail: self.detail, step }.apply().await
+        Applier { sender: self.sender(), detail: self.detail, predecessors: self.predecessors, step }.apply().await
     }
 
     /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.

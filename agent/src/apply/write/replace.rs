@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::WriteError;
 use super::remove::{self, Removed};
 use super::send::Sender;
+use super::{WriteError, storage_fields};
 use crate::api::{ApiError, Cause, Request, Status};
 use crate::decide::{Cascade, immutable_fields};
 use crate::desired::Placed;
 use crate::model::live::Live;
-use crate::observe::owned_data;
+use crate::observe::Belongings;
 
 /// How often, a tenth of a second apart, a replacement checks whether the old object's finalizers are done.
 const POLLS: usize = 20;
@@ -23,11 +23,15 @@ pub(super) fn has_finished(job: &Value) -> bool {
     job["status"]["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(ends))
 }
 
-/// Whether the manifest could be created, were `live` not there.
-pub(super) async fn validate_create(sender: Sender<'_>, placed: &Placed, live: &Value) -> Result<(), WriteError> {
-    let body = placed.marked(placed.manifest(), &sender.cluster.instance);
+/// Whether `body` could be created, were `live` not there.
+pub(super) async fn validate_create(
+    sender: Sender<'_>,
+    placed: &Placed,
+    body: &Value,
+    live: &Value,
+) -> Result<(), WriteError> {
     let path = placed.resource.path_in(placed.key.namespace());
-    let request = Request::create(&path, &body).query("fieldValidation", "Strict").metadata_only();
+    let request = Request::create(&path, body).query("fieldValidation", "Strict").metadata_only();
     let Err(error) = sender.as_dry_run().send("create", &placed.resource, &placed.key, request).await else {
         return Ok(());
     };
@@ -40,6 +44,7 @@ pub(super) async fn validate_create(sender: Sender<'_>, placed: &Placed, live: &
     };
     match error.api().and_then(ApiError::status) {
         Some(status) if status.reason == "AlreadyExists" => Ok(()),
+        Some(status) if status.is_over_quota() => Err(WriteError::NoRoom(status.message.clone())),
         Some(Status { details, .. }) if !details.causes.is_empty() && details.causes.iter().all(is_held_by_live) => {
             Ok(())
         }
@@ -48,12 +53,22 @@ pub(super) async fn validate_create(sender: Sender<'_>, placed: &Placed, live: &
 }
 
 /// The error for an object that is not replaced, with the fields that `refusal` leaves unnamed.
-pub(super) fn immutable(refusal: &Status, placed: &Placed, live: &Value, mut remedy: String) -> WriteError {
+pub(super) fn immutable(
+    refusal: &Status,
+    placed: &Placed,
+    live: &Value,
+    manager: &str,
+    mut remedy: String,
+) -> WriteError {
     let (mut status, fields) = (Box::new(refusal.clone()), immutable_fields(placed, live));
     if let Some(cause) = refusal.details.causes.first().filter(|_| !fields.is_empty()) {
         let named =
             |field| Cause { field: format!("spec.{field}"), message: "field is immutable".into(), ..cause.clone() };
         status.details.causes = fields.iter().map(named).collect();
+    }
+    let of_storage = storage_fields::changed(placed, live, manager);
+    if !of_storage.is_empty() && refusal.details.causes.iter().any(|cause| cause.message.contains("immutable")) {
+        status.details.causes = of_storage;
     }
     if fields == ["volumeClaimTemplates"] {
         remedy += ". A replacement keeps its pods and claims, so only new claims get the new template";
@@ -61,17 +76,22 @@ pub(super) fn immutable(refusal: &Status, placed: &Placed, live: &Value, mut rem
     WriteError::Immutable { status, remedy }
 }
 
-/// Deletes the old object, once it is sure that the new one can be created. `object` is the whole of `live`.
+/// Deletes the old object, once it is sure that `body` can be created. `object` is the whole of `live`.
 pub(super) async fn delete_old(
     sender: Sender<'_>,
     placed: &Placed,
+    body: &Value,
     live: &Live,
     object: &Value,
 ) -> Result<(), WriteError> {
-    validate_create(sender, placed, object).await?;
+    validate_create(sender, placed, body, object).await?;
     sender.require("patch", &placed.resource, &placed.key).await?;
-    let data = owned_data(sender.cluster, placed.key.namespace(), &[&placed.key]).await?.remove(&live.uid);
-    let cascade = Cascade::of(placed, object, data.as_deref()).map_err(WriteError::TakesData)?;
+    let belongings = Belongings::read(sender.cluster, placed.key.namespace(), &[&placed.key]).await?;
+    let data = match belongings.data_of(live) {
+        Err(_) if placed.options.prune == Some(true) => None,
+        data => data.map_err(Clone::clone)?,
+    };
+    let cascade = Cascade::of(placed, object, data).map_err(WriteError::TakesData)?;
     match remove::delete(sender, &placed.resource, live, cascade).await? {
         Removed::Terminating(_) if !sender.dry_run => wait_until_gone(sender, placed).await,
         Removed::Terminating(_) | Removed::Gone => Ok(()),

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::manifest::{DEPLOYMENT, Manifest, collection};
 use super::scene::{DELETED_AT, PAUSED_UNTIL, Scene, Was};
-use crate::decide::{Ruling, needs_handovers};
+use crate::decide::{Dependent, Ruling, needs_handovers};
 use crate::model::evidence::Evidence;
 use crate::model::key::{CLAIM, CONFIG_MAP, Key, Kind};
 use crate::model::live::Live;
@@ -164,7 +164,9 @@ fn what_git_still_names_and_what_is_no_proven_member_is_no_orphan() {
 
 #[test]
 fn an_owner_goes_only_once_it_is_known_to_take_no_data_along_or_is_marked_to() {
-    let owns: Change = |scene, key| scene.dependents.extend([(key.clone(), Evidence::Known(Some("a claim".into())))]);
+    let owns: Change = |scene, key| {
+        scene.dependents.extend([(key.clone(), Evidence::Known(Some(Dependent::Lasting("a claim".into()))))])
+    };
     assert_eq!(ruling(DEPLOYMENT, Was::Applied, |scene, _| scene.dependents.clear()), Ruling::AskForDependents);
     assert!(matches!(ruling(DEPLOYMENT, Was::Applied, owns), Ruling::Keep(note) if note.message.contains("a claim")));
     assert_eq!(ruling(DEPLOYMENT, Was::MarkedToGo, owns), Ruling::Delete);

@@ -33,7 +33,7 @@ fn only_a_job_is_replaced_unasked_and_the_guards_of_pruning_come_first() {
         (asked(config("a")), Was::OwnRelease, AgentRunsOnIt),
         (asked(claim()), Was::Applied, HoldsData),
         (asked(claim()), Was::MarkedToGo, HoldsData),
-        (claim().with(PRUNE, "true"), Was::Applied, HoldsData),
+        (claim().with(PRUNE, "true"), Was::Applied, IsStorage),
         (asked(claim()).with(PRUNE, "true"), Was::Applied, Allowed),
         (asked(claim()).with(PRUNE, "true"), Was::HandEdited, HoldsDataChangedByHand),
         (asked(claim()).with(PRUNE, "true"), Was::Resized, HoldsDataChangedByHand),
@@ -52,6 +52,7 @@ fn a_running_job_is_not_cut_short_and_each_refusal_has_its_remedy() {
         (MarkedToStay, true, "never to be deleted"),
         (AgentRunsOnIt, true, "croft runs on it"),
         (HoldsData, true, "lose its data"),
+        (IsStorage, true, "copy the data"),
         (HoldsDataChangedByHand, true, "Set the live value in git"),
     ];
     for (replacement, has_finished, words) in cases {

@@ -155,6 +155,15 @@ impl Ownership {
         }
     }
 
+    /// Makes `path` that of `manager`, which has no entry yet.
+    pub fn give(&mut self, path: &Path, manager: Manager) {
+        let mut fields = FieldSet::default();
+        fields.insert(path);
+        self.ours.remove(path);
+        self.others.push((manager, fields));
+        self.edited = true;
+    }
+
     /// Makes `path`, which croft owns, go with an apply that omits it, unless a controller applies it too.
     /// Says whether another manager would have kept it.
     pub fn let_go(&mut self, path: &Path) -> bool {

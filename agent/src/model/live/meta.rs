@@ -29,9 +29,10 @@ pub struct Meta {
     pub managed_fields: Vec<Manager>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct OwnerReference {
+    pub api_version: String,
     pub kind: String,
     pub name: String,
     pub uid: String,

@@ -6,7 +6,7 @@ mod owner;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
-pub use meta::{Meta, Partial};
+pub use meta::{Meta, OwnerReference, Partial};
 pub use owner::Owner;
 
 use crate::model::fields::{Manager, Operation};
