@@ -57,7 +57,7 @@ impl Plan {
                 (_, false) => self.warnings.push(Diagnostic::render(
                     Source::file(&file.path),
                     "its commands are not run, so the files are read as they are, as Flux v1 did",
-                    "set `render.commands` to run them, or remove the file",
+                    "set `render.commands` to run them; or, to go on so, leave just `version: 1` and `scanForFiles: {}` in it",
                 )),
             }
         }

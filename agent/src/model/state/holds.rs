@@ -154,9 +154,10 @@ impl Hold {
                 Fix that; or, if they are to be deleted, run {approve}",
                 some_of(instances, 3)
             ),
-            HoldReason::Gap { cause } => format!(
-                "{cause}. Put the objects back; or, if they are to be deleted, remove the file or run {approve}"
-            ),
+            // To remove the file could delete more: it may be a `.flux.yaml`, or have other objects.
+            HoldReason::Gap { cause } => {
+                format!("{cause}. Correct or undo that in git; or, if the objects are to be deleted, run {approve}")
+            }
         };
         let (count, shown) = (self.objects.len(), self.names.len().min(10));
         let more = if count > shown { format!(" and {} more", count - shown) } else { String::new() };
