@@ -6,11 +6,11 @@ use croft_syntax::yaml::pasted::{NO_BREAK_SPACE, is_slash_comment};
 
 use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Skipped, Source};
 use crate::gap::Gap;
-use crate::limits;
 use crate::loader::Contents;
 use crate::object::Object;
 use crate::render::is_for_operator;
 use crate::yaml::{self, Data, Item, Node};
+use crate::{debris, limits};
 
 /// How SOPS starts each value that it has encrypted.
 pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
@@ -57,7 +57,7 @@ pub(crate) fn parse(bytes: &[u8], file: &Source, dialect: Dialect) -> Parsed {
         }
         Err(error) => reader.parsed.errors.push(error),
     }
-    reader.finish()
+    reader.finish(bytes)
 }
 
 struct Reader<'a> {
@@ -159,16 +159,18 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(mut self) -> Parsed {
+    fn finish(mut self, bytes: &[u8]) -> Parsed {
         let loaded = &mut self.parsed.loaded;
         if loaded.objects.is_empty() && !self.parsed.encrypted {
             let what = self.passed_over.first().map_or("it holds no object", |(_, what)| what);
             loaded.skipped.push(Skipped::new(&self.file.path, format!("not a manifest: {what}")));
             let source = self.file.at(self.passed_over.first().map_or(0, |(line, _)| *line));
-            loaded.gaps.extend((!self.is_all_comments).then(|| Gap::new(source, format!("is not a manifest: {what}"))));
+            let is_debris = debris::describe(bytes, self.file).is_some();
+            let gap = Gap::new(source, format!("is not a manifest: {what}")).of_debris(is_debris);
+            loaded.gaps.extend((!self.is_all_comments).then_some(gap));
         } else {
             let gap = |(line, what): &(u32, &str)| {
-                Gap::new(self.file.at(*line), format!("has a document that is left out: {what}"))
+                Gap::new(self.file.at(*line), format!("has a document that is left out: {what}")).of_debris(true)
             };
             loaded.gaps.extend(self.passed_over.iter().map(gap));
             // Among manifests, this is more likely the lower half of one, cut off by a stray `---`.

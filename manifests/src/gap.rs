@@ -12,6 +12,7 @@ pub struct Gap {
     /// What is the matter, to follow the path in a sentence.
     pub reason: String,
     pub(crate) reach: Reach,
+    is_debris: bool,
 }
 
 /// Which objects of an earlier commit a gap can explain the absence of.
@@ -21,18 +22,27 @@ pub(crate) enum Reach {
     Path,
     /// Those of plain files below the folder, which a renderer now reads in its own way.
     PlainFiles,
-    /// All that this job rendered.
+    /// All that this job rendered, and those written in the file.
     Render(Origin),
 }
 
 impl Gap {
     /// One that stands for the objects written at `source`.
     pub fn new(source: Source, reason: impl Into<String>) -> Self {
-        Self { source, reason: reason.into(), reach: Reach::Path }
+        Self { source, reason: reason.into(), reach: Reach::Path, is_debris: false }
     }
 
     pub(crate) fn reaching(self, reach: Reach) -> Self {
         Self { reach, ..self }
+    }
+
+    pub(crate) fn of_debris(self, is_debris: bool) -> Self {
+        Self { is_debris, ..self }
+    }
+
+    /// Whether the file holds what a failed download or export leaves. That is suspect even under a new name.
+    pub fn is_debris(&self) -> bool {
+        self.is_debris
     }
 
     /// Whether it is no more than a folder that is rendered, as many are on purpose.
@@ -46,7 +56,7 @@ impl Gap {
         match &self.reach {
             Reach::Path => is_inside(),
             Reach::PlainFiles => *object.origin() == Origin::File && is_inside(),
-            Reach::Render(origin) => object.origin() == origin,
+            Reach::Render(origin) => object.origin() == origin || is_inside(),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A [`Loader`] reads a [`Tree`], which is a commit or a [`DiskTree`], and gives either all its
 //! [`Object`]s or all its [`Diagnostic`]s. It knows nothing of git or of the cluster.
 
+mod debris;
 mod diagnostic;
 mod duplicates;
 pub mod edit;

@@ -36,7 +36,7 @@ pub(crate) fn is_chart(repo: &Repo<'_>, folder: &Entry) -> Result<bool, Diagnost
     Ok(repo.child(folder, "Chart.yaml")?.is_some())
 }
 
-fn has_manifest_extension(entry: &Entry) -> bool {
+pub(crate) fn has_manifest_extension(entry: &Entry) -> bool {
     let extension = entry.name().rsplit_once('.').map_or("", |(_, extension)| extension);
     ["yaml", "yml", "json"].iter().any(|known| known.eq_ignore_ascii_case(extension))
 }

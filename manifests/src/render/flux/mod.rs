@@ -1,6 +1,7 @@
 //! The generators of a Flux v1 `.flux.yaml`.
 
 mod config;
+mod gaps;
 mod merge;
 mod patch_file;
 mod shell;
@@ -54,6 +55,7 @@ impl Generation {
             let remedy = "have them print manifests, or write `generators: []` if there are to be none";
             return Err(Diagnostic::render(self.file.clone(), "the generators gave no object", remedy).into());
         }
+        loaded.gaps.extend(gaps::find(self, &shell.inputs, context.repo)?);
         if let Updates::PatchFile(path) = &self.generators.updates {
             PatchFile::read(context.repo, self, path)?.apply(&mut loaded.objects)?;
         }

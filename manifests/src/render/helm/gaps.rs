@@ -1,30 +1,23 @@
-//! Templates and values files that Helm accepts, though a failed download or export may have left them.
+//! Files of a chart that Helm accepts, though a failed download or export may have left them.
 
 use super::Chart;
-use crate::diagnostic::{Diagnostic, Source};
+use crate::debris;
+use crate::diagnostic::Diagnostic;
 use crate::gap::{Gap, Reach};
 use crate::object::Origin;
-use crate::tree::{EntryKind, Repo};
-
-/// A larger file is neither blank nor one line of a web server's.
-const MOST_BYTES: u64 = 200;
+use crate::tree::{Repo, parent};
 
 pub(super) fn find(chart: &Chart, repo: &Repo<'_>) -> Result<Vec<Gap>, Diagnostic> {
-    let mut gaps = Vec::new();
-    for (path, file, _) in chart.inputs.files() {
-        let is_values = path.ends_with("/values.yaml") || chart.values_files.iter().any(|values| values == path);
-        let is_read = matches!(file.kind, EntryKind::File { .. }) && (is_values || path.contains("/templates/"));
-        if !is_read || repo.size(file)? > MOST_BYTES {
-            continue;
-        }
-        let reason = match repo.read(file)?.trim_ascii() {
-            [] => "is empty",
-            [b'4' | b'5', b'0'..=b'9', b'0'..=b'9', b':', ..] => "holds a web server's error",
-            _ => continue,
-        };
-        let reach =
-            if is_values { Reach::Render(Origin::Chart { folder: chart.folder().into() }) } else { Reach::Path };
-        gaps.push(Gap::new(Source::file(&file.path), reason).reaching(reach));
-    }
-    Ok(gaps)
+    let whole_chart = Reach::Render(Origin::Chart { folder: chart.folder().into() });
+    let gaps = chart.inputs.files().map(|(path, file, _)| {
+        // Helm names the template of each object, but not the values, helpers and `.Files` that went into it.
+        let is_template = is_in_templates(path) && !file.name().starts_with('_');
+        debris::gap(repo, file, if is_template { Reach::Path } else { whole_chart.clone() })
+    });
+    gaps.filter_map(Result::transpose).collect()
+}
+
+/// Of the chart or a subchart, by a path in the copy.
+fn is_in_templates(path: &str) -> bool {
+    path.split_once("/templates/").is_some_and(|(chart, _)| !chart.contains('/') || parent(chart).ends_with("/charts"))
 }

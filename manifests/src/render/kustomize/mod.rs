@@ -9,11 +9,12 @@ use super::copy::{Inputs, Role};
 use super::program::Program;
 use super::scratch::Scratch;
 use super::{Context, output};
+use crate::debris;
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::{self, Dialect};
-use crate::gap::Gap;
+use crate::gap::{Gap, Reach};
 use crate::loader::Contents;
-use crate::object::Object;
+use crate::object::{Object, Origin};
 use crate::tree::{Entry, Repo, Tree};
 
 /// Every file that `kustomize build` of a folder reads, with the folder's own kustomization file first.
@@ -84,8 +85,20 @@ impl Kustomization {
             errors.extend(self.syntax_errors(context.repo));
             errors
         })?;
-        loaded.gaps.extend(gaps);
+        // Kustomize renames objects, so the file that one came from is a guess, and any may have come from a gap.
+        let whole_build = Reach::Render(Origin::Kustomization { folder: self.folder().into() });
+        loaded.gaps.extend(gaps.into_iter().map(|gap| gap.reaching(whole_build.clone())));
+        for file in self.settings_files() {
+            loaded.gaps.extend(debris::gap(context.repo, file, whole_build.clone())?);
+        }
         Ok(loaded)
+    }
+
+    /// The patches and the settings of generators and transformers, which can make or name objects too.
+    fn settings_files(&self) -> impl Iterator<Item = &Entry> {
+        let resources: BTreeSet<_> = self.resources.iter().map(String::as_str).collect();
+        let files = self.inputs.files().filter(move |(path, _, role)| *role == Role::Yaml && !resources.contains(path));
+        files.map(|(_, file, _)| file)
     }
 
     /// The objects in the resource files, sorted by kind and name; and the gaps there, which Kustomize passes over.
