@@ -1,17 +1,17 @@
 //! Telling an object that someone removed from one that was lost with its file, as a failed download loses it.
 //!
-//! A commit's gaps are compared once with the last completed commit. What they lost is remembered apart from any hold,
-//! since another hold or a guard may cover the object first, and end before the file is mended.
+//! A commit's gaps are compared once with the commit before it in force. What they lost is remembered apart from any
+//! hold, since another hold or a guard may cover the object first, and end before the file is mended.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use croft_manifests::Gap;
+use croft_manifests::{Gap, Object};
 
 use super::{Plan, Situation};
 use crate::model::evidence::{Evidence, Unknown};
 use crate::model::key::{Collection, Key};
-use crate::model::state::limits::{CAUSE_CHARS, LOST};
+use crate::model::state::limits::{CAUSE_CHARS, LOST, SUSPECTS};
 use crate::model::state::{GapLedger, Ledger, State, Token};
 use crate::model::text::{one_line, some_of};
 use crate::source::Snapshot;
@@ -24,31 +24,53 @@ pub fn commit_before_gaps(state: &State, plan: &Plan, situation: &Situation) -> 
             || !unlisted(state, situation).is_empty()
     };
     let is_needed = !situation.snapshot.gaps.is_empty() && !is_traced(ledger, situation) && may_have_lost();
-    state.rollout.completed.clone().filter(|_| is_needed)
+    earlier_commit(state).filter(|_| is_needed).cloned()
+}
+
+/// The last commit whose gaps were traced.
+fn earlier_commit(state: &State) -> Option<&String> {
+    state.deletions.gaps.since.as_ref().or(state.rollout.completed.as_ref())
 }
 
 /// Takes git's answer to [`commit_before_gaps`], and forgets what is lost no longer.
 pub fn trace_gaps(state: &mut State, plan: &Plan, situation: &Situation, before: &Evidence<Option<Arc<Snapshot>>>) {
     let (snapshot, unlisted) = (situation.snapshot, unlisted(state, situation));
+    let is_first = earlier_commit(state).is_none();
+    let is_complete = state.rollout.completed.as_deref() == Some(snapshot.id());
     let Ledger { gaps, cleared, .. } = &mut state.deletions;
     let is_undecided = |key: &Key| !cleared.contains(&Token::of(key));
     // With no deletion to hold, a commit that is gone for good must not keep this one from completing.
     gaps.unanswered = before.failure().is_some() && plan.prunable.iter().any(|live| is_undecided(&live.key));
     let paths: HashSet<_> = snapshot.gaps.iter().map(path_token).collect();
-    gaps.lost.retain_values(|path| paths.contains(path));
+    forget_mended(gaps, &paths);
     if let Evidence::Known(Some(before)) = before {
         record_lost(gaps, before, plan, situation, &unlisted);
+    } else if is_first {
+        // With nothing to compare, what another tool or a crashed pass applied may have been in any debris.
+        let debris: Vec<_> = snapshot.gaps.iter().filter(|gap| gap.is_debris()).collect();
+        plan.prunable.iter().for_each(|live| record(gaps, &live.key, &debris));
     }
     if !gaps.unanswered && !matches!(before, Evidence::Unknown(Unknown::Pending)) {
         gaps.traced = snapshot.gaps_token;
+        gaps.since = (!is_complete).then(|| snapshot.id().to_owned());
     }
     if gaps.lost.is_empty() && !gaps.overflowed {
+        gaps.suspects.clear();
         return;
     }
     let orphans = plan.orphans.iter().map(|live| &live.key);
     let pending: HashSet<_> = orphans.filter(|key| is_undecided(key)).map(Token::of).collect();
     gaps.lost.retain(|object| pending.contains(object) || !unlisted.is_empty());
     gaps.overflowed &= !paths.is_empty() && (!pending.is_empty() || !unlisted.is_empty());
+}
+
+/// What a mended file may have lost passes to another suspect, if one is left.
+fn forget_mended(GapLedger { lost, suspects, .. }: &mut GapLedger, paths: &HashSet<Token>) {
+    let other = suspects.iter().copied().find(|path| paths.contains(path));
+    lost.update_values(
+        |path| if paths.contains(&path) { Some(path) } else { other.filter(|_| suspects.contains(&path)) },
+    );
+    suspects.retain(|path| paths.contains(path));
 }
 
 fn record_lost(
@@ -59,27 +81,39 @@ fn record_lost(
     unlisted: &HashSet<Collection>,
 ) {
     let new = new_gaps(before, situation.snapshot);
-    let namespace = &before.source.default_namespace;
-    let mut record = |key: &Key, gap: &Gap| match ledger.lost.get(Token::of(key)) {
-        Some(_) => {}
-        None if ledger.lost.len() < LOST => ledger.lost.set(Token::of(key), Some(path_token(gap))),
-        None => ledger.overflowed = true,
-    };
+    // Debris that stands for no earlier object may be the download that was to replace a file of another name.
+    let is_stray = |gap: &&Gap| gap.is_debris() && !before.objects.iter().any(|object| gap.explains(object));
+    let strays: Vec<_> = new.iter().copied().filter(is_stray).collect();
+    let place = |object: &Object| (object.origin().clone(), object.source().path.clone());
+    let places_in_use: HashSet<_> = situation.snapshot.objects.iter().map(place).collect();
     let orphans: HashSet<_> = plan.orphans.iter().map(|live| &live.key).collect();
     let mut of_unknown_file: BTreeSet<_> = plan.prunable.iter().map(|live| &live.key).collect();
     for object in &before.objects {
-        let keys = Key::either(object, namespace);
+        let keys = Key::either(object, &before.source.default_namespace);
         keys.iter().for_each(|key| _ = of_unknown_file.remove(key));
-        if !keys.iter().any(|key| situation.desired.mentioned.contains(key))
-            && let Some(gap) = new.iter().find(|gap| gap.explains(object))
-        {
-            let may_exist = |key: &&Key| orphans.contains(key) || unlisted.contains(&key.collection);
-            keys.iter().filter(may_exist).for_each(|key| record(key, gap));
+        if keys.iter().any(|key| situation.desired.mentioned.contains(key)) {
+            continue;
         }
+        let mut causes: Vec<_> = new.iter().copied().filter(|gap| gap.explains(object)).collect();
+        if causes.is_empty() && !places_in_use.contains(&place(object)) {
+            causes.clone_from(&strays);
+        }
+        let may_exist = |key: &&Key| orphans.contains(key) || unlisted.contains(&key.collection);
+        keys.iter().filter(may_exist).for_each(|key| record(ledger, key, &causes));
     }
-    // A commit in between, which never completed, may have brought these in any file.
-    if let Some(gap) = new.iter().find(|gap| !gap.is_ordinary()) {
-        of_unknown_file.into_iter().for_each(|key| record(key, gap));
+    // An earlier commit may have had these in any file.
+    let unusual: Vec<_> = new.into_iter().filter(|gap| !gap.is_ordinary()).collect();
+    of_unknown_file.into_iter().for_each(|key| record(ledger, key, &unusual));
+}
+
+/// Notes that one of `causes`, if there is any, may have lost `key`.
+fn record(ledger: &mut GapLedger, key: &Key, causes: &[&Gap]) {
+    let paths: BTreeSet<_> = causes.iter().map(|gap| path_token(gap)).collect();
+    let Some(first) = paths.first().copied().filter(|_| ledger.lost.get(Token::of(key)).is_none()) else { return };
+    if ledger.lost.len() < LOST && (paths.len() == 1 || ledger.suspects.fill(paths, SUSPECTS)) {
+        ledger.lost.set(Token::of(key), Some(first));
+    } else {
+        ledger.overflowed = true;
     }
 }
 
@@ -109,7 +143,10 @@ pub(super) fn is_lost(ledger: &Ledger, object: Token) -> bool {
 
 /// Names the files that have lost `keys`.
 pub(super) fn cause(ledger: &GapLedger, keys: &[&Key], snapshot: &Snapshot) -> String {
-    let paths: HashSet<_> = keys.iter().filter_map(|key| ledger.lost.get(Token::of(key))).collect();
+    let mut paths: HashSet<_> = keys.iter().filter_map(|key| ledger.lost.get(Token::of(key))).collect();
+    if paths.iter().any(|path| ledger.suspects.contains(path)) {
+        paths.extend(ledger.suspects.iter());
+    }
     let mut gaps = Vec::from_iter(&snapshot.gaps);
     gaps.retain(|gap| paths.is_empty() || paths.contains(&path_token(gap)));
     gaps.sort_by_key(|gap| gap.is_ordinary());

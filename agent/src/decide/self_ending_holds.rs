@@ -64,6 +64,7 @@ pub fn review_after_applies(
         let may_hide_orphans = observed.unreadable.values().any(|problem| problem.class == Class::Interruption);
         if !may_hide_orphans && !may_lose_a_handover(ledger, handovers) {
             advance(state, Event::Completed { content: desired.content() });
+            state.deletions.gaps.since = None;
         }
     }
 }

@@ -111,6 +111,19 @@ fn what_came_with_a_commit_in_between_may_have_been_in_any_new_gap() {
 }
 
 #[test]
+fn a_commit_that_never_completed_is_the_one_to_compare_with() {
+    let (scene, _) = after(&two(), &[], &[]);
+    for completed in [None, Some("before".to_owned())] {
+        let (plan, mut state) = (scene.plan(), scene.state.clone());
+        state.rollout.completed = completed;
+        scene.decide(|situation| trace_gaps(&mut state, &plan, situation, &Evidence::Known(None)));
+        let (next, _) = after(&two(), &[], &["a.yaml"]);
+        let plan = next.plan();
+        assert_eq!(next.decide(|situation| commit_before_gaps(&state, &plan, situation)).as_deref(), Some("commit"));
+    }
+}
+
+#[test]
 fn more_than_the_state_can_list_is_held_all_the_same() {
     let many: Vec<_> = (0..LOST + 5).map(|number| config(&number.to_string())).collect();
     let (mut scene, before) = after(&many, &[], &["objects.yaml"]);

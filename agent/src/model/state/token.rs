@@ -141,8 +141,9 @@ impl TokenMap {
         self.0.retain(|object, _| keep(object));
     }
 
-    pub fn retain_values(&mut self, keep: impl Fn(&Token) -> bool) {
-        self.0.retain(|_, value| keep(value));
+    /// Gives each entry what `change` makes of its value, or drops it.
+    pub fn update_values(&mut self, change: impl Fn(Token) -> Option<Token>) {
+        self.0.retain(|_, value| change(*value).map(|new| *value = new).is_some());
     }
 }
 
