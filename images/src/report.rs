@@ -93,8 +93,8 @@ pub enum Reason {
     #[error("{tag} is available, but {cause}")]
     PushDenied { tag: String, cause: String },
     #[error(
-        "many tags match, and a scan looks up the build times of {MAX_DATED}; the agent goes on in its next scans, and \
-         `croft images --all-tags` looks up all at once"
+        "no candidate yet: more than {MAX_DATED} tags match, and one scan looks up only {MAX_DATED} build times, as each \
+         costs a pull; run `croft images --all-tags` to look up all. The agent goes on in its next scans"
     )]
     TagsPending,
 }

@@ -33,7 +33,10 @@ pub(super) fn list(session: &mut Session) -> Result<BTreeSet<String>, RegistryEr
         // Tags end up in URLs, files and commands, so only well-formed ones are kept.
         tags.extend(page.tags.into_iter().flatten().filter(|tag| is_tag(tag)));
         if tags.len() > MAX_TAGS {
-            return Err(RegistryError::Malformed("lists more than 100,000 tags; delete old ones"));
+            return Err(RegistryError::Malformed(
+                "lists more than 100,000 tags, which is more than croft reads; push new images to another \
+                 repository, and name that in the manifest",
+            ));
         }
         let links = reply.headers.get_all(LINK).into_iter().filter_map(|value| value.to_str().ok());
         let Some(next) = links.filter_map(next_link).next() else { return Ok(tags) };

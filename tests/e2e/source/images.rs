@@ -377,3 +377,21 @@ fn a_listing_dates_only_some_tags_unless_it_is_asked_for_all_or_to_update() {
         assert_eq!(shop.registry.take_lines().iter().filter(|line| line.contains("/manifests/")).count(), pulls);
     }
 }
+
+#[test]
+fn a_listing_says_why_it_has_no_candidate_when_many_tags_match() {
+    let shop = Shop::new(&["app:m-old", "app:m-new"]);
+    shop.registry.add_tags("app:m-old", (2..60).map(|number| format!("m-{number}")));
+    shop.commit(&[shop.automated("web", "app:m-old").annotated("croft.sync/image.app", "glob:m-*")]);
+    shop.t.croft.exec(&["images"]).succeeded().mentions(&["no candidate yet", "more than 50", "--all-tags"]);
+}
+
+#[test]
+fn too_many_tags_bring_no_advice_to_delete_any() {
+    let shop = Shop::new(&["app:1.0.0"]);
+    shop.commit(&[shop.automated("web", "app:1.0.0")]);
+    let tags = json!({"tags": Vec::from_iter((0..=100_000).map(|number| number.to_string()))});
+    shop.registry.rule(move |pull| pull.target.contains("/tags/list").then(|| Answer::json(&tags)));
+    let output = shop.t.croft.exec(&["images"]).mentions(&["100,000 tags"]).output();
+    assert!(!output.contains("delete"), "{output}");
+}
