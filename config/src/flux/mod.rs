@@ -87,7 +87,8 @@ pub(crate) fn remarks(settings: &Settings, values: &Values) -> Vec<String> {
         AllowedNamespaces::Any => {}
         AllowedNamespaces::Empty => note(
             "allowedNamespaces",
-            "`allowedNamespaces: []` means the release namespace, as it did in Flux v1; \"*\" lifts the limit",
+            "`allowedNamespaces: []` means only the namespace that croft is installed in, as it did in Flux v1; \
+             \"*\" lifts the limit",
         ),
         AllowedNamespaces::Named(_) if settings.flux_cluster_role => note(
             "allowedNamespaces",

@@ -145,3 +145,11 @@ fn hook_that_is_not_applied_is_named_in_good_english() {
     let sync = t.deploy(&[job("cleanup", "cleanup:1").annotated(HOOK, "SyncFail"), canary()]);
     assert!(!sync.reported("Job/cleanup", &["Argo CD", "SyncFail"]).to_string().contains("a Argo"));
 }
+
+#[test]
+fn note_on_an_empty_list_of_namespaces_uses_no_jargon() {
+    let t = Tenant::new();
+    t.croft.set("compat", "flux-v1").set("allowedNamespaces", json!([]));
+    let shown = t.croft.exec(&["config", "show"]).mentions(&["as it did in Flux v1"]).output();
+    shown.lines().filter(|line| line.contains("as it did in Flux v1")).for_each(assert_plain);
+}
