@@ -154,5 +154,8 @@ pub(crate) fn causes(error: &gix::Error) -> String {
             texts.push(text);
         }
     }
-    texts[texts.len().saturating_sub(2)..].join(": ")
+    match &texts[texts.len().saturating_sub(2)..] {
+        [step, cause] if step == "An IO error occurred when talking to the server" => cause.clone(),
+        last => last.join(": "),
+    }
 }

@@ -19,6 +19,6 @@ mod verifier;
 
 pub use ca_file::CaError;
 pub use client::{TIMEOUT, blocking_client, client, proxy_logins};
-pub use failure::{cause, certificate_fault};
+pub use failure::{CERTIFICATE_REFUSED, cause, certificate_fault, known_fault};
 pub use retry::retry_after;
 pub use trust::Trust;

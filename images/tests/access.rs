@@ -89,7 +89,7 @@ fn a_private_ca_must_be_given_or_the_host_listed_as_insecure() {
     shop.commit(&[("web.yaml", &deployment("web", "app:1.0.0", "semver:^1").replace("REG", &host))]);
     let report = shop.round();
     assert_eq!(outcomes(&report), ["ImageScanFailed"]);
-    assert!(report.rows[0].reason.to_string().contains("UnknownIssuer"));
+    assert!(report.rows[0].reason.to_string().contains("unknown CA"));
 
     shop.settings.registry.ca = Some(b"not a certificate".into());
     assert!(shop.round().rows[0].reason.to_string().contains("not a PEM certificate"));

@@ -74,8 +74,8 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
             }
             _ => tracing::warn!(reason = %note.reason, object = note.object_name(), source = note.source, "{note}"),
         },
-        Transition::CommitAdvanced { commit, phase, health } => {
-            let (id, words, objects) = (short_id(&commit.id), phase.words(), report.objects);
+        Transition::CommitAdvanced { commit, phase, health, words } => {
+            let (id, objects) = (short_id(&commit.id), report.objects);
             tracing::info!(revision = commit.id, ?phase, ?health, objects, changes, "commit {id}: {words}");
         }
         // Each was logged as it happened.

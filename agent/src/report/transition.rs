@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Report;
+use super::{Report, Verdict};
 use crate::apply::Written;
-use crate::model::problem::{Problem, Reason};
+use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{CommitInfo, OverallHealth, Phase};
 
 pub(super) enum Transition<'a> {
@@ -15,6 +15,7 @@ pub(super) enum Transition<'a> {
         commit: &'a CommitInfo,
         phase: Phase,
         health: OverallHealth,
+        words: &'static str,
     },
     Wrote(&'a [Written]),
 }
@@ -22,7 +23,7 @@ pub(super) enum Transition<'a> {
 #[derive(Default)]
 pub(super) struct Transitions {
     known: HashSet<Problem>,
-    commit: Option<(String, Phase, OverallHealth)>,
+    commit: Option<(String, &'static str, OverallHealth)>,
 }
 
 impl Transitions {
@@ -38,13 +39,25 @@ impl Transitions {
         }
         self.known.extend(report.all_problems().chain(notes).cloned());
         if let Some(commit) = report.commit() {
-            let (phase, health) = (report.phase, report.health.unwrap_or_default());
-            let now = (commit.id.clone(), phase, health);
+            let (phase, health, words) = (report.phase, report.health.unwrap_or_default(), words_on_commit(report));
+            let now = (commit.id.clone(), words, health);
             if self.commit.replace(now.clone()) != Some(now) {
-                transitions.push(Transition::CommitAdvanced { commit, phase, health });
+                transitions.push(Transition::CommitAdvanced { commit, phase, health, words });
             }
         }
         transitions.extend((!written.is_empty()).then_some(Transition::Wrote(written)));
         transitions
+    }
+}
+
+/// A pass can fail through no fault of its commit.
+fn words_on_commit(report: &Report) -> &'static str {
+    if report.phase != Phase::Failed || matches!(report.standing().on_newest(), Verdict::Failed(_)) {
+        return report.phase.words();
+    }
+    let is_fetch = |problem: &Problem| (problem.reason, problem.class) == (Reason::FetchFailed, Class::HeadDelay);
+    match report.head.is_none() && report.problems.iter().any(is_fetch) {
+        true => "still in force, while git cannot be read",
+        false => "waiting for a problem to end",
     }
 }

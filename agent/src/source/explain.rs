@@ -7,6 +7,9 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::text::short_id;
 
+const HTTP_LOGIN: &str =
+    "set the key `password` to a token or password that may read the repository, and `username` to its user";
+
 /// `has_key` says whether a deploy key was used, which need not be from a Secret that the settings name.
 pub(super) fn fetch_problem(error: &GitError, setup: &Setup, has_key: bool) -> Problem {
     let git = &setup.settings.git;
@@ -22,8 +25,12 @@ pub(super) fn fetch_problem(error: &GitError, setup: &Setup, has_key: bool) -> P
                 Some(secret) if is_ssh => {
                     format!("add the deploy key in {secret} to the repository; `croft identity` prints it")
                 }
-                Some(secret) => format!("put a token or password that may read it into {secret}"),
-                None => "put credentials that may read it into a Secret, and name it in git.secretName".into(),
+                None if is_ssh => format!(
+                    "put a key that may read it into a Secret as `{}`, and name that in git.secretName",
+                    git.secret_data_key
+                ),
+                Some(secret) => format!("in {secret}, {HTTP_LOGIN}"),
+                None => format!("name a Secret in git.secretName; in it, {HTTP_LOGIN}"),
             };
             format!("{access}. Some servers also say this when there is no repository, so check the path in git.url")
         }

@@ -150,8 +150,8 @@ fn classify(cause: String) -> GitError {
         "could not be found",
     ];
     let lower = cause.to_lowercase();
-    if lower.contains("invalid peer certificate") {
-        GitError::Certificate(cause)
+    if let Some((_, fault)) = cause.split_once(croft_http::CERTIFICATE_REFUSED) {
+        GitError::Certificate(fault.to_owned())
     } else if lower.contains("'dumb' protocol") {
         GitError::Unsupported("the answer is not git's: it may be a web page, or the dumb protocol".into())
     } else if DENIED.iter().any(|words| lower.contains(words)) && !lower.contains("proxy auth") {

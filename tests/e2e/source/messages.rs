@@ -2,6 +2,7 @@
 
 use croft_test_git::{Auth, Daemon, Fault, HttpServer, KeyType, SshKey, SshServer};
 use croft_tests::prelude::*;
+use croft_tests::registry::{Answer, Registry};
 use croft_tests::rollouts::*;
 
 use super::git::tenant_and_repo;
@@ -112,4 +113,57 @@ fn missing_secret_is_named_with_its_namespace() {
     let (t, _repo) = tenant_and_repo();
     let sync = t.croft.set("sops.secretName", "absent").sync_fails();
     sync.problem_with_reason("FetchFailed", &["absent", &format!("in the namespace {}", t.name)]);
+}
+
+#[test]
+fn refused_login_names_the_keys_that_work() {
+    let (t, repo) = tenant_and_repo();
+    let server = HttpServer::plain(&repo);
+    server.require(Auth::Basic("git", "MARKER"));
+    let keys = ["`password`", "`username`"];
+    t.croft.set("git.url", server.url()).sync_fails().problem_with_reason("FetchFailed", &keys);
+    use_secret(&t, "login", "git.secretName", json!({"token": "MARKER"}));
+    assert!(!t.croft.sync_fails().problem_with_reason("FetchFailed", &keys).output().contains("MARKER"));
+    t.edit("Secret/login", json!({"stringData": {"password": "MARKER"}}));
+    t.croft.sync();
+}
+
+#[test]
+fn log_does_not_blame_the_commit_when_only_the_fetch_fails() {
+    let (t, repo) = tenant_and_repo();
+    let server = HttpServer::plain(&repo);
+    let (agent, commit) = (t.croft.set("git.url", server.url()).run(), format!("commit {}", &repo.head()[..7]));
+    wait_until_live(&t, &repo.head());
+    server.set_fault(Fault::Down);
+    agent.wait_for_log(&[&commit, "Failed"]);
+    assert_eq!(agent.lines_with(&[&format!("{commit}: failed")]), [""; 0]);
+    agent.wait_for_log(&[&commit, "still in force"]);
+}
+
+#[test]
+fn tls_and_gateway_errors_are_told_in_plain_words() {
+    let (t, repo) = tenant_and_repo();
+    let (https, gateway) = (HttpServer::tls(&repo), Registry::start());
+    gateway.rule(|_| Some(Answer::status(502)));
+    let not_tls = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let not_tls_url = format!("https://{}/repo.git", not_tls.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut socket in not_tls.incoming().flatten() {
+            _ = std::io::Write::write_all(&mut socket, b"HTTP/1.1 400 Bad Request\r\n\r\n");
+            _ = std::io::copy(&mut socket, &mut std::io::sink());
+        }
+    });
+    let mut unclear = Vec::new();
+    for (url, words) in [
+        (https.url(), "the git server's certificate is not trusted: it is signed by an unknown CA;"),
+        (not_tls_url, "cannot talk to the git server: the answer is not TLS, so the port may serve plain HTTP;"),
+        (
+            format!("http://{}/repo.git", gateway.host()),
+            "cannot talk to the git server: the answer was HTTP 502 Bad Gateway, from the server or a proxy;",
+        ),
+    ] {
+        let problems = t.croft.set("git.url", url).sync_fails().json()["problems"].to_string();
+        unclear.extend((!problems.contains(words)).then_some(problems));
+    }
+    assert_eq!(unclear, [""; 0]);
 }

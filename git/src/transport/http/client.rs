@@ -50,7 +50,7 @@ impl Client {
         for _ in 0..MAX_ATTEMPTS {
             match self.attempt(request) {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
-                Err(error) => return Err(croft_http::certificate_fault(&error).map_or(error, io::Error::other)),
+                Err(error) => return Err(croft_http::known_fault(&error).map_or(error, io::Error::other)),
                 reply => return reply,
             }
             let mut logins = self.untried.by_ref().filter_map(|source| self.logins.find(*source, &self.url));
