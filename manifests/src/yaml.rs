@@ -23,7 +23,10 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], file: &Source) -> Result<Cow<'a, str>,
 
 /// Shows `visit` each document of `text` in turn. A broken document does not hide the others.
 pub(crate) fn read(text: &str, file: &Source, visit: &mut dyn FnMut(Item<'_>) -> ControlFlow<()>) {
-    yaml::read(text, &mut |item| {
+    // The parser would count each CR towards YAML's limit on the length of a key.
+    let is_from_windows = text.contains("\r\n") && !text.contains("\r\r");
+    let text = if is_from_windows { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+    yaml::read(&text, &mut |item| {
         visit(match item {
             yaml::Item::Document(node) => Item::Document(node),
             yaml::Item::DuplicateKey(key) => Item::Warning(warning(&key, file)),

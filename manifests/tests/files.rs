@@ -154,3 +154,10 @@ fn comment_in_json_is_named() {
 fn moving_a_file_away_is_advised_only_for_one_that_is_no_manifest() {
     refused(&(config_map("a") + "---\nkind: Service\n"), &["if the file holds no manifests"]);
 }
+
+#[test]
+fn a_key_at_the_length_limit_loads_with_windows_line_ends_too() {
+    let text =
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{\"{}\": b}}}}", "key\n".repeat(250));
+    assert_eq!(load(&text.replace('\n', "\r\n")).objects[0].json(), load(&text).objects[0].json());
+}

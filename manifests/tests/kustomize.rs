@@ -115,3 +115,8 @@ fn a_failed_build_shows_the_message_of_kustomize_and_the_broken_line() {
         .with("base/all.yaml", "a: b\nc: d: e")
         .refused(&rendering(&["base"]), &["kustomize failed", "base/all.yaml:2"]);
 }
+
+#[test]
+fn an_empty_kustomization_is_known_by_its_own_file() {
+    assert_eq!(kustomization_files(&files(&[("a/kustomization.yaml", "")]), "a").unwrap(), ["a/kustomization.yaml"]);
+}

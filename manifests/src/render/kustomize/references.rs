@@ -70,9 +70,11 @@ impl Follower<'_> {
             let file = self.resolve(&folder.path, name).map_err(|lookup| lookup.at(source, "the link's target"))?;
             let source = Source::file(&file.path);
             self.found.inputs.add(&file, Role::Yaml);
+            if self.open.len() == 1 {
+                self.found.file = source.clone();
+            }
             yaml::try_each(&self.repo.read(&file)?, &source, &mut |document| {
                 if self.open.len() == 1 {
-                    self.found.file = source.clone();
                     self.found.is_component = document.get("kind").and_then(Node::as_str) == Some("Component");
                 }
                 self.kustomization(&document, Place { base: &folder.path, file: &source }, used_as)
