@@ -30,6 +30,11 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
             timeout: values.duration("render.timeout"),
             helm: helm(values)?,
         },
+        releases: ReleaseSettings {
+            lookup: values.flag("render.helm.lookup"),
+            crds: word(values, "render.helm.crds")?,
+            adopt: adoptions(values)?,
+        },
         sops: SecretSettings { secret_name: owned(values, "sops.secretName") },
         images: images(values)?,
         webhook: SecretSettings { secret_name: owned(values, "webhook.secretName") },
@@ -179,11 +184,24 @@ fn ignore_rule(rule: &Json) -> Result<IgnoreFields, String> {
     Ok(IgnoreFields { kind: filter("kind")?, name: filter("name")?, paths })
 }
 
+fn adoptions(values: &Values) -> Result<Vec<Adoption>, ConfigError> {
+    let adoption =
+        |word: String| match word.strip_prefix("helm:").filter(|name| is_release_name(name)) {
+            Some(name) => Ok(Adoption::HelmRelease(name.to_owned())),
+            None => Err(values
+                .invalid("sync.adopt", "must list `helm:RELEASE`, with no space and a name that `helm list` shows")),
+        };
+    values.words("sync.adopt").into_iter().map(adoption).collect()
+}
+
+fn is_release_name(name: &str) -> bool {
+    name.len() <= 53 && syntax::is_object_name(name)
+}
+
 fn helm(values: &Values) -> Result<HelmSettings, ConfigError> {
-    let valid = |name: &str| name.len() <= 53 && syntax::is_object_name(name);
     let rule = "must be a Helm release name: at most 53 lower-case letters, digits, `-` and `.`";
     Ok(HelmSettings {
-        release_name: checked(values, "render.helm.releaseName", valid, rule)?,
+        release_name: checked(values, "render.helm.releaseName", is_release_name, rule)?,
         values_files: values.words("render.helm.valuesFiles"),
         values: values.get("render.helm.values").map_or_else(|| json!({}), |entry| entry.value.clone()),
     })

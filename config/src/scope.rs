@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use crate::values::Values;
-use crate::{Compat, ConfigError, Settings, syntax};
+use crate::{Compat, ConfigError, Crds, Settings, syntax};
 
 /// `allowedNamespaces` as it was written. Taking "unset" for "empty" is what broke Flux v1's tenants.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,6 +134,13 @@ impl Scope {
             (Some(name), Some(allowed)) if !allowed.contains(name) => Err(OutOfScope::Namespace(name.to_owned())),
             _ => Ok(()),
         }
+    }
+}
+
+impl Crds {
+    /// Whether a chart's `crds/` is applied by an instance with this scope.
+    pub fn are_applied_in(self, scope: &Scope) -> bool {
+        self == Self::Apply || (self == Self::Auto && scope.cluster_scoped)
     }
 }
 

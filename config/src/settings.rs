@@ -26,6 +26,7 @@ pub struct Settings {
     pub sync: SyncSettings,
     pub health: HealthSettings,
     pub render: RenderSettings,
+    pub releases: ReleaseSettings,
     pub sops: SecretSettings,
     pub images: ImageSettings,
     pub webhook: SecretSettings,
@@ -108,6 +109,33 @@ pub struct SyncSettings {
     pub force: bool,
     pub dry_run: bool,
     pub full_interval: Duration,
+}
+
+/// How charts are released: `render.helm.lookup`, `render.helm.crds` and `sync.adopt`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReleaseSettings {
+    pub lookup: bool,
+    pub crds: Crds,
+    pub adopt: Vec<Adoption>,
+}
+
+impl ReleaseSettings {
+    /// The Helm releases that are to be taken over.
+    pub fn adopted(&self) -> impl Iterator<Item = &str> {
+        self.adopt.iter().map(|Adoption::HelmRelease(name)| name.as_str())
+    }
+
+    pub fn adopts(&self, release: &str) -> bool {
+        self.adopted().any(|adopted| adopted == release)
+    }
+}
+
+/// An owner whose objects are taken over.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Adoption {
+    HelmRelease(String),
 }
 
 /// How many deletions one commit may bring without approval.
@@ -249,6 +277,10 @@ words! {
 words! {
     /// Whether one bad object stops the others.
     OnError { Continue = "continue", Stop = "stop" }
+}
+words! {
+    /// What becomes of a chart's `crds/`.
+    Crds { Auto = "auto", Apply = "apply", Skip = "skip" }
 }
 words! {
     /// A forge that takes commit statuses.

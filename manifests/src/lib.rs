@@ -3,6 +3,7 @@
 //! A [`Loader`] reads a [`Tree`], which is a commit or a [`DiskTree`], and gives either all its
 //! [`Object`]s or all its [`Diagnostic`]s. It knows nothing of git or of the cluster.
 
+mod charts;
 mod debris;
 mod diagnostic;
 mod duplicates;
@@ -15,6 +16,7 @@ mod loader;
 mod object;
 mod options;
 mod plan;
+pub mod release;
 mod render;
 mod tree;
 mod walk;
@@ -23,7 +25,7 @@ mod yaml;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Skipped, Source};
 pub use gap::Gap;
 pub use loader::{Contents, Loaded, Loader};
-pub use object::{Object, Origin, masked};
+pub use object::{HookPhase, HookStep, Object, Origin, Role, masked};
 pub use options::{Capabilities, CapabilitiesSource, HelmOptions, Options};
 pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};
 pub use tree::{ContentId, DiskTree, Entry, EntryKind, Overlay, Tree, TreeError};

@@ -14,6 +14,8 @@ pub const TREE_ENTRIES: usize = 200_000;
 pub const OUTPUT_BYTES: usize = 32 << 20;
 /// The size of a renderer's private copy.
 pub const COPY_BYTES: usize = 256 << 20;
+/// What the archives of one chart unpack to.
+pub const UNPACKED_BYTES: u64 = 100 << 20;
 
 /// Errors, or warnings, reported for one file.
 pub(crate) const FILE_DIAGNOSTICS: usize = 20;

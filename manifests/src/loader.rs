@@ -1,13 +1,16 @@
 //! A tree and some paths to objects, reusing the work of the last load.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use crate::charts::{Charts, Hosted, Surveys};
 use crate::diagnostic::{Diagnostic, Skipped, Source};
 use crate::file::{self, Dialect};
 use crate::gap::Gap;
 use crate::object::{Object, Origin};
 use crate::options::Options;
 use crate::plan::Plan;
+use crate::release::{Host, Release, Released};
 use crate::render::{self, Context, Fingerprint, Job};
 use crate::tree::{ContentId, Entry, Repo, Tree};
 use crate::{duplicates, limits};
@@ -32,6 +35,8 @@ pub struct Contents {
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
     pub gaps: Vec<Gap>,
+    /// The revision that each chart stands for, if there was a [`Host`].
+    pub releases: Vec<Released>,
 }
 
 /// Loads trees. It remembers what the last load parsed and rendered, and nothing older.
@@ -49,6 +54,7 @@ pub struct Contents {
 pub struct Loader {
     files: HashMap<String, KnownFile>,
     renders: HashMap<Origin, (Fingerprint, Contents)>,
+    surveys: Surveys,
 }
 
 struct KnownFile {
@@ -75,17 +81,37 @@ impl Loader {
 
     /// As [`inspect`](Self::inspect), with the tree's gaps.
     pub fn contents(&mut self, tree: &dyn Tree, options: &Options) -> (Contents, Vec<Diagnostic>) {
+        self.hosted(tree, options, None)
+    }
+
+    /// The charts of `tree` as releases, for a tree whose standalone render is what `host` runs.
+    pub fn inherit(tree: &dyn Tree, options: &Options, host: &dyn Host) -> Result<Vec<Arc<Release>>, Vec<Diagnostic>> {
+        let repo = Repo::new(tree);
+        let Plan { jobs, errors, .. } = Plan::new(&repo, options);
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        Charts { context: &Context::new(&repo, options), host, jobs: &jobs }.inherit()
+    }
+
+    /// As [`contents`](Self::contents), with each chart as a release on `host`.
+    pub fn hosted(
+        &mut self,
+        tree: &dyn Tree,
+        options: &Options,
+        host: Option<&dyn Host>,
+    ) -> (Contents, Vec<Diagnostic>) {
         let repo = Repo::new(tree);
         let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(&repo, options);
         let mut load = Load {
             context: Context::new(&repo, options),
             before: std::mem::take(self),
             after: self,
-            loaded: Contents { objects: Vec::new(), skipped, warnings, gaps },
+            loaded: Contents { objects: Vec::new(), skipped, warnings, gaps, releases: Vec::new() },
             errors,
             json_bytes: 0,
         };
-        let finished = load.files(files).and_then(|()| jobs.iter().try_for_each(|job| load.job(job)));
+        let finished = load.files(files).and_then(|()| jobs.iter().try_for_each(|job| load.job(job, &jobs, host)));
         let Load { loaded, mut errors, .. } = load;
         match finished {
             Ok(()) => errors.extend(duplicates::find(&loaded.objects, options.default_namespace.as_deref(), &siblings)),
@@ -167,17 +193,35 @@ impl Load<'_> {
         Ok(())
     }
 
-    fn job(&mut self, job: &Job) -> Result<(), Diagnostic> {
-        let (origin, fingerprint) = (job.origin(), job.fingerprint(&self.context));
-        let result = match self.before.renders.remove(&origin) {
-            Some((known, loaded)) if Some(known) == fingerprint => Ok(loaded),
-            _ => job.run(&self.context),
+    fn job(&mut self, job: &Job, jobs: &[Job], host: Option<&dyn Host>) -> Result<(), Diagnostic> {
+        let hosted = job.chart().zip(host).map(|(chart, host)| {
+            Charts { context: &self.context, host, jobs }.load(
+                job,
+                chart,
+                &mut self.before.surveys,
+                &mut self.after.surveys,
+            )
+        });
+        let result = match hosted.transpose() {
+            Ok(None) => self.render(job),
+            Ok(Some(Hosted::Release(loaded))) => Ok(loaded),
+            Ok(Some(Hosted::Standalone { is_foreign, warning })) => self.render(job).map(|mut loaded| {
+                Hosted::adjust(&mut loaded, is_foreign, warning);
+                loaded
+            }),
+            Err(errors) => Err(errors),
         };
-        self.add(&result)?;
-        if let (Some(fingerprint), Ok(loaded)) = (fingerprint, result) {
-            self.after.renders.insert(origin, (fingerprint, loaded));
-        }
-        Ok(())
+        self.add(&result)
+    }
+
+    fn render(&mut self, job: &Job) -> Result<Contents, Vec<Diagnostic>> {
+        let (origin, fingerprint) = (job.origin(), job.fingerprint(&self.context));
+        let loaded = match self.before.renders.remove(&origin) {
+            Some((known, loaded)) if Some(known) == fingerprint => loaded,
+            _ => job.run(&self.context)?,
+        };
+        self.after.renders.extend(fingerprint.map(|fingerprint| (origin, (fingerprint, loaded.clone()))));
+        Ok(loaded)
     }
 
     fn add(&mut self, result: &Result<Contents, Vec<Diagnostic>>) -> Result<(), Diagnostic> {
@@ -188,6 +232,7 @@ impl Load<'_> {
                 self.loaded.skipped.extend_from_slice(&part.skipped);
                 self.loaded.warnings.extend_from_slice(&part.warnings);
                 self.loaded.gaps.extend_from_slice(&part.gaps);
+                self.loaded.releases.extend_from_slice(&part.releases);
             }
             Err(errors) => self.errors.extend_from_slice(errors),
         }

@@ -35,6 +35,7 @@ impl Plan {
         let (mut files, mut jobs) = (HashSet::new(), HashSet::new());
         plan.files.retain(|(file, _)| options.flux_v1 || files.insert(file.path.clone()));
         plan.jobs.retain(|job| jobs.insert(job.origin()));
+        plan.warnings.extend(values_warnings(&plan.jobs));
         plan.gaps.extend(plan.jobs.iter().filter_map(hidden_files));
         plan
     }
@@ -65,7 +66,7 @@ impl Plan {
             self.add_found(walk::flux_v1(repo, &top), Dialect::FluxV1);
         } else if top.is_folder() && walk::is_kustomization(repo, &top)? {
             self.jobs.push(Job::Kustomize(Kustomization::read(repo, &top)?));
-        } else if top.is_folder() && walk::is_chart(repo, &top)? {
+        } else if Chart::is_archive(&top) || top.is_folder() && walk::is_chart(repo, &top)? {
             self.jobs.push(Job::Helm(Chart::read(repo, &top, options)?));
         } else {
             let mut found = walk::native(repo, &top);
@@ -124,6 +125,26 @@ fn hidden_files(job: &Job) -> Option<Gap> {
         Job::Flux(_) => return None,
     };
     Some(Gap::new(Source::file(folder), reason).reaching(Reach::PlainFiles))
+}
+
+/// Every chart gets every values file, which is seldom meant if there are several of each.
+fn values_warnings(jobs: &[Job]) -> Vec<Diagnostic> {
+    let charts: Vec<_> = jobs.iter().filter_map(Job::chart).collect();
+    let mut warnings: Vec<_> = charts.iter().flat_map(|chart| chart.warnings.iter().cloned()).collect();
+    if let [first, second, ..] = charts[..] {
+        let shared: Vec<_> =
+            first.values_files().filter(|file| second.values_files().any(|other| other == *file)).collect();
+        if shared.len() > 1 {
+            let (a, b) = (first.folder(), second.folder());
+            let message = format!("the charts {a} and {b} each get all of {}", shared.join(", "));
+            let remedy = format!(
+                "to give each its own, use one name in each chart's folder: {a}/values-live.yaml and {b}/values-live.yaml, \
+                 with `valuesFiles: [values-live.yaml]`"
+            );
+            warnings.push(Diagnostic::render(first.source(), message, remedy));
+        }
+    }
+    warnings
 }
 
 pub(crate) fn choose_one(folders: &[String]) -> String {

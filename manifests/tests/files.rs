@@ -47,13 +47,12 @@ fn what_a_server_fills_in_is_dropped() {
 }
 
 #[test]
-fn generate_name_is_refused_except_for_an_argo_hook_job() {
+fn generate_name_is_refused_except_for_a_hook() {
     let job = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: migrate-\n";
     refused(job, &["f.yaml:4", "generateName", "metadata.name"]);
     let hook = format!("{job}  annotations: {{argocd.argoproj.io/hook: PreSync}}\n");
     assert_eq!(names(&load(&hook)), ["Job/migrate-presync"]);
     assert_eq!(load(&hook.replace("migrate", &"m".repeat(80))).objects[0].name().len(), 63);
-    refused(&hook.replace("Job", "Pod"), &["generateName"]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod kubectl;
 mod kustomize;
 mod limits;
 mod properties;
+mod releases;
 mod reuse;
 mod sops;
 mod support;

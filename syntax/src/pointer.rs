@@ -25,6 +25,23 @@ pub fn is_to_a_part(text: &str) -> bool {
     text.starts_with('/') && text.split('~').skip(1).all(|tail| tail.starts_with(['0', '1']))
 }
 
+/// What `live` has where `pointer` leads in `manifest`. Named list items are found by name, as others may be injected.
+pub fn counterpart<'a>(mut manifest: &Value, mut live: &'a Value, pointer: &str) -> Option<&'a Value> {
+    for step in steps(pointer) {
+        if let Value::Array(items) = manifest {
+            let index: usize = step.parse().ok()?;
+            manifest = items.get(index)?;
+            live = match manifest.get("name") {
+                Some(name) => live.as_array()?.iter().find(|item| item.get("name") == Some(name))?,
+                None => live.get(index)?,
+            };
+        } else {
+            (manifest, live) = (manifest.get(&step)?, live.get(&step)?);
+        }
+    }
+    Some(live)
+}
+
 pub fn remove(value: &mut Value, pointer: &str) {
     let Some((parent, last)) = pointer.rsplit_once('/') else { return };
     match value.pointer_mut(parent) {

@@ -9,6 +9,7 @@ mod chart;
 mod cli;
 mod deletion;
 mod faults;
+mod helm;
 mod rollout;
 mod security;
 mod source;

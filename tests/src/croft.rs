@@ -1,7 +1,9 @@
 //! One instance of croft: its settings, its cache and its way to the cluster.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -14,6 +16,7 @@ use crate::{Outcome, Plane, Process, Proxy};
 pub struct Croft {
     dir: TempDir,
     plane: Plane,
+    path: OnceLock<OsString>,
 }
 
 /// `CROFT_BIN`, or else the binary that `cargo test --workspace` built beside the tests.
@@ -28,7 +31,7 @@ impl Croft {
     /// An instance that follows `git_url` and acts in a namespace with a token.
     pub fn new(plane: &Plane, namespace: &str, token: &str, git_url: &str) -> Self {
         let dir = TempDir::with_prefix("croft-test.").expect("a folder");
-        let croft = Self { dir, plane: plane.clone() };
+        let croft = Self { dir, plane: plane.clone(), path: OnceLock::new() };
         let cluster = json!({"server": plane.url, "certificate-authority": plane.certificate()});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -68,6 +71,11 @@ impl Croft {
         self
     }
 
+    /// Puts these programs on the `PATH` of all later commands.
+    pub fn give(&self, programs: &[&str]) {
+        self.path.set(croft_test_tools::path_with(programs)).expect("they are given once");
+    }
+
     /// Sets the value at a JSON pointer in the kubeconfig.
     pub fn set_kubeconfig(&self, pointer: &str, value: impl Into<Value>) {
         update(&self.kubeconfig(), pointer, value);
@@ -89,6 +97,7 @@ impl Croft {
     pub fn bare_command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(croft_binary());
         command.args(arguments).current_dir(self.dir()).env("KUBECONFIG", self.kubeconfig()).env("HOME", self.dir());
+        command.envs(self.path.get().map(|path| ("PATH", path)));
         for name in ["RUST_LOG", "XDG_CACHE_HOME", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"] {
             command.env_remove(name);
         }

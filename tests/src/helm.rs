@@ -1,13 +1,13 @@
 //! One Helm release, as its tenant manages it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use croft_test_tools::{program, repository_root};
 use tempfile::TempDir;
 
-use crate::{Outcome, Tenant};
+use crate::{Outcome, Process, Tenant};
 
 /// Runs helm with a home of its own.
 pub struct Helm {
@@ -52,7 +52,24 @@ impl Helm {
 
     #[track_caller]
     pub fn uninstall(&self) {
-        Outcome::of(self.command("uninstall"), "").succeeded();
+        self.exec("uninstall", &[]).succeeded();
+    }
+
+    /// Starts to install or upgrade the chart in `folder`.
+    pub fn start_upgrade(&self, folder: &Path) -> Process {
+        self.start("upgrade", &[&folder.to_string_lossy(), "--install", "--disable-openapi-validation"])
+    }
+
+    /// `helm VERB RELEASE ARGUMENTS`, however it ends.
+    #[track_caller]
+    pub fn exec(&self, verb: &str, arguments: &[&str]) -> Outcome {
+        self.start(verb, arguments).wait()
+    }
+
+    pub fn start(&self, verb: &str, arguments: &[&str]) -> Process {
+        let mut command = self.command(verb);
+        command.args(arguments);
+        Process::start(command)
     }
 
     #[track_caller]

@@ -7,6 +7,7 @@ use super::{AccessError, Api, ApiError, Cluster, Need, Request, Resource};
 use crate::model::key::{CONFIG_MAP, Collection};
 use crate::model::live::Partial;
 use crate::model::marks::Instance;
+use crate::model::problem::{Problem, Reason};
 use crate::model::state::{Content, Controls, Document, InstancePause, STATE_LABEL, State};
 use crate::model::text::some_of;
 
@@ -28,6 +29,13 @@ pub enum StateError {
     Missing { namespace: String, wanted: String, others: String },
     #[error("the namespace {namespace} has several instances of croft: {names}. Choose one with --set name=NAME")]
     Several { namespace: String, names: String },
+}
+
+impl StateError {
+    pub fn problem(&self) -> Problem {
+        let reason = if let Self::Access(access) = self { access.problem(false).reason } else { Reason::BadState };
+        Problem::new(reason, self.to_string())
+    }
 }
 
 impl From<ApiError> for StateError {

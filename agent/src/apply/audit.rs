@@ -12,7 +12,7 @@ use crate::desired::{Desired, Placed};
 use crate::model::change::Drift;
 use crate::model::fields::pointer;
 use crate::model::key::Key;
-use crate::model::marks::SHARED;
+use crate::model::marks::{SENSITIVE_FIELDS, SHARED};
 use crate::observe::Store;
 
 /// The members that an apply would change although their metadata says otherwise. It makes only dry runs.
@@ -43,6 +43,8 @@ pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) 
                 cause: Cause::Drift(Drift::default()),
                 autoscaled: true,
                 replacement: Replacement::NotAskedFor,
+                drops_helms_fields: false,
+                goes_back: false,
             };
             let Ok(applied) = writer.apply(&step).await else { continue };
             let (Some(mut before), Some(mut after)) = (applied.before, applied.after) else { continue };
@@ -51,8 +53,10 @@ pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) 
                     object,
                     ["/status", "/metadata/managedFields", "/metadata/generation", "/metadata/resourceVersion"],
                 );
-                // An object that lacks this mark gets it with its next write, and no write for it.
-                pointer::remove(object, &pointer::join("/metadata/annotations", SHARED));
+                // An object that lacks these marks gets them with its next write, and no write for them.
+                for mark in [SHARED, SENSITIVE_FIELDS] {
+                    pointer::remove(object, &pointer::join("/metadata/annotations", mark));
+                }
             }
             let fields = pointer::differences(&before, &after);
             if !fields.is_empty() {

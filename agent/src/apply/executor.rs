@@ -44,6 +44,22 @@ impl Outages {
     }
 }
 
+/// Why a member goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    LeftGit,
+    SpentHook,
+}
+
+impl Removal {
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::LeftGit => "was removed from git",
+            Self::SpentHook => "is a hook that has done its work",
+        }
+    }
+}
+
 /// Whatever waits for its next try is left out.
 pub struct Executor<'a> {
     pub writer: Writer<'a>,
@@ -119,7 +135,7 @@ impl Executor<'_> {
     }
 
     /// Deletes `objects`, or with [`Action::Released`] removes croft's marks from them.
-    pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action) {
+    pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action, why: Removal) {
         let (writer, resources) = (self.writer, &self.observer.observed().resources);
         let due = objects.iter().filter(|live| self.retries.is_due(&live.key));
         let due: Vec<_> = due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
@@ -141,18 +157,22 @@ impl Executor<'_> {
                 Ok(left) => {
                     self.retries.succeed(key);
                     if !writer.dry_run {
-                        self.changes
-                            .terminating
-                            .extend(left.as_ref().filter(|_| action == Action::Deleted).map(decide::terminating));
+                        self.changes.terminating.extend(
+                            left.as_ref()
+                                .filter(|_| action == Action::Deleted && why == Removal::LeftGit)
+                                .map(decide::terminating),
+                        );
                         self.observer.record_removed(live, left);
                     }
-                    self.announce(Written::new(key, &resource.api_version, Some(&live.uid), action));
+                    let mut written = Written::new(key, &resource.api_version, Some(&live.uid), action);
+                    written.change.detail = (why == Removal::SpentHook).then(|| "by its hook's delete policy".into());
+                    self.announce(written);
                 }
                 Err(error) if self.is_lost_race(key, &error) => {}
                 Err(error) => {
                     let cause = error.problem(key.is(SECRET));
                     let problem = Problem {
-                        message: format!("was removed from git, but could not be {action}: {}", cause.message),
+                        message: format!("{}, but could not be {action}: {}", why.in_words(), cause.message),
                         ..cause
                     };
                     self.retries.fail(key, problem.about(key), None);
@@ -167,7 +187,7 @@ impl Executor<'_> {
         let is_plain_refusal = match error {
             WriteError::NoRoom(_) => true,
             WriteError::Access(_) => error.api().is_none_or(|error| !error.is_outage()),
-            WriteError::Immutable { .. } | WriteError::TakesData(_) | WriteError::NotTried => true,
+            WriteError::Immutable { .. } | WriteError::TakesData(_) | WriteError::AtWork | WriteError::NotTried => true,
             WriteError::Stale | WriteError::Replacing | WriteError::MarksDropped => false,
         };
         self.observer.set_confirmed(key, is_plain_refusal);
@@ -178,7 +198,7 @@ impl Executor<'_> {
 
     fn fail(&mut self, Step { placed, cause, .. }: &Step, error: &WriteError) {
         let change = (!cause.is_repair()).then(|| placed.manifest_token());
-        self.retries.fail(&placed.key, placed.locate(error.problem(placed.is_secret())), change);
+        self.retries.fail(&placed.key, placed.locate(error.problem(placed.hides_errors())), change);
     }
 
     fn take_applied(&mut self, step: &Step, applied: Applied, settled: &mut TokenMap) {

@@ -4,13 +4,15 @@ mod audit;
 mod change_set;
 mod executor;
 mod fights;
+mod records;
 mod retries;
 mod warnings;
 mod write;
 
 pub use audit::content_drift;
 pub use change_set::{ChangeSet, Progress, Written};
-pub use executor::Executor;
+pub use executor::{Executor, Removal};
+pub use records::delete_record;
 pub use retries::Retries;
 pub use warnings::ServerWarnings;
 pub use write::{Detail, Predecessors, Writer};

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use croft_manifests::{Contents, Object};
+use croft_manifests::Object;
 use serde_json::json;
 
 use super::context::{Common, Failure, print, print_json};
 use super::diff::Rehearsal;
-use super::folder::Folder;
+use super::folder::{Folder, Loaded, Loading};
 use crate::api::Resource;
 use crate::cli::text::finding::{Finding, Severity};
 use crate::cli::text::style::{BAD, FAINT, GOOD, counted, paint};
@@ -52,8 +52,8 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let folder = Folder::open(&args.dir).map_err(Failure::failed)?;
     let rehearsal = if args.server { Some(Rehearsal::prepare(common, setup.clone()).await?) } else { None };
     let options = match &rehearsal {
-        Some(rehearsal) => rehearsal.load_options().await.map_err(Failure::failed)?,
-        None => Folder::offline(&setup),
+        Some(rehearsal) => rehearsal.loading().await.map_err(Failure::failed)?,
+        None => Loading::offline(&setup),
     };
     let (loaded, errors) = folder.inspect(options).await?;
     let mut report = if errors.is_empty() {
@@ -68,18 +68,18 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
 }
 
 /// For a tree that did not load whole. A part of it is nothing to dry-run, but its scope and annotations can be checked.
-fn examine_the_rest(part: Contents, mut findings: Vec<Finding>, setup: &Setup) -> Report {
-    let (problems, _) = resolve_offline(Snapshot::new(None, part, setup), setup);
+fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> Report {
+    let (problems, _) = resolve_offline(part.into_snapshot(setup), setup);
     // The loader has named the duplicates.
     let refusals = problems.into_iter().filter(|problem| problem.reason != Reason::CommitRejected);
     findings.extend(refusals.map(|problem| Finding::of_problem(Severity::Error, problem)));
     Report { findings, ..Report::default() }
 }
 
-async fn examine(mut loaded: Contents, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
-    let warnings = loaded.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
-    let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.objects.len());
-    let revision = Snapshot::new(None, loaded, setup);
+async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
+    let warnings = loaded.contents.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
+    let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.contents.objects.len());
+    let revision = loaded.into_snapshot(setup);
     let (mut problems, notes) = match rehearsal {
         Some(rehearsal) => {
             let outcome = rehearsal.run(&Head::of(revision)).await;

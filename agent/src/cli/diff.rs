@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use croft_manifests::{Object, Options};
+use croft_manifests::Object;
 
 use super::context::{Common, Failure, print, print_exactly, print_json, tell};
-use super::folder::Folder;
+use super::folder::{Folder, Loading};
 use crate::api::{Cluster, Secrets};
 use crate::apply::Written;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
 use crate::cli::text::style::{counted, harmless};
+use crate::model::fields::SecretFields;
 use crate::model::key::Key;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
@@ -53,8 +54,11 @@ impl Rehearsal {
         Ok(Self { source: Source::new(cluster.clone(), Secrets::new(cluster.clone())), cluster, setup })
     }
 
-    pub async fn load_options(&self) -> Result<Options, Problem> {
-        self.source.load_options(&self.setup).await
+    pub async fn loading(&self) -> Result<Loading, Problem> {
+        Ok(Loading {
+            options: self.source.load_options(&self.setup).await?,
+            cluster: Some((self.source.clone(), self.setup.clone())),
+        })
     }
 
     /// If `folder` is one of several paths, the others: from the branch, or failing that from the work tree.
@@ -65,13 +69,14 @@ impl Rehearsal {
         }
         let mut setup = Setup::clone(&self.setup);
         setup.settings.git.paths.clone_from(&paths);
+        setup.settings.releases.adopt.clear();
         let head = Head::read(&self.source, &Arc::new(setup)).await;
         let Some(problem) = head.problems().next() else { return Ok(head.snapshot) };
         let why = format!("cannot read {} from the branch: {}", paths.join(", "), harmless(&problem.to_string()));
-        let options = self.load_options().await.map_err(Failure::usage)?;
-        let loaded = folder.load_beside(paths, options).await?.ok_or_else(|| Failure::usage(&why))?;
+        let loading = self.loading().await.map_err(Failure::usage)?;
+        let loaded = folder.load_beside(paths, loading).await?.ok_or_else(|| Failure::usage(&why))?;
         tell(format_args!("{why}. The files on disk are used in its place\n"));
-        Ok(Some(Arc::new(Snapshot::new(None, loaded, &self.setup))))
+        Ok(Some(Arc::new(loaded.into_snapshot(&self.setup))))
     }
 
     pub async fn run(self, head: &Head) -> Report {
@@ -89,12 +94,12 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         None => Head::read(&rehearsal.source, &setup).await,
         Some(dir) => {
             let folder = Folder::open(dir).map_err(Failure::usage)?;
-            let loaded = folder.load(rehearsal.load_options().await.map_err(Failure::usage)?).await?;
+            let loaded = folder.load(rehearsal.loading().await.map_err(Failure::usage)?).await?;
             let loaded = loaded.map_err(|errors| {
                 tell(folder.quote(&errors));
                 Failure::usage(format_args!("nothing was compared, because of {}", counted(errors.len(), "error")))
             })?;
-            let mut snapshot = Snapshot::new(None, loaded, &setup);
+            let mut snapshot = loaded.into_snapshot(&setup);
             if let Some(others) = rehearsal.other_paths(&folder).await? {
                 snapshot.add_other_paths(&others, setup.scope.default_namespace());
             }
@@ -142,13 +147,26 @@ fn preview(report: Report, snapshot: &Snapshot, setup: &Setup) -> Preview {
 fn hunks(Written { before, after, .. }: Written, object: &Object) -> String {
     let manifest = object.value();
     let after = after.unwrap_or_else(|| manifest.clone());
-    let was_sensitive = before.as_ref().is_some_and(|live| live["metadata"]["annotations"][marks::SENSITIVE] == "true");
+    let mut secret =
+        if object.sensitive() { SecretFields::of(&manifest, object.secret_paths()) } else { SecretFields::default() };
+    let live_marks =
+        before.as_ref().map(|live| &live["metadata"]["annotations"]).filter(|marks| marks[marks::SENSITIVE] == "true");
+    if let Some(marks) = live_marks {
+        secret.extend(SecretFields::parse(marks[marks::SENSITIVE_FIELDS].as_str().unwrap_or_default()));
+    }
     Write {
         before,
         after,
         manifest: &manifest,
-        sensitive: object.sensitive() || was_sensitive,
-        marks: &[marks::DIGEST, marks::IDENTITY, marks::LEFT_ALONE, marks::SENSITIVE, marks::SHARED],
+        secret,
+        marks: &[
+            marks::DIGEST,
+            marks::IDENTITY,
+            marks::LEFT_ALONE,
+            marks::SENSITIVE,
+            marks::SENSITIVE_FIELDS,
+            marks::SHARED,
+        ],
     }
     .hunks()
 }

@@ -1,16 +1,41 @@
 //! A folder on disk, loaded as a commit would be, for `render`, `check` and `diff`.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use croft_manifests::{Contents, DiskTree, Entry, EntryKind, Loader, Options, Tree};
 
 use super::context::Failure;
 use crate::cli::text::finding::{Finding, Severity};
 use crate::model::setup::Setup;
-use crate::source::own_age_keys;
+use crate::source::{ClusterHost, Releases, Snapshot, Source, own_age_keys};
 
 /// A larger file is not read again just to quote one line of it.
 const MOST_QUOTED_BYTES: u64 = 16 << 20;
+
+/// How a folder is loaded.
+pub struct Loading {
+    pub options: Options,
+    /// Where its charts are releases. Without it, they are rendered standalone.
+    pub cluster: Option<(Source, Arc<Setup>)>,
+}
+
+impl Loading {
+    pub fn offline(setup: &Setup) -> Self {
+        Self { options: Options { age_keys: own_age_keys(), ..setup.load_options() }, cluster: None }
+    }
+}
+
+pub struct Loaded {
+    pub contents: Contents,
+    releases: Releases,
+}
+
+impl Loaded {
+    pub fn into_snapshot(self, setup: &Setup) -> Snapshot {
+        Snapshot::new(None, self.contents, setup).with_releases(self.releases)
+    }
+}
 
 pub struct Folder {
     tree: DiskTree,
@@ -43,39 +68,43 @@ impl Folder {
     }
 
     /// `paths` as the work tree around the folder has them, if they load.
-    pub async fn load_beside(&self, paths: Vec<String>, options: Options) -> Result<Option<Contents>, Failure> {
-        let (loaded, errors) = self.read(Options { paths, ..options }).await?;
+    pub async fn load_beside(&self, paths: Vec<String>, mut loading: Loading) -> Result<Option<Loaded>, Failure> {
+        loading.options.paths = paths;
+        let (loaded, errors) = self.read(loading).await?;
         Ok(errors.is_empty().then_some(loaded))
     }
 
-    /// How to load with no cluster at hand.
-    pub fn offline(setup: &Setup) -> Options {
-        Options { age_keys: own_age_keys(), ..setup.load_options() }
-    }
-
     /// All the objects, or all that is wrong.
-    pub async fn load(&self, options: Options) -> Result<Result<Contents, Vec<Finding>>, Failure> {
-        let (loaded, errors) = self.inspect(options).await?;
+    pub async fn load(&self, loading: Loading) -> Result<Result<Loaded, Vec<Finding>>, Failure> {
+        let (loaded, errors) = self.inspect(loading).await?;
         Ok(if errors.is_empty() { Ok(loaded) } else { Err(errors) })
     }
 
     /// The folder takes the place of `git.path`, unless it is the root of a work tree.
-    pub async fn inspect(&self, mut options: Options) -> Result<(Contents, Vec<Finding>), Failure> {
+    pub async fn inspect(&self, mut loading: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
         if !self.is_repository {
-            options.paths = vec![self.path.clone()];
+            loading.options.paths = vec![self.path.clone()];
         }
-        self.read(options).await
+        self.read(loading).await
     }
 
-    async fn read(&self, options: Options) -> Result<(Contents, Vec<Finding>), Failure> {
+    async fn read(&self, Loading { options, cluster }: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
+        let host = cluster.map(|(source, setup)| ClusterHost::new(&source, setup, options.clone(), None));
         let tree = self.tree.clone();
-        let load = tokio::task::spawn_blocking(move || Loader::default().contents(&tree, &options));
+        let load = tokio::task::spawn_blocking(move || match host {
+            Some(host) => host.load(&mut Loader::default(), &tree),
+            None => {
+                let (contents, errors) = Loader::default().contents(&tree, &options);
+                (contents, Releases::default(), errors)
+            }
+        });
         // Renderers run in process groups of their own, which Ctrl-C does not reach.
-        let (loaded, errors) = tokio::select! {
+        let (contents, releases, errors) = tokio::select! {
             loaded = load => loaded.map_err(Failure::failed)?,
             Ok(()) = tokio::signal::ctrl_c() => return Err(Failure::usage("interrupted")),
         };
-        Ok((loaded, errors.into_iter().map(|error| Finding::of_diagnostic(Severity::Error, error)).collect()))
+        let errors = errors.into_iter().map(|error| Finding::of_diagnostic(Severity::Error, error)).collect();
+        Ok((Loaded { contents, releases }, errors))
     }
 
     /// The findings, each with the line that it points at.

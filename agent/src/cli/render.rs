@@ -8,7 +8,7 @@ use croft_syntax::yaml;
 use serde_json::json;
 
 use super::context::{Common, Failure, print_exactly, tell};
-use super::folder::Folder;
+use super::folder::{Folder, Loading};
 use crate::cli::text::finding::{Finding, Severity};
 use crate::cli::text::style::{FAINT, counted, paint};
 
@@ -34,10 +34,14 @@ enum Format {
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
     let setup = common.setup()?;
     let folder = Folder::open(&args.dir).map_err(Failure::failed)?;
-    let loaded = folder.load(Folder::offline(&setup)).await?.map_err(|errors| {
-        tell(folder.quote(&errors));
-        Failure::failed(format_args!("nothing was rendered, because of {}", counted(errors.len(), "error")))
-    })?;
+    let loaded = folder
+        .load(Loading::offline(&setup))
+        .await?
+        .map_err(|errors| {
+            tell(folder.quote(&errors));
+            Failure::failed(format_args!("nothing was rendered, because of {}", counted(errors.len(), "error")))
+        })?
+        .contents;
     let warnings = loaded.warnings.into_iter().map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
     tell(folder.quote(&warnings.collect::<Vec<_>>()));
     for skipped in &loaded.skipped {

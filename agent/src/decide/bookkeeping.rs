@@ -54,6 +54,7 @@ pub fn begin(
         (status.phase, status.health, status.head) = (Phase::Applying, OverallHealth::Unknown, None);
         (status.problems, status.problem_count, status.notes, status.note_count) = Default::default();
         state.retired.clear();
+        state.hooks.applies_all = true;
         state.deletions.standing = state.deletions.known.clone();
         holds::ask_for_trailers_again(
             &mut state.deletions,
@@ -98,7 +99,8 @@ pub fn finish(state: &mut State, plan: &Plan, situation: &Situation) {
         [&mut state.baselines, &mut state.settled]
             .into_iter()
             .for_each(|map| map.retain(|object| in_git.contains(object)));
-        state.jobs.retain(|object| in_git.contains(object));
+        let dormant: HashSet<_> = desired.dormant.iter().map(Token::of).collect();
+        state.jobs.retain(|object| in_git.contains(object) && !dormant.contains(object));
     }
     let unconfirmed: HashSet<_> = observed.unconfirmed.iter().map(|key| &key.collection).collect();
     let is_over = |collection: &Collection| {
@@ -109,7 +111,7 @@ pub fn finish(state: &mut State, plan: &Plan, situation: &Situation) {
 }
 
 /// A mistake that is then reverted or rolled back must not make Jobs run again, or end what is tolerated.
-fn may_be_undone(state: &State, plan: &Plan, situation: &Situation) -> bool {
+pub(super) fn may_be_undone(state: &State, plan: &Plan, situation: &Situation) -> bool {
     let may_be_rolled_back = situation.settings.health.rollback && !state.rollout.unproven.is_empty();
     state.deletions.held() > 0
         || situation.desired.objects.is_empty()

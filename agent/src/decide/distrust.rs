@@ -40,7 +40,7 @@ pub(super) fn update(state: &mut State, source: SourceId, plan: &Plan, situation
 
 /// The Jobs that git has and the cluster does not.
 pub(super) fn absent_jobs(plan: &Plan) -> impl Iterator<Item = &Key> {
-    plan.steps().filter(|step| step.live.is_none() && step.placed.key.is(JOB)).map(|step| &step.placed.key)
+    plan.steps().filter(|step| step.live.is_none() && step.placed.is_run()).map(|step| &step.placed.key)
 }
 
 /// Whether `key`, which is an orphan or a Job that is absent, was so when the distrust began, or may have been.

@@ -29,6 +29,8 @@ pub(super) struct Comparison<'a> {
     ownership: Ownership,
     /// What the manifest sets and croft no longer owns, less what is left alone.
     missing: Vec<Path>,
+    /// The generated values that others have written.
+    pub edited: Vec<Path>,
     /// Whether croft applied a live count in the place of git's, and no setting says to go on with that.
     has_borrowed_count: bool,
 }
@@ -46,9 +48,13 @@ impl<'a> Comparison<'a> {
             let in_whole = fields::missing(whole, ownership.ours(), &ownership.others());
             missing.retain(|path| in_whole.contains(path));
         }
+        // A generated value is anyone's to change, though not to remove.
+        let is_generated = |path: &Path| placed.object.generated_paths().iter().any(|at| path.is_within(at, &manifest));
+        let edited =
+            missing.extract_if(.., |path| is_generated(path) && ownership.writers_of(path).next().is_some()).collect();
         let has_borrowed_count =
             of_unignored(placed, live).is_some_and(|drift| drift.fields.iter().any(|at| at == "/spec/replicas"));
-        Self { placed, manifest: whole.unwrap_or(manifest), ownership, missing, has_borrowed_count }
+        Self { placed, manifest: whole.unwrap_or(manifest), ownership, missing, edited, has_borrowed_count }
     }
 
     pub fn is_scaled_by_others(&self) -> bool {

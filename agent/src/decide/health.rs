@@ -2,14 +2,16 @@
 
 use std::cell::LazyCell;
 
-use super::{Plan, Situation, waves};
-use crate::desired::Placed;
+use super::{Plan, Situation, hooks, waves};
+use crate::desired::{Hook, Life, Placed, Tool};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::UNPROVEN;
 use crate::model::state::{JobResult, State};
 use crate::observe::Found;
 use crate::observe::health::{Health, has_health};
+
+const RETRY_HOOK: &str = "Push a fix, or an empty commit to run the release's hooks again";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum ObjectHealth {
@@ -24,7 +26,14 @@ pub(super) enum ObjectHealth {
 
 pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> ObjectHealth {
     let (key, observed) = (&placed.key, situation.observed);
-    if !has_health(&key.collection) {
+    // Helm waits for no hook but a Job or a Pod.
+    let is_exempt = |hook: Hook| match hook.life {
+        _ if hooks::is_left_out(hook, situation, state) => true,
+        Life::Run { .. } => false,
+        Life::Lasting => hook.tool != Tool::Argo,
+        Life::Temporary => true,
+    };
+    if !has_health(&key.collection) || placed.options.hook.is_some_and(is_exempt) {
         return ObjectHealth::Healthy;
     }
     let live = observed.objects.labelled(key).map(AsRef::as_ref);
@@ -37,10 +46,17 @@ pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> Objec
     match (observed.health.health(key).filter(|_| !is_unread), placed.last_run(&state.jobs)) {
         (Some(Health::Healthy), _) | (None, Some(JobResult::Succeeded)) => ObjectHealth::Healthy,
         (Some(Health::Progressing(what)), _) => ObjectHealth::Progressing(what),
+        (Some(Health::Failed(what)), _) if placed.options.is_helm_run() => {
+            ObjectHealth::Failed(format!("{what}. {RETRY_HOOK}"))
+        }
         (Some(Health::Failed(what)), _) => ObjectHealth::Failed(what),
-        (None, Some(JobResult::Failed)) => ObjectHealth::Failed(
-            "the Job failed, and its TTL has removed it. Change its manifest to run it again".into(),
-        ),
+        (None, Some(JobResult::Failed)) => ObjectHealth::Failed(match placed.options.hook {
+            None => "the Job failed, and its TTL has removed it. Change its manifest to run it again".into(),
+            Some(Hook { tool: Tool::Argo, .. }) => {
+                "the hook failed, and is gone. Change its manifest to run it again".into()
+            }
+            Some(_) => format!("the hook failed, and is gone. {RETRY_HOOK}"),
+        }),
         (None, _) if live.is_some() || is_unread => ObjectHealth::Progressing("its status could not be read".into()),
         (None, Some(JobResult::Unfinished)) if observed.objects.is_listed(&key.collection) => {
             ObjectHealth::ResultUnknown
@@ -50,6 +66,10 @@ pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> Objec
 }
 
 pub(super) fn result_unknown(job: &Placed) -> Problem {
+    if job.options.is_helm_run() {
+        let message = format!("the hook was started and is gone, and croft never saw how it ended. {RETRY_HOOK}");
+        return job.problem(Reason::ResultUnknown, message);
+    }
     let message = "the Job was started and is gone, and croft never saw how it ended. \
         Change its manifest to run it again, or remove it from git if you know that it succeeded";
     job.problem(Reason::ResultUnknown, message)
@@ -93,16 +113,16 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
                 let is_superseded = || {
                     let is_own = situation.observed.objects.is_current(placed)
                         || placed.last_run(&state.jobs) == Some(JobResult::Failed);
-                    !is_own && (placed.key.is(JOB) || *is_under_way)
+                    !is_own && (placed.is_run() || *is_under_way)
                 };
                 if is_changed && rolls_back && rollout.rolled_back.is_none() && !is_superseded() {
                     verdict.rollback_cause.get_or_insert_with(|| {
-                        let rerun = if placed.key.is(JOB) {
+                        let rerun = if placed.key.is(JOB) && !placed.options.is_helm_run() {
                             ". To be sure that it runs again, change its manifest"
                         } else {
                             ""
                         };
-                        format!("{}: {what}{rerun}", placed.key)
+                        format!("{}: {}{rerun}", placed.key, what.trim_end_matches(RETRY_HOOK).trim_end_matches(". "))
                     });
                 }
                 verdict.problems.push(placed.problem(Reason::Unhealthy, what));

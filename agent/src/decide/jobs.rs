@@ -1,4 +1,4 @@
-//! Which Jobs with a TTL have run, and how they ended.
+//! Which hooks and Jobs with a TTL have run, and how they ended.
 
 use super::Situation;
 use crate::desired::Desired;
@@ -9,14 +9,14 @@ use crate::observe::Observed;
 /// depends on the order in which they report.
 pub fn record_jobs(ledger: &mut JobLedger, desired: &Desired, observed: &Observed) {
     let runs = observed.health.job_runs();
-    for job in desired.objects.iter().filter(|placed| placed.options.expires) {
+    for job in desired.objects.iter().filter(|placed| placed.options.is_remembered()) {
         let run = runs.get(&job.key).filter(|run| run.manifest == job.manifest_token());
         let live = observed.objects.labelled(&job.key).filter(|live| job.is_on(live));
         let was_started = match run {
             Some(run) if run.was_aborted => live.is_some_and(|live| live.uid != run.uid),
             run => run.is_some() || live.is_some(),
         };
-        if was_started && job.last_run(ledger).is_none() {
+        if was_started && job.recorded_run(ledger).is_none() {
             ledger.start(job.token(), job.manifest_token());
         }
     }
@@ -30,13 +30,13 @@ pub fn record_jobs(ledger: &mut JobLedger, desired: &Desired, observed: &Observe
     }
 }
 
-/// Whether a Job that later waves depend on is still there, with its end not seen yet.
+/// Whether a hook, or a Job that later waves depend on is still there, with its end not seen yet.
 pub fn awaits_a_result(ledger: &JobLedger, situation: &Situation) -> bool {
     let objects = &situation.desired.objects;
     let last_wave = objects.last().map(|last| last.options.wave);
     objects.iter().any(|job| {
-        job.last_run(ledger) == Some(JobResult::Unfinished)
-            && Some(job.options.wave) < last_wave
+        job.recorded_run(ledger) == Some(JobResult::Unfinished)
+            && (job.options.is_hook_run() || Some(job.options.wave) < last_wave)
             && situation.observed.objects.is_current(job)
     })
 }

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use croft_config::DriftMode;
 
 use super::plan::Draft;
-use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, other_owner};
+use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, hooks, other_owner, releases};
 use crate::desired::Placed;
-use crate::model::key::JOB;
 use crate::model::live::{Live, Membership};
 use crate::model::marks;
-use crate::model::problem::Reason;
+use crate::model::problem::{Problem, Reason};
+use crate::model::text::some_of;
 use crate::observe::Found;
 
 pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
     let (key, situation) = (&placed.key, draft.situation);
+    if hooks::is_idle(placed, situation, draft.state, draft.plan.direction) {
+        return;
+    }
     let store = &situation.observed.objects;
     let mut autoscaled =
         situation.desired.autoscaled.contains(key) || situation.observed.autoscalers.targets.contains(key);
@@ -22,6 +25,9 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         Found::Present(live) => (Some(live), present(draft, placed, live, &mut autoscaled)),
         _ if placed.last_run(&draft.state.jobs).is_some() => return,
         Found::Unknown => return draft.plan.unknown.push(placed.clone()),
+        Found::Absent if placed.object.has_lost_values() => {
+            return draft.plan.refused.push((placed.clone(), lost_values(placed)));
+        }
         Found::Absent if store.vanished(key) == Some(placed.digest) => (None, Some(Cause::Deleted)),
         Found::Absent => (None, Some(Cause::New)),
     };
@@ -30,7 +36,7 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         draft.plan.notes.push(placed.problem(Reason::Autoscaled, message));
     }
     let Some(cause) = cause else { return };
-    let runs_a_job = key.is(JOB) && !cause.is_hand_edit();
+    let runs_a_job = placed.is_run() && !cause.is_hand_edit();
     if runs_a_job && draft.plan.direction == Direction::Back {
         let message = "going back to an older commit runs no Job, so the cluster keeps what the newer one left";
         draft.plan.skipped_jobs.insert(key.clone());
@@ -42,15 +48,36 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
     }
     let replacement = Replacement::of(placed, live.map(AsRef::as_ref), &cause, situation);
     let waits = runs_a_job && draft.plan.direction == Direction::Unknown;
+    let goes_back = draft.plan.direction == Direction::Back;
     let list = if waits { &mut draft.plan.waiting_jobs } else { &mut draft.steps };
-    list.push(Step { placed: placed.clone(), live: live.cloned(), cause, autoscaled, replacement });
+    let taken_over = live.and_then(|live| releases::taking_over(live, situation, draft.state));
+    let drops_helms_fields = cause == Cause::Adopt && taken_over.is_some_and(|chart| !chart.release.was_live());
+    list.push(Step {
+        placed: placed.clone(),
+        live: live.cloned(),
+        cause,
+        autoscaled,
+        replacement,
+        drops_helms_fields,
+        goes_back,
+    });
+}
+
+fn lost_values(secret: &Placed) -> Problem {
+    let message = format!(
+        "is gone, and croft does not know the values that the chart generated for {}. Restore the Secret from a backup, \
+         or set those values in the chart's values. To have new ones generated, which nothing that used the old ones \
+         will know, create an empty Secret of this name",
+        some_of(secret.volatile(), 10)
+    );
+    secret.problem(Reason::ValueLost, message)
 }
 
 /// An object in a collection that is not stored could never be pruned, and a Job that is not would run for ever.
 fn can_be_remembered(draft: &mut Draft, placed: &Placed) -> bool {
     let (collection, state) = (&placed.key.collection, draft.state);
     (state.collections.contains(collection) || draft.plan.new_collections.contains(collection))
-        && (!placed.options.expires || state.jobs.knows(placed.token()) || draft.room.take_job())
+        && (!placed.options.is_remembered() || state.jobs.knows(placed.token()) || draft.room.take_job())
 }
 
 fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mut bool) -> Option<Cause> {
@@ -72,7 +99,9 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
         plan.notes.extend((!placed.is_on(live)).then(|| placed.problem(Reason::Skipped, message)));
         return (live.facts.membership == Membership::Stripped).then_some(Cause::Marks);
     }
-    if let Some((reason, message)) = refusal(placed, live, is_ours, situation) {
+    let may_take = (is_ours && !releases::is_helms_again(live, situation))
+        || releases::taking_over(live, situation, state).is_some();
+    if let Some((reason, message)) = refusal(placed, live, may_take, situation) {
         plan.refused.push((placed.clone(), placed.problem(reason, message)));
         return None;
     }
@@ -94,10 +123,18 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
     if !has_lost_key && !was_last_applied(draft, placed, live) {
         return Some(Cause::Commit);
     }
+    let is_edited = !comparison.edited.is_empty();
+    if is_edited {
+        let fields = some_of(&comparison.edited, 10);
+        let message = format!(
+            "{fields} was written by someone else. It holds a generated value, so croft leaves it until the chart next changes"
+        );
+        draft.plan.notes.push(placed.problem(Reason::Drifted, message));
+    }
     let drift = comparison.drift(*autoscaled, || state.settled.get(placed.token())).or_else(|| content_drift.cloned());
     match (drift.or_else(|| drift::of_unignored(placed, live)), placed.options.drift) {
         (None, _) if live.is_member() && placed.is_on(live) => {
-            if !*autoscaled {
+            if !*autoscaled && !is_edited {
                 live.set_verified(placed.fingerprint);
             }
             None
@@ -113,7 +150,7 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
 }
 
 /// Why the live object must not be written to.
-fn refusal(placed: &Placed, live: &Live, is_ours: bool, situation: &Situation) -> Option<(Reason, String)> {
+fn refusal(placed: &Placed, live: &Live, may_take: bool, situation: &Situation) -> Option<(Reason, String)> {
     if live.facts.terminating_since.is_some() {
         let message =
             format!("is being deleted, and will be created again once it is gone{}", deletion::finalizers(live));
@@ -122,7 +159,8 @@ fn refusal(placed: &Placed, live: &Live, is_ours: bool, situation: &Situation) -
     if live.facts.is_a_state {
         return Some((Reason::Reserved, "is the state of another croft, and is never taken. Rename the object".into()));
     }
-    let message = (!is_ours && !placed.options.force).then(|| other_owner::claim(placed, live, situation)).flatten()?;
+    let message =
+        (!may_take && !placed.options.force).then(|| other_owner::claim(placed, live, situation)).flatten()?;
     Some((Reason::OwnedByOther, message))
 }
 

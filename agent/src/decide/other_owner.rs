@@ -1,5 +1,7 @@
 //! Whose an object is that git asks for and croft has not applied, and how to settle that without losing it.
 
+use croft_manifests::Origin;
+
 use super::Situation;
 use crate::desired::Placed;
 use crate::model::live::Live;
@@ -7,7 +9,14 @@ use crate::model::marks::{FLUX_MARK, FORCE};
 
 /// Another's claim on `live` in words, with the remedy.
 pub(super) fn claim(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
-    let by_a_tool = live.facts.owner.as_ref().map(|owner| choice(&owner.name, owner.precaution));
+    let by_a_tool = live.facts.owner.as_ref().map(|owner| match &owner.helm_release {
+        Some((name, namespace)) if *namespace == situation.instance.namespace && matches!(placed.object.origin(), Origin::Chart { .. }) => format!(
+            "belongs to {}. To leave it there, remove the chart from this repository. To take the whole release over, \
+             set `render.helm.releaseName: {name}` and `sync.adopt: [helm:{name}]`; `croft diff` shows what that would change",
+            owner.name
+        ),
+        _ => choice(&owner.name, owner.precaution),
+    });
     by_a_tool.or_else(|| by_a_controller(placed, live)).or_else(|| by_flux_v1(live, situation))
 }
 

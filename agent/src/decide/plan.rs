@@ -53,6 +53,44 @@ pub struct Step {
     pub autoscaled: bool,
     /// What may be done if the live object cannot become the manifest.
     pub replacement: Replacement,
+    /// Whether what Helm has set and the manifest lacks goes, as it would with `helm upgrade`.
+    pub drops_helms_fields: bool,
+    /// Whether the manifest is older than the one that was applied last.
+    pub goes_back: bool,
+}
+
+impl Step {
+    pub fn for_failure_hook(hook: &Arc<Placed>, live: Option<Arc<Live>>, situation: &Situation) -> Self {
+        let cause = if live.is_some() { Cause::Commit } else { Cause::New };
+        let replacement = Replacement::of(hook, live.as_deref(), &cause, situation);
+        Self {
+            placed: hook.clone(),
+            live,
+            cause,
+            autoscaled: false,
+            replacement,
+            drops_helms_fields: false,
+            goes_back: false,
+        }
+    }
+
+    /// The fields that get the value they have, where there is one. Only a new revision changes a generated value.
+    pub fn volatile(&self) -> impl Iterator<Item = String> {
+        let generated = self.placed.object.generated_paths().iter().filter(|_| self.cause != Cause::Commit);
+        self.placed.volatile().chain(generated.cloned())
+    }
+
+    /// Whether what is applied may hold values of the live object.
+    pub fn takes_live_values(&self) -> bool {
+        self.placed.left_alone().chain(self.volatile()).next().is_some()
+            || (self.goes_back && !self.placed.object.generated_paths().is_empty())
+    }
+
+    /// Whether a live Job or Pod must make way for another run, even if it could be changed in place.
+    pub fn runs_again(&self) -> bool {
+        self.placed.is_run()
+            && (self.cause == Cause::Commit || (self.cause == Cause::Adopt && self.placed.options.is_helm_run()))
+    }
 }
 
 /// Nothing changes a plan once [`Plan::new`] has returned it.

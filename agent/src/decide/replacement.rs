@@ -1,5 +1,7 @@
 //! Whether an object that cannot be changed into its manifest may be deleted and created again.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{Cause, Situation, deletion};
@@ -14,6 +16,8 @@ pub enum Replacement {
     Allowed,
     /// A Job, which must not be cut short.
     OnceFinished,
+    /// A chart's hook. One that is stuck makes way for its fix at once, and one that is at work after this long.
+    UnlessAtWork(Duration),
     NotAskedFor,
     MarkedToStay,
     AgentRunsOnIt,
@@ -39,6 +43,7 @@ impl Replacement {
             () if holds_data && (cause.is_repair() || was_resized()) => Self::HoldsDataChangedByHand,
             () if (placed.key.is(CLAIM) || placed.key.is(VOLUME)) && !options.recreate => Self::IsStorage,
             () if holds_data && !(options.recreate && options.prune == Some(true)) => Self::HoldsData,
+            () if options.recreate && options.is_helm_run() => Self::UnlessAtWork(situation.settings.health.timeout),
             () if options.recreate => Self::Allowed,
             () if placed.key.is(JOB) => Self::OnceFinished,
             () => Self::NotAskedFor,
@@ -48,7 +53,7 @@ impl Replacement {
     /// Whether the live object may go now. If not, the error is the remedy.
     pub fn check(self, has_finished: bool) -> Result<(), String> {
         Err(match self {
-            Self::Allowed => return Ok(()),
+            Self::Allowed | Self::UnlessAtWork(_) => return Ok(()),
             Self::OnceFinished if has_finished => return Ok(()),
             Self::OnceFinished => {
                 format!(

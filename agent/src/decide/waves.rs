@@ -22,8 +22,10 @@ pub struct Batch {
 pub struct Barrier {
     /// This wave, and all before it.
     pub wave: Wave,
-    /// How many objects wait behind it. With none, pruning does.
+    /// How many objects wait behind it. With none, pruning does, or the end of the rollout.
     pub behind: usize,
+    /// Whether ordinary objects must be healthy, and not only applied. As under Helm, a chart's hooks do not ask for that.
+    pub awaits_workloads: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,11 +44,23 @@ pub enum Gate {
 pub(super) fn batches(mut steps: Vec<Step>, plan: &Plan, desired: &Desired, rollout: &Rollout) -> Vec<Batch> {
     let (mut batches, waves) = (Vec::new(), desired.waves());
     let is_gated = waves.len() > 1 && !rollout.has_completed(desired.content());
-    for wave in waves.into_iter().filter(|_| is_gated) {
+    let has_own_waves =
+        waves.iter().filter(|wave| !matches!(wave, Wave::BeforeRelease(_) | Wave::AfterRelease(_))).count() > 1;
+    let ends_with_a_run = desired
+        .objects
+        .iter()
+        .any(|placed| placed.options.is_helm_run() && matches!(placed.options.wave, Wave::AfterRelease(_)));
+    let mut waves = waves.into_iter().filter(|_| is_gated).peekable();
+    while let Some(wave) = waves.next() {
+        let awaits_workloads = has_own_waves && !matches!(waves.peek(), Some(Wave::AfterRelease(_)));
         let now = steps.extract_if(.., |step| step.placed.options.wave <= wave || step.cause.is_repair()).collect();
         // What cannot be applied yet counts too, or it would later be applied as a part of a completed commit.
         let behind = steps.len() + plan.stuck().filter(|placed| placed.options.wave > wave).count();
-        let barrier = (behind > 0 || !plan.prunable.is_empty()).then_some(Barrier { wave, behind });
+        let barrier = (behind > 0 || !plan.prunable.is_empty() || ends_with_a_run).then_some(Barrier {
+            wave,
+            behind,
+            awaits_workloads,
+        });
         batches.push(Batch { steps: now, barrier });
         if barrier.is_none() {
             return batches;
@@ -67,7 +81,7 @@ fn is_held(placed: &Placed, is_absent: bool, ledger: &Ledger) -> bool {
         ledger.backlog.as_ref().is_some_and(|backlog| backlog.reason == HoldReason::Recovery)
             && ledger.stops(placed.token())
     };
-    is_absent && placed.key.is(JOB) && (ledger.holds(placed.token()) || is_queued())
+    is_absent && placed.is_run() && (ledger.holds(placed.token()) || is_queued())
 }
 
 /// Under `sync.onError: stop`, after a dry run of the plan's changes: why none of them is applied, if so.
@@ -102,7 +116,7 @@ enum Obstacle {
 
 /// Whether everything up to `barrier` is applied and healthy.
 pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State) -> Gate {
-    let Barrier { wave, behind } = barrier;
+    let Barrier { wave, behind, awaits_workloads } = barrier;
     let counts = |key: &Key| !(key.is(JOB) && plan.are_jobs_done);
     let last_wave = situation.desired.objects.last().map(|last| last.options.wave);
     let refused = situation.desired.refused.iter().filter(|refusal| refusal.wave <= wave && counts(&refusal.key));
@@ -111,8 +125,10 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
     let changed: HashSet<_> =
         plan.changes().map(|step| &step.placed).chain(plan.stuck()).map(|placed| &placed.key).collect();
     let earlier = situation.desired.objects.iter().take_while(|placed| placed.options.wave <= wave);
-    for placed in earlier.filter(|placed| counts(&placed.key)) {
-        match obstacle(placed, changed.contains(&placed.key), plan, situation, state) {
+    for placed in earlier.filter(|placed| !(placed.is_run() && plan.are_jobs_done)) {
+        let needs_health = awaits_workloads || !matches!(placed.options.wave, Wave::Sync(_));
+        let unhealthy = || needs_health.then(|| unhealthy(placed, situation, state)).flatten();
+        match unapplied(placed, changed.contains(&placed.key), plan, situation, state).or_else(unhealthy) {
             None => {}
             Some(Obstacle::Time) => waiting.push(&placed.key),
             Some(Obstacle::Problem(class)) => blocking.push((&placed.key, class)),
@@ -131,6 +147,7 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
         }
     }
     let behind = match behind {
+        0 if plan.prunable.is_empty() => "the end of the rollout".to_owned(),
         0 => "the deletion of what was removed from git".to_owned(),
         1 => "1 object of a later wave".to_owned(),
         _ => format!("{behind} objects of later waves"),
@@ -161,7 +178,7 @@ pub(super) fn has_failed(plan: &Plan, situation: &Situation, state: &State) -> b
     matches!(gates.find(|gate| *gate != Gate::Open), Some(Gate::Shut { stop, .. }) if stop.class == Class::Failure)
 }
 
-fn obstacle(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situation, state: &State) -> Option<Obstacle> {
+fn unapplied(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situation, state: &State) -> Option<Obstacle> {
     let (key, observed) = (&placed.key, situation.observed);
     let failure =
         situation.failures.get(key).map(|failure| &failure.problem).or(observed.unreadable.get(&key.collection));
@@ -176,9 +193,10 @@ fn obstacle(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situatio
             is_held(placed, true, &state.deletions) || plan.paused.iter().any(|paused| paused.key == *key);
         return Some(if needs_a_person { Obstacle::Problem(Class::Delay) } else { Obstacle::Time });
     }
-    if observed.unconfirmed.contains(key) || !observed.objects.is_listed(&key.collection) {
-        return Some(Obstacle::Time);
-    }
+    (observed.unconfirmed.contains(key) || !observed.objects.is_listed(&key.collection)).then_some(Obstacle::Time)
+}
+
+fn unhealthy(placed: &Placed, situation: &Situation, state: &State) -> Option<Obstacle> {
     match health::of(placed, situation, state) {
         ObjectHealth::Healthy => None,
         ObjectHealth::Failed(_) => Some(Obstacle::Problem(Class::Failure)),

@@ -1,5 +1,6 @@
 //! A commit's objects, placed in the cluster: each with its namespace, its digest and its options.
 
+mod hooks;
 mod keyed_lists;
 mod options;
 mod order;
@@ -11,6 +12,7 @@ mod resolve;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+pub use hooks::{Hook, Life, Tool};
 pub use options::Options;
 pub use order::{Wave, tier};
 pub use placed::Placed;
@@ -44,6 +46,10 @@ pub struct Desired {
     /// In the order of applying.
     pub objects: Vec<Arc<Placed>>,
     pub refused: Vec<Refusal>,
+    /// The hooks that are applied only when the commit fails.
+    pub on_failure: Vec<Arc<Placed>>,
+    /// The hooks of charts that are neither applied nor pruned, as their events are not now.
+    pub dormant: Vec<Key>,
     /// Every object that git names, applied or not. None of them is ever pruned.
     pub mentioned: HashSet<Key>,
     /// Those of them that git marks against deletion.

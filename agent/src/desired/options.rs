@@ -4,21 +4,35 @@ use croft_config::{DriftMode, Settings};
 use croft_manifests::Object;
 use serde_json::Value;
 
-use super::Wave;
+use super::hooks::{self, Timing};
+use super::{Hook, Life, Tool, Wave};
 use crate::model::foreign_marks::{Protection, is_any_named_in, marks_for};
 use crate::model::key::JOB;
 use crate::model::marks;
 
-const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 
-const KNOWN: [&str; 11] =
-    ["drift", "force", "pause", "prune", "recreate", "wave", "digest", "identity", "left-alone", "sensitive", "shared"];
+const KNOWN: [&str; 13] = [
+    "drift",
+    "force",
+    "pause",
+    "prune",
+    "recreate",
+    "wave",
+    "digest",
+    "identity",
+    "left-alone",
+    "revision",
+    "sensitive",
+    "sensitive-fields",
+    "shared",
+];
 
 #[derive(Debug, Clone)]
 pub struct Options {
     pub drift: DriftMode,
     pub wave: Wave,
+    pub hook: Option<Hook>,
     pub force: bool,
     pub recreate: bool,
     pub prune: Option<bool>,
@@ -44,26 +58,34 @@ impl Options {
         let marked = |wanted| {
             marks_for(wanted, |name| [object.annotation(name), whole["metadata"]["labels"][name].as_str()]).next()
         };
+        let (wave, hook, skipped_hook) = match timing(object)? {
+            Timing::Applied(wave, hook) => (wave, hook, None),
+            Timing::Skipped(wave, name) => (wave, None, Some(name)),
+        };
+        // Helm looks at a hook only to make it anew, and a chart's Job may fill in what another hook has made.
+        let is_helms = matches!(hook, Some(Hook { tool: Tool::Helm(_), .. }));
+        let is_made_anew = is_helms || (hook.is_some() && !is_job(object));
         let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?
             .or(marked(Protection::TolerateDrift).map(|_| DriftMode::Tolerate))
+            .or(is_helms.then_some(DriftMode::Tolerate))
             .unwrap_or(settings.sync.drift);
         let flag = |name| parsed::<bool>(object, name, "\"true\" or \"false\"");
-        let (wave, hook) = wave_and_hook(object)?;
         let ignore = marks::FLUX_IGNORE.into_iter().find(|name| object.annotation(name) == Some("true"));
         let pause = object.annotation(marks::PAUSE).filter(|value| *value != "false").map(|_| marks::PAUSE);
         let skip = (ignore
             .or(pause)
             .or(marked(Protection::HandsOff))
             .map(|name| format!("not applied, as git gives it the annotation {name}")))
-        .or(hook.map(|hook| format!("is not applied, as croft does not run this hook ({hook}). If it is meant to run in every deployment, give it {} in place of the hook annotation", marks::WAVE)));
+        .or(skipped_hook.map(|hook| format!("is not applied, as croft does not run this hook ({hook}). If it is meant to run in every deployment, give it {} in place of the hook annotation", marks::WAVE)));
         let fits = |desired: &Option<String>, actual: &str| desired.as_ref().is_none_or(|desired| desired == actual);
         let rules = settings.sync.ignore_fields.iter();
         let rules = rules.filter(|rule| fits(&rule.kind, object.kind()) && fits(&rule.name, object.name()));
         Ok(Self {
             drift,
             wave,
+            hook,
             force: flag(marks::FORCE)?.unwrap_or(settings.sync.force),
-            recreate: flag(marks::RECREATE)?.unwrap_or(false),
+            recreate: flag(marks::RECREATE)?.unwrap_or(is_made_anew),
             prune: flag(marks::PRUNE)?.or(marked(Protection::NeverDelete).map(|_| false)),
             create_only: marked(Protection::CreateOnly),
             ignored: rules.flat_map(|rule| rule.paths.iter().cloned()).collect(),
@@ -71,26 +93,35 @@ impl Options {
             skip,
         })
     }
+
+    /// Whether it is a hook Job or Pod.
+    pub fn is_hook_run(&self) -> bool {
+        matches!(self.hook, Some(Hook { life: Life::Run { .. }, .. }))
+    }
+
+    /// Whether it is a Job or Pod that a chart's revision runs.
+    pub fn is_helm_run(&self) -> bool {
+        matches!(self.hook, Some(Hook { tool: Tool::Helm(_), life: Life::Run { .. }, .. }))
+    }
+
+    /// Whether the state remembers that it has run.
+    pub fn is_remembered(&self) -> bool {
+        self.expires || self.is_hook_run()
+    }
 }
 
 /// The wave that an object closes when its options cannot be read. In doubt, that is the earliest it may have meant.
 pub(super) fn wave_of_refused(object: &Object) -> Wave {
-    let written = wave_and_hook(object).map_or(Wave::Unreadable, |(wave, _)| wave);
+    let written = timing(object).map_or(Wave::Unreadable, |(Timing::Applied(wave, _) | Timing::Skipped(wave, _))| wave);
     // Only the wave takes a number, so this is its name misspelt.
     let misspelt = unknown_annotations(object).filter_map(|(_, value)| value.trim().parse().ok());
     misspelt.map(Wave::Sync).fold(written, Wave::min)
 }
 
-/// Its wave, and which hook it is if that is one that croft does not apply.
-fn wave_and_hook(object: &Object) -> Result<(Wave, Option<String>), String> {
+fn timing(object: &Object) -> Result<Timing, String> {
     let number = |name| parsed::<i64>(object, name, "a whole number in quotes");
-    let number = number(marks::WAVE)?.map_or_else(|| number(ARGO_WAVE), |wave| Ok(Some(wave)))?.unwrap_or(0);
-    Ok(match object.annotation(ARGO_HOOK).map(str::trim) {
-        Some("PreSync") if is_job(object) => (Wave::PreSync(number), None),
-        Some("PostSync") if is_job(object) => (Wave::PostSync(number), None),
-        Some(hook) => (Wave::Sync(number), Some(format!("Argo CD {hook}"))),
-        None => (Wave::Sync(number), object.annotation("helm.sh/hook").map(|hook| format!("Helm {hook}"))),
-    })
+    let own = number(marks::WAVE)?;
+    Ok(hooks::timing(object, own, if own.is_some() { None } else { number(ARGO_WAVE)? }))
 }
 
 /// Whether it would be protected from deletion, were it applied. That can be told of a refused object too.

@@ -10,7 +10,10 @@ pub enum Wave {
     /// Of a refused object whose wave is no number. It may have been meant to go first.
     Unreadable,
     PreSync(i64),
+    /// A step of the hooks that Helm runs before a release's objects.
+    BeforeRelease(u32),
     Sync(i64),
+    AfterRelease(u32),
     PostSync(i64),
 }
 
@@ -26,6 +29,8 @@ impl fmt::Display for Wave {
             Self::Unreadable => f.write_str("the wave whose number cannot be read"),
             Self::PreSync(0) => f.write_str("the pre-deploy step"),
             Self::PreSync(number) => write!(f, "pre-deploy step {number}"),
+            Self::BeforeRelease(_) => f.write_str("a chart's pre-install or pre-upgrade step"),
+            Self::AfterRelease(_) => f.write_str("a chart's post-install or post-upgrade step"),
             Self::Sync(number) => write!(f, "wave {number}"),
             Self::PostSync(0) => f.write_str("the post-deploy step"),
             Self::PostSync(number) => write!(f, "post-deploy step {number}"),

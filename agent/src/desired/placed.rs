@@ -7,16 +7,18 @@ use base64::engine::general_purpose::STANDARD;
 use croft_manifests::Object;
 use serde_json::{Value, json};
 
-use super::Options;
 use super::repeats::{self, Repeat};
+use super::{Hook, Life, Options, Tool};
 use crate::api::Resource;
-use crate::model::fields::pointer;
-use crate::model::key::{Key, SECRET};
+use crate::model::fields::{SecretFields, pointer};
+use crate::model::key::{JOB, Key, SECRET};
 use crate::model::live::Live;
 use crate::model::marks::{self, Digest, Instance};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{JobLedger, JobResult, Token};
 
+/// Of the mark that lists the secret fields. Without it, all fields count as secret.
+const MOST_FIELDS_BYTES: usize = 8 << 10;
 const CLUSTER_ROLE: (&str, &str) = ("rbac.authorization.k8s.io", "ClusterRole");
 
 /// One object that croft is to keep as git says.
@@ -37,6 +39,20 @@ impl Placed {
     /// Whether its values must stay out of all output.
     pub fn is_secret(&self) -> bool {
         self.key.is(SECRET) || self.object.sensitive()
+    }
+
+    /// Whether the server's words on it could give a secret away. A checksum in an annotation is no reason to withhold them.
+    pub fn hides_errors(&self) -> bool {
+        let is_only_summed = |manifest: Value| {
+            let is_checksum = |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let is_a_sum = |at: &String| {
+                let name = at.split_once("/metadata/annotations/").map(|(_, name)| name.to_lowercase());
+                name.is_some_and(|name| name.contains("checksum"))
+                    && manifest.pointer(at).and_then(Value::as_str).is_some_and(is_checksum)
+            };
+            !self.object.secret_paths().is_empty() && self.object.secret_paths().iter().all(is_a_sum)
+        };
+        self.key.is(SECRET) || (self.object.sensitive() && !is_only_summed(self.object.value()))
     }
 
     /// The manifest as it is applied, without croft's marks.
@@ -82,7 +98,14 @@ impl Placed {
             ("annotations", marks::IDENTITY, self.key.identity()),
         ];
         let sensitive = self.object.sensitive().then(|| ("annotations", marks::SENSITIVE, "true".to_owned()));
-        for (map, name, value) in marks.into_iter().chain(sensitive) {
+        let fields = self
+            .object
+            .sensitive()
+            .then(|| SecretFields::of(&self.object.value(), self.object.secret_paths()).to_string());
+        let fields = fields
+            .filter(|text| text.len() <= MOST_FIELDS_BYTES)
+            .map(|text| ("annotations", marks::SENSITIVE_FIELDS, text));
+        for (map, name, value) in marks.into_iter().chain(sensitive).chain(fields) {
             // Anything else there is for the server to refuse.
             if let map @ (Value::Null | Value::Object(_)) = &mut manifest["metadata"][map] {
                 map[name] = json!(value);
@@ -125,9 +148,26 @@ impl Placed {
         live.facts.digest == Some(self.digest)
     }
 
-    /// What became of it, if it is a Job with a TTL that was started with this manifest.
+    /// Whether to apply it runs something once.
+    pub fn is_run(&self) -> bool {
+        self.key.is(JOB) || self.options.is_hook_run()
+    }
+
+    /// What became of it, if it is remembered and was started with this manifest.
+    pub fn recorded_run(&self, jobs: &JobLedger) -> Option<JobResult> {
+        self.options.is_remembered().then(|| jobs.result(self.token(), self.manifest_token())).flatten()
+    }
+
+    /// The same, if that means that it is not created again once it is gone.
     pub fn last_run(&self, jobs: &JobLedger) -> Option<JobResult> {
-        self.options.expires.then(|| jobs.result(self.token(), self.manifest_token())).flatten()
+        self.recorded_run(jobs).filter(|result| match (self.options.hook, result) {
+            _ if self.options.expires => true,
+            (Some(Hook { life: Life::Run { goes_on_failure, .. }, .. }), JobResult::Failed) => goes_on_failure,
+            (Some(Hook { life: Life::Run { goes_on_success, .. }, tool, .. }), _) => {
+                goes_on_success || tool != Tool::Argo
+            }
+            _ => false,
+        })
     }
 
     pub fn problem(&self, reason: Reason, message: impl Into<String>) -> Problem {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use base64::{Engine, alphabet};
-use croft_config::{Scope, Settings};
-use croft_manifests::Object;
+use croft_config::{Crds, Scope, Settings};
+use croft_manifests::{Object, Role};
 use serde_json::Value;
 
 use super::options::{is_marked_to_stay, wave_of_refused};
@@ -62,7 +62,7 @@ impl Resolver<'_> {
             rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key))
         });
         let mut contents = BTreeMap::<_, Vec<_>>::new();
-        for placed in &desired.objects {
+        for placed in desired.objects.iter().chain(&desired.on_failure) {
             contents.entry(&placed.key.collection).or_default().push(placed.digest.0);
         }
         desired.collections =
@@ -71,11 +71,14 @@ impl Resolver<'_> {
     }
 
     fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement) {
-        let digest = digest(object, self.digest_key);
+        if *object.role() == Role::Dormant {
+            return desired.dormant.push(key);
+        }
+        let digest = Digest::of_object(object, self.digest_key);
         let options = Options::read(object, self.settings);
         let wave = options.as_ref().map_or_else(|_| wave_of_refused(object), |options| options.wave);
         let about = |problem: Problem| problem.about(&key).at(object.source());
-        if let Some(why) = self.skip(&key, options.as_ref().ok()) {
+        if let Some(why) = self.skip(&key, object, options.as_ref().ok()) {
             return desired.notes.push(about(Problem::new(Reason::Skipped, why)));
         }
         let checked = placement.and_then(|resource| {
@@ -102,12 +105,20 @@ impl Resolver<'_> {
                 let fingerprint = hasher.finish();
                 let placed = Placed { key, object: object.clone(), resource, digest, options, fingerprint, repeats };
                 desired.notes.extend(placed.warnings());
-                desired.objects.push(Arc::new(placed));
+                let is_for_failure = placed.options.hook.is_some_and(|hook| hook.is_for_failure);
+                if is_for_failure { &mut desired.on_failure } else { &mut desired.objects }.push(Arc::new(placed));
             }
         }
     }
 
-    fn skip(&self, key: &Key, options: Option<&Options>) -> Option<String> {
+    fn skip(&self, key: &Key, object: &Object, options: Option<&Options>) -> Option<String> {
+        let crds = self.settings.releases.crds;
+        if *object.role() == Role::Definition && !crds.are_applied_in(self.scope) {
+            let why = if crds == Crds::Skip { "render.helm.crds is skip" } else { "allowClusterScoped is off" };
+            return Some(format!(
+                "is in a chart's crds/, and is not applied, as {why}. If the chart needs it, have a cluster admin apply it"
+            ));
+        }
         if key.is(NAMESPACE) && !self.scope.cluster_scoped() && self.scope.check(Some(&key.name)).is_ok() {
             return Some("the namespace is in scope, but its own manifest needs allowClusterScoped".into());
         }
@@ -115,22 +126,9 @@ impl Resolver<'_> {
     }
 }
 
-fn digest(object: &Object, digest_key: &str) -> Digest {
-    let steady = (!object.volatile_paths().is_empty()).then(|| {
-        let mut manifest = object.value();
-        for pointer in object.volatile_paths() {
-            manifest.pointer_mut(pointer).map(Value::take);
-        }
-        manifest.to_string()
-    });
-    let json = steady.as_deref().unwrap_or(object.json());
-    let is_secret = (object.group(), object.kind()) == SECRET || object.sensitive();
-    if is_secret { Digest::keyed(digest_key, json) } else { Digest::of(json) }
-}
-
 /// Stands for all of a render, whichever files its objects came from.
 pub fn render_token(objects: &[Object], digest_key: &str) -> Token {
-    let mut digests: Vec<_> = objects.iter().map(|object| digest(object, digest_key).0).collect();
+    let mut digests: Vec<_> = objects.iter().map(|object| Digest::of_object(object, digest_key).0).collect();
     digests.sort_unstable();
     Token::of_parts(digests)
 }

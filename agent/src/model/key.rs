@@ -26,6 +26,7 @@ pub const DEFINITION: Kind = ("apiextensions.k8s.io", "CustomResourceDefinition"
 pub const JOB: Kind = ("batch", "Job");
 pub const LEASE: Kind = ("coordination.k8s.io", "Lease");
 pub const NAMESPACE: Kind = ("", "Namespace");
+pub const POD: Kind = ("", "Pod");
 pub const SECRET: Kind = ("", "Secret");
 pub const STATEFUL_SET: Kind = ("apps", "StatefulSet");
 pub const VOLUME: Kind = ("", "PersistentVolume");

@@ -4,10 +4,13 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use croft_manifests::Object;
 use hmac::{Hmac, KeyInit, Mac};
+use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
-use crate::model::key::{CONFIG_MAP, Collection, Key, LEASE};
+use crate::model::key::{CONFIG_MAP, Collection, Key, LEASE, SECRET};
+use crate::model::state::Token;
 
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 pub const DIGEST: &str = "croft.sync/digest";
@@ -16,8 +19,10 @@ pub const IDENTITY: &str = "croft.sync/identity";
 pub const LEFT_ALONE: &str = "croft.sync/left-alone";
 /// Which entries of a shared field are git's, and which a controller's. See [`Shares`](super::fields::Shares).
 pub const SHARED: &str = "croft.sync/shared";
-/// On an object with values from SOPS, so that they stay hidden once git no longer shows which they were.
+/// On an object with secret values, so that they stay hidden once git no longer shows which they were.
 pub const SENSITIVE: &str = "croft.sync/sensitive";
+/// Where those values are. Without it, they may be anywhere. See [`SecretFields`](super::fields::SecretFields).
+pub const SENSITIVE_FIELDS: &str = "croft.sync/sensitive-fields";
 
 pub const PREFIX: &str = "croft.sync/";
 pub const DRIFT: &str = "croft.sync/drift";
@@ -26,6 +31,9 @@ pub const PAUSE: &str = "croft.sync/pause";
 pub const PRUNE: &str = "croft.sync/prune";
 pub const RECREATE: &str = "croft.sync/recreate";
 pub const WAVE: &str = "croft.sync/wave";
+
+pub const HELM_HOOK: &str = "helm.sh/hook";
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 
 pub const FLUX_IGNORE: [&str; 2] = ["fluxcd.io/ignore", "flux.weave.works/ignore"];
 pub const FLUX_MARK: [&str; 2] = ["fluxcd.io/sync-gc-mark", "flux.weave.works/sync-gc-mark"];
@@ -55,6 +63,11 @@ impl Instance {
         Collection::new(LEASE, Some(&self.namespace)).key(&format!("{}-leader", self.name))
     }
 
+    /// The Secret that keeps the revisions of one chart.
+    pub fn release_record(&self, release: Token) -> Key {
+        Collection::new(SECRET, Some(&self.namespace)).key(&format!("{}-release-{release}", self.name))
+    }
+
     /// The label selector of the members.
     pub fn selector(&self) -> String {
         format!("{PART_OF}={}", self.id)
@@ -78,6 +91,19 @@ impl Digest {
     pub fn keyed(key: &str, json: &str) -> Self {
         let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).expect("HMAC takes a key of any length");
         Self::cut(&mac.chain_update(json).finalize().into_bytes())
+    }
+
+    pub fn of_object(object: &Object, digest_key: &str) -> Self {
+        let steady = (!object.volatile_paths().is_empty()).then(|| {
+            let mut manifest = object.value();
+            for pointer in object.volatile_paths() {
+                manifest.pointer_mut(pointer).map(Value::take);
+            }
+            manifest.to_string()
+        });
+        let json = steady.as_deref().unwrap_or(object.json());
+        let is_secret = (object.group(), object.kind()) == SECRET || object.sensitive();
+        if is_secret { Self::keyed(digest_key, json) } else { Self::of(json) }
     }
 
     fn cut(hash: &[u8]) -> Self {

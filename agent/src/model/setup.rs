@@ -36,6 +36,11 @@ impl Setup {
         self.settings.api.concurrency.max(1)
     }
 
+    /// Whether a chart's `crds/` is applied.
+    pub fn applies_definitions(&self) -> bool {
+        self.settings.releases.crds.are_applied_in(&self.scope)
+    }
+
     pub fn is_flux_v1(&self) -> bool {
         self.settings.compat == Compat::FluxV1
     }

@@ -9,6 +9,7 @@ use super::health::{Diagnosis, Health, Reading, diagnose, has_health, with_pods}
 use crate::api::{AccessError, Cluster, Discovery, Request};
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Live, Meta};
+use crate::model::marks::HELM_HOOK;
 
 /// Each diagnosis costs a list of pods.
 const MOST_DIAGNOSED: usize = 10;
@@ -19,6 +20,8 @@ pub struct Survey {
     pub unread: Vec<(Collection, AccessError)>,
     /// The members that a fault keeps from becoming healthy.
     pub stuck: Vec<Key>,
+    /// Of the members that are not healthy, those that a chart has made as hooks.
+    pub chart_hooks: Vec<Key>,
     diagnosed: usize,
 }
 
@@ -55,6 +58,7 @@ impl Survey {
             let mut diagnosis = Diagnosis::default();
             if let Some(object) = unwell {
                 self.diagnosed += 1;
+                self.chart_hooks.extend(object["metadata"]["annotations"][HELM_HOOK].is_string().then(|| key.clone()));
                 let pods = with_pods(cluster, key.namespace().filter(|_| self.diagnosed <= MOST_DIAGNOSED)).await;
                 diagnosis = diagnose(pods, &object, was_healthy).await;
             }

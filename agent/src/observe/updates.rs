@@ -11,7 +11,7 @@ use super::watches::{Event, Watch};
 use super::{Members, Observer};
 use crate::api::{Seen, Watched};
 use crate::model::change::Drift;
-use crate::model::key::{AUTOSCALER, JOB, Key};
+use crate::model::key::{AUTOSCALER, JOB, Key, POD};
 use crate::model::live::Live;
 use crate::model::state::Tokens;
 
@@ -70,7 +70,7 @@ impl Observer {
         } else {
             self.health.expect_a_cause(&health);
         }
-        if key.is(JOB) && !matches!(health, Health::Progressing(_)) {
+        if (key.is(JOB) || key.is(POD)) && !matches!(health, Health::Progressing(_)) {
             self.freed.insert(key);
         }
         let is_urgent = is_gone || matches!(health, Health::Failed(_)) || !self.observed.health.is_progressing();

@@ -262,11 +262,12 @@ impl Overview {
 }
 
 /// The members that are not healthy and count for the commit in force, as they do for the agent: not what has left
-/// git, and not a Job that going back has left out.
+/// git, not a Job that going back has left out, and not a hook of an earlier revision.
 fn findings<'a>(survey: &'a Survey, state: &State) -> Vec<(&'a Key, Problem)> {
     let is_apart = |key: &Key| {
         let says_so = |note: &Problem| note.reason == Reason::Kept || (note.reason == Reason::Skipped && key.is(JOB));
         state.deletions.holds(Token::of(key))
+            || (survey.chart_hooks.contains(key) && !state.jobs.knows(Token::of(key)))
             || state.status.notes.iter().any(|note| says_so(note) && note.is_about(key))
     };
     let finding = |(key, health): &'a (Key, Health)| {

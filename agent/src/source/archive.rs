@@ -72,7 +72,7 @@ impl Archive {
 
     /// The commit `id`, as `setup` renders it. It is waited for if `is_needed`: with no commit, nothing is repaired.
     pub async fn snapshot(&mut self, setup: &Arc<Setup>, id: &str, is_needed: bool) -> Evidence<Arc<Snapshot>> {
-        if let Some(kept) = self.kept(id).filter(|kept| kept.is_rendered_with(setup)) {
+        if let Some(kept) = self.kept(id).filter(|kept| kept.is_rendered_with(setup) && self.is_current(kept)) {
             return Evidence::Known(kept.clone());
         }
         let lookup = self.snapshots.entry(id.to_owned()).or_insert_with(|| Lookup::new(&self.answered));
@@ -97,7 +97,17 @@ impl Archive {
         let (source, setup) = (self.source.fork(), setup.clone());
         let question = (commit.id.clone(), render_settings(&setup));
         let load = || async move { shared(source.load(&setup, commit).await) };
-        self.rerender.ask(question, self.patience, load).await.known().cloned()
+        let rendered = self.rerender.ask(question, self.patience, load).await.known().cloned();
+        if rendered.as_ref().is_some_and(|rendered| !self.is_current(rendered)) {
+            self.rerender.forget();
+            self.answered.notify_one();
+            return None;
+        }
+        rendered
+    }
+
+    fn is_current(&self, snapshot: &Snapshot) -> bool {
+        !self.source.records.have_outdated(&snapshot.releases)
     }
 
     /// The commit that new gaps are compared with. Without one, the last answer is let go.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::snapshot::commit_info;
-use super::{Snapshot, Source};
+use super::{Records, Snapshot, Source};
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::CommitInfo;
@@ -54,14 +54,21 @@ impl Head {
         self.rejected.as_ref().map(|(commit, _)| commit.id.as_str()).or(self.id())
     }
 
-    /// Fetches, and loads the tip if `is_wanted` says so of its id. Says whether it did.
+    /// Whether a release has moved on since the snapshot was rendered, so that it must not be applied.
+    pub fn is_outdated(&self, records: &Records) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| records.have_outdated(&snapshot.releases))
+    }
+
+    /// Fetches, and loads the tip if `is_wanted` says so of its id, or the snapshot is outdated. Says whether it did.
     pub async fn refresh(&mut self, source: &Source, setup: &Arc<Setup>, is_wanted: impl Fn(&str) -> bool) -> bool {
         let began = Instant::now();
         let fetched = source.fetch(setup).await;
         self.unreachable = fetched.as_ref().err().cloned();
         let Ok(commit) = fetched else { return false };
         self.fetched_at = Some(began);
-        if !is_wanted(&commit.id) {
+        if self.is_outdated(&source.records) {
+            self.snapshot = None;
+        } else if !is_wanted(&commit.id) {
             return false;
         }
         let info = commit_info(&commit);

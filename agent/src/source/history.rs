@@ -138,9 +138,10 @@ pub(super) async fn allowed_deletions(
     } {
         Ok(snapshot) => Ok(Some(snapshot.keys(namespace))),
         // A commit that does not load proves no consent, but one that could not be read may.
-        Err(problems) => {
-            problems.into_iter().find(|problem| problem.reason == Reason::FetchFailed).map_or(Ok(None), Err)
-        }
+        Err(problems) => problems
+            .into_iter()
+            .find(|problem| matches!(problem.reason, Reason::FetchFailed | Reason::Unavailable))
+            .map_or(Ok(None), Err),
     };
     for commit in commits_since(&source, &setup, tip, &since).await? {
         if has_trailer(&commit)

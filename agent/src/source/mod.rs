@@ -7,6 +7,7 @@ mod head;
 mod history;
 pub mod identity;
 mod lookup;
+mod releases;
 mod siblings;
 mod snapshot;
 
@@ -20,6 +21,7 @@ use croft_manifests::{DiagnosticKind, Loader};
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
+pub use releases::{ChartRevision, ClusterHost, Records, Releases, hide_from_helm};
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
 pub use snapshot::Snapshot;
 
@@ -32,6 +34,7 @@ use crate::model::setup::Setup;
 pub struct Source {
     cluster: Cluster,
     pub secrets: Secrets,
+    pub records: Records,
     worker: Arc<Mutex<Worker>>,
     /// The commits that the cache must keep.
     kept: Arc<Mutex<Vec<String>>>,
@@ -53,7 +56,7 @@ pub fn git_problem(error: &GitError) -> Problem {
 
 impl Source {
     pub fn new(cluster: Cluster, secrets: Secrets) -> Self {
-        Self { cluster, secrets, worker: Arc::default(), kept: Arc::default() }
+        Self { records: Records::new(cluster.clone()), cluster, secrets, worker: Arc::default(), kept: Arc::default() }
     }
 
     /// One that does not wait for this one, even if its fetch hangs.
@@ -108,7 +111,11 @@ impl Source {
 
     /// The objects of a commit, or all that rejects it.
     pub async fn load(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Vec<Problem>> {
-        match self.load_once(setup, commit.clone()).await {
+        self.load_as(setup, commit, Charts::Released).await
+    }
+
+    async fn load_as(&self, setup: &Arc<Setup>, commit: Commit, charts: Charts) -> Result<Snapshot, Vec<Problem>> {
+        match self.load_once(setup, commit.clone(), charts).await {
             Err(Unloaded::Unreadable(_)) => {
                 let again = self.with_git(setup, move |cache, remote| {
                     cache.rebuild();
@@ -116,31 +123,46 @@ impl Source {
                     fresh.branch = commit.branch;
                     Ok(fresh)
                 });
-                self.load_once(setup, again.await.map_err(|problem| vec![problem])?).await
+                self.load_once(setup, again.await.map_err(|problem| vec![problem])?, charts).await
             }
             loaded => loaded,
         }
         .map_err(|(Unloaded::Unreadable(problems) | Unloaded::Rejected(problems))| problems)
     }
 
-    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Unloaded> {
+    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit, charts: Charts) -> Result<Snapshot, Unloaded> {
         let signers = self.signers(setup).await?;
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
+        let host = ClusterHost::new(self, setup.clone(), options.clone(), Some(commit.clone()));
         let load = move |worker: &mut Worker| {
             if let Some(Err(error)) = signers.map(|signers| commit.verify(&signers)) {
                 return Err(explain::signature_problem(&error, &commit.id, &setup).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
-            let (loaded, errors) = worker.loader.contents(&tree, &options);
+            let (loaded, releases, errors) = match charts {
+                Charts::Released => host.load(&mut worker.loader, &tree),
+                Charts::Standalone => {
+                    let (loaded, errors) = worker.loader.contents(&tree, &options);
+                    (loaded, Releases::default(), errors)
+                }
+            };
             if !errors.is_empty() {
-                let problems = errors.iter().map(|error| snapshot::diagnosed(Reason::CommitRejected, error)).collect();
+                let reason = if host.has_met_an_outage() { Reason::Unavailable } else { Reason::CommitRejected };
+                let problems = errors.iter().map(|error| snapshot::diagnosed(reason, error).of_head()).collect();
                 let unreadable = errors.iter().any(|error| error.kind == DiagnosticKind::Read);
                 return Err(if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) });
             }
-            Ok(Snapshot::new(Some(commit), loaded, &setup))
+            Ok(Snapshot::new(Some(commit), loaded, &setup).with_releases(releases))
         };
         self.work(load).await?
     }
+}
+
+#[derive(Clone, Copy)]
+enum Charts {
+    /// As this instance's releases.
+    Released,
+    Standalone,
 }
 
 enum Unloaded {

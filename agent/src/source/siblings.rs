@@ -6,7 +6,7 @@ use std::sync::Arc;
 use croft_git::Commit;
 use croft_manifests::{ContentId, Entry, EntryKind, Tree, limits};
 
-use super::Source;
+use super::{Charts, Source};
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
@@ -83,7 +83,7 @@ async fn keys_of(
     setup.settings.git.paths = theirs.paths.iter().cloned().collect();
     setup.settings.compat = if theirs.flux_v1 { croft_config::Compat::FluxV1 } else { croft_config::Compat::None };
     (setup.settings.render.commands, setup.settings.render.helm.release_name) = (false, render.release_name);
-    match source.load(&Arc::new(setup), commit).await {
+    match source.load_as(&Arc::new(setup), commit, Charts::Standalone).await {
         Ok(snapshot) => Ok(Ok(snapshot.keys(&theirs.default_namespace))),
         Err(problems) => match problems.into_iter().next() {
             Some(problem) if problem.reason == Reason::FetchFailed => Err(problem),

@@ -6,6 +6,7 @@ use croft_git::Commit;
 use croft_manifests::{Contents, Diagnostic, Gap, Object};
 use jiff::Timestamp;
 
+use super::Releases;
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
@@ -22,6 +23,7 @@ pub struct Snapshot {
     /// Stands for all the settings that it was rendered with.
     settings: Token,
     pub objects: Vec<Object>,
+    pub releases: Releases,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
     pub gaps: Vec<Gap>,
@@ -43,10 +45,15 @@ impl Snapshot {
             source: SourceId::of(setup),
             settings: render_settings(setup),
             objects: loaded.objects,
+            releases: Releases::default(),
             notes,
             gaps_token: gaps_token(&loaded.gaps),
             gaps: loaded.gaps,
         }
+    }
+
+    pub fn with_releases(self, releases: Releases) -> Self {
+        Self { releases, ..self }
     }
 
     /// Adds what other paths hold. An object that both have has moved here, and is taken from `self`.
@@ -54,6 +61,7 @@ impl Snapshot {
         let own = self.keys(default_namespace);
         let is_theirs = |object: &&Object| !own.contains(&Key::namespaced(object, default_namespace));
         self.objects.extend(others.objects.iter().filter(is_theirs).cloned());
+        self.releases.charts.extend_from_slice(&others.releases.charts);
         self.notes.extend_from_slice(&others.notes);
         self.gaps.extend_from_slice(&others.gaps);
         self.gaps_token = gaps_token(&self.gaps);
@@ -88,7 +96,8 @@ pub(super) fn render_settings(setup: &Setup) -> Token {
     let settings = &setup.settings;
     let helm = &settings.render.helm;
     let secrets = (&settings.sops.secret_name, &settings.git.verify_secret_name);
-    Token::of_parts(serde_json::to_vec(&(SourceId::of(setup), &helm.values_files, &helm.values, secrets)))
+    let releases = (settings.releases.lookup, setup.applies_definitions(), Vec::from_iter(settings.releases.adopted()));
+    Token::of_parts(serde_json::to_vec(&(SourceId::of(setup), &helm.values_files, &helm.values, secrets, releases)))
 }
 
 pub(super) fn commit_info(commit: &Commit) -> CommitInfo {

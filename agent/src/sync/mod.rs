@@ -1,8 +1,10 @@
 //! One instance: the only place that calls the stages, in order.
 
+mod hooks;
 mod install;
 mod pass;
 mod prune;
+mod releases;
 mod roll_out;
 mod selector;
 mod siblings;
@@ -13,6 +15,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use pass::{Ending, Pass};
+use releases::ReleaseKeeper;
 use selector::{Selecting, Selection, Selector};
 use siblings::Siblings;
 use state::{Freshness, StateKeeper};
@@ -69,7 +72,7 @@ impl TaskReports {
     }
 }
 
-/// Another croft has put a commit in force since the head was fetched. Nothing was done: fetch, and pass again.
+/// Since the head was fetched, another croft has put a commit in force, or a release has moved on. Nothing was done: fetch, and pass again.
 #[derive(Debug)]
 pub struct FetchFirst;
 
@@ -92,6 +95,7 @@ pub struct Syncer {
     setup: Arc<Setup>,
     role: Role,
     keeper: StateKeeper,
+    releases: ReleaseKeeper,
     selector: Selector,
     observer: Observer,
     rights: RightsCheck,
@@ -107,6 +111,7 @@ impl Syncer {
         let patience = if role == Role::Agent { Patience::GoOn } else { Patience::Wait };
         Self {
             keeper: StateKeeper::new(&cluster),
+            releases: ReleaseKeeper::new(&cluster, source.records.clone()),
             selector: Selector::new(Archive::new(source.clone(), patience)),
             observer: Observer::new(&cluster, setup.clone(), role.members()),
             rights: RightsCheck::default(),
@@ -191,24 +196,29 @@ impl Syncer {
 
     /// Whether `head` is new enough to act on, given what other writers have done.
     pub fn accepts(&self, head: &Head) -> bool {
-        self.keeper
-            .foreign_commit
-            .as_ref()
-            .is_none_or(|foreign| head.id() == Some(&foreign.id) || head.fetched_at > Some(foreign.found_at))
+        let foreign = self.keeper.foreign_commit.as_ref();
+        foreign.is_none_or(|foreign| head.id() == Some(&foreign.id) || head.fetched_at > Some(foreign.found_at))
+            && !self.releases.have_outdated(head)
     }
 
     /// An old head would undo another writer's commit. A fetch is asked for once; until it succeeds, their commit stays.
     fn usable<'a>(&mut self, head: &'a Head) -> Result<Cow<'a, Head>, FetchFirst> {
+        let unanswered = || {
+            Cow::Owned(Head {
+                unreachable: head.unreachable.clone().or(Head::unanswered().unreachable),
+                ..Head::default()
+            })
+        };
+        if self.releases.have_outdated(head) {
+            return if self.releases.note_outdated(head) { Err(FetchFirst) } else { Ok(unanswered()) };
+        }
         let is_accepted = self.accepts(head);
         let Some(foreign) = &mut self.keeper.foreign_commit else { return Ok(Cow::Borrowed(head)) };
         if !is_accepted && !std::mem::replace(&mut foreign.is_fetch_asked, true) {
             return Err(FetchFirst);
         }
         if !is_accepted {
-            return Ok(Cow::Owned(Head {
-                unreachable: head.unreachable.clone().or(Head::unanswered().unreachable),
-                ..Head::default()
-            }));
+            return Ok(unanswered());
         }
         if head.rejected.is_some() {
             return Ok(Cow::Owned(Head { snapshot: None, ..head.clone() }));

@@ -1,6 +1,7 @@
 //! One pass over one commit: observe, plan, apply, report.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use croft_config::OnError;
 use jiff::Timestamp;
@@ -60,6 +61,7 @@ impl<'a> Pass<'a> {
         self.report.objects = desired.objects.len() + desired.refused.len();
         self.report.snapshot = Some(snapshot.clone());
         self.report.notes.extend(snapshot.notes.iter().chain(&desired.notes).cloned());
+        self.findings.problems.extend_from_slice(&snapshot.releases.problems);
         self.observe(is_full).await?;
         let plan = self.plan().await?;
         let result = match pause {
@@ -87,11 +89,15 @@ impl<'a> Pass<'a> {
 
     /// Reads what the lists of members do not show.
     async fn observe(&mut self, is_full: bool) -> Result<(), Halt> {
-        let Syncer { cluster, setup, role, keeper, observer, rights, retries, warnings, .. } = &mut *self.syncer;
+        let Syncer { cluster, setup, role, keeper, releases, observer, rights, retries, warnings, .. } =
+            &mut *self.syncer;
         let (desired, state) = (&*self.target.desired, &mut keeper.state);
         self.report.notes.extend(rights.missing(cluster, observer.observed(), &setup.scope, role.members()).await);
         if state.source.is_none() {
             install::check_first_install(state, cluster, setup, desired, observer.observed()).await?;
+        }
+        if *role == Role::Agent && (is_full || self.target.is_new) && !role.is_dry_run(setup) {
+            self.report.notes.extend(releases.restore_lost(&self.target.snapshot).await);
         }
         if is_full {
             observer.record_content_drift(content_drift(cluster, desired, &observer.observed().objects).await);
@@ -100,7 +106,15 @@ impl<'a> Pass<'a> {
         retries.fights.expire();
         warnings.recall(&state.status.notes, &observer.observed().objects);
         decide::record_jobs(&mut state.jobs, desired, observer.observed());
-        let may_create = |placed: &Placed| retries.is_due(&placed.key) && placed.last_run(&state.jobs).is_none();
+        let direction = self.target.rollout.direction();
+        let idle: HashSet<_> = self.decide(|situation, state| {
+            let is_idle = |placed: &&Arc<Placed>| decide::is_idle(placed, situation, state, direction);
+            desired.objects.iter().filter(is_idle).map(|placed| &placed.key).collect()
+        });
+        let Syncer { keeper, observer, retries, .. } = &mut *self.syncer;
+        let may_create = |placed: &Placed| {
+            retries.is_due(&placed.key) && placed.last_run(&keeper.state.jobs).is_none() && !idle.contains(&placed.key)
+        };
         for (placed, problem) in observer.look_up(desired, may_create).await {
             retries.fail(&placed.key, problem, Some(placed.manifest_token()));
         }

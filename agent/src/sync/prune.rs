@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Syncer;
 use super::pass::Pass;
+use super::{Halt, Syncer};
 use crate::api::AccessError;
+use crate::apply::Removal;
 use crate::decide::{self, Dependent, Dependents, Grounds, Plan, Ruling, Users};
 use crate::desired::tier;
+use crate::model::backoff::MINUTE;
 use crate::model::change::Action;
 use crate::model::evidence::Evidence;
 use crate::model::key::{ACCOUNT, AUTOSCALER, Collection, Key, SECRET};
@@ -36,55 +38,87 @@ impl Pass<'_> {
         self.trace_gaps(plan).await;
         let handovers = self.read_handovers(plan, is_through).await;
         self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
-        let mut orphans = Vec::from_iter(&plan.orphans);
-        orphans.sort_by_key(|live| Reverse(tier(&live.key.collection)));
+        let rulings = self.delete(plan, Vec::from_iter(&plan.orphans), is_through, &handovers, Removal::LeftGit).await;
         let mut released = Vec::new();
-        while !orphans.is_empty() {
-            orphans = self.delete_in_order(plan, &orphans, is_through, &handovers, &mut released).await;
+        for (live, ruling) in rulings {
+            match ruling {
+                Ruling::Release => released.push(live),
+                other => self.report_ruling(&live.key, other),
+            }
         }
-        self.executor().0.remove(&released, Action::Released).await;
+        self.executor().0.remove(&released, Action::Released, Removal::LeftGit).await;
         if !self.is_dry_run() {
             self.follow_up();
         }
     }
 
-    /// Gives those to rule on again: they were in use, perhaps by something that has been deleted since.
+    /// A hook that a guard keeps is still in git, and so needs no note.
+    pub async fn delete_spent_hooks(&mut self, plan: &Plan) -> Result<(), Halt> {
+        let mut spent = self.decide(|situation, state| decide::spent_hooks(plan, situation, state));
+        spent.retain(|live| live.facts.terminating_since.is_none());
+        if spent.is_empty() || !self.syncer.setup.settings.sync.prune {
+            return Ok(());
+        }
+        // Once a run is gone, only the state tells that it has run.
+        self.syncer.keeper.write().await?;
+        let handovers = Evidence::Known(Handovers::default());
+        let kept = self.delete(plan, Vec::from_iter(&spent), true, &handovers, Removal::SpentHook).await;
+        if kept.iter().any(|(_, ruling)| matches!(ruling, Ruling::Postpone(_))) {
+            self.syncer.timer.at(Instant::now() + 5 * MINUTE);
+        }
+        Ok(())
+    }
+
+    /// Deletes those of `members` that every guard lets go, and gives the rulings on the others.
+    async fn delete<'l>(
+        &mut self,
+        plan: &Plan,
+        mut members: Vec<&'l Arc<Live>>,
+        is_through: bool,
+        handovers: &Evidence<Handovers>,
+        why: Removal,
+    ) -> Vec<(&'l Arc<Live>, Ruling)> {
+        members.sort_by_key(|live| Reverse(tier(&live.key.collection)));
+        let mut kept = Vec::new();
+        loop {
+            let may_be_free = self.delete_in_order(plan, &members, is_through, handovers, why, &mut kept).await;
+            if !may_be_free {
+                return kept;
+            }
+            members = kept.extract_if(.., |(_, ruling)| is_in_use(ruling)).map(|(live, _)| live).collect();
+        }
+    }
+
+    /// Says whether to rule again on those that were in use: that may have been by something that is deleted now.
     async fn delete_in_order<'l>(
         &mut self,
         plan: &Plan,
-        orphans: &[&'l Arc<Live>],
+        members: &[&'l Arc<Live>],
         is_through: bool,
         handovers: &Evidence<Handovers>,
-        released: &mut Vec<&'l Arc<Live>>,
-    ) -> Vec<&'l Arc<Live>> {
-        let (mut answers, mut in_use, mut may_be_free) = (Answers::default(), Vec::new(), false);
-        for group in orphans.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
+        why: Removal,
+        kept: &mut Vec<(&'l Arc<Live>, Ruling)>,
+    ) -> bool {
+        let (mut answers, mut may_be_free) = (Answers::default(), false);
+        for group in members.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
             // The workloads have gone by the first such question, so one round of lists serves the later tiers too.
             if !self.asking(&Ruling::AskForUsers, group, is_through, handovers, &answers).is_empty() {
-                let asked = self.asking(&Ruling::AskForUsers, orphans, is_through, handovers, &answers);
+                let asked = self.asking(&Ruling::AskForUsers, members, is_through, handovers, &answers);
                 answers.users.extend(self.read_users(plan, &asked).await);
             }
             let asked = self.asking(&Ruling::AskForDependents, group, is_through, handovers, &answers);
             self.read_dependents(&asked, &mut answers).await;
-            let mut deleted = Vec::new();
-            for (live, ruling) in self.rule(group, is_through, handovers, &answers) {
-                match ruling {
-                    Ruling::Delete => deleted.push(live),
-                    Ruling::Release => released.push(live),
-                    Ruling::Postpone(why) if why.reason == Reason::InUse => in_use.push((live, why)),
-                    other => self.report_ruling(&live.key, other),
-                }
-            }
+            let mut rulings = self.rule(group, is_through, handovers, &answers);
+            let deleted: Vec<_> =
+                rulings.extract_if(.., |(_, ruling)| *ruling == Ruling::Delete).map(|(live, _)| live).collect();
+            kept.append(&mut rulings);
             let before = self.changes.written.len();
-            self.executor().0.remove(&deleted, Action::Deleted).await;
+            self.executor().0.remove(&deleted, Action::Deleted, why).await;
             let mut gone = self.changes.written.iter().skip(before);
-            may_be_free |= !in_use.is_empty() && gone.any(|written| can_be_a_user(&written.change.object));
+            may_be_free |= kept.iter().any(|(_, ruling)| is_in_use(ruling))
+                && gone.any(|written| can_be_a_user(&written.change.object));
         }
-        if may_be_free {
-            return in_use.into_iter().map(|(live, _)| live).collect();
-        }
-        in_use.into_iter().for_each(|(live, why)| self.report_ruling(&live.key, Ruling::Postpone(why)));
-        Vec::new()
+        may_be_free
     }
 
     /// For a pass that deletes nothing, and still says what would stay.
@@ -280,4 +314,8 @@ fn by_namespace<'l>(objects: &[&'l Live]) -> BTreeMap<Option<&'l str>, Vec<&'l L
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     objects.iter().for_each(|live| groups.entry(live.key.namespace()).or_default().push(*live));
     groups
+}
+
+fn is_in_use(ruling: &Ruling) -> bool {
+    matches!(ruling, Ruling::Postpone(why) if why.reason == Reason::InUse)
 }

@@ -1,8 +1,8 @@
 //! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
 
 use super::pass::Pass;
-use super::{Halt, Role};
-use crate::decide::{self, Event, Gate, Plan, advance};
+use super::{Halt, Role, Syncer, hooks};
+use crate::decide::{self, Event, Gate, Plan, Step, advance};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::problem::{Class, Problem, Reason};
@@ -14,6 +14,7 @@ const READS_BEFORE_GIVING_UP: u32 = 5;
 
 impl Pass<'_> {
     pub async fn carry_out(&mut self, plan: &Plan) -> Result<(), Halt> {
+        self.record_releases(plan).await?;
         self.begin(plan);
         let is_asking_git = self.read_trailers(plan).await;
         if !self.is_dry_run() && self.must_store_intent(plan) {
@@ -28,7 +29,48 @@ impl Pass<'_> {
             self.syncer.timer.at_once();
         }
         self.judge_health(plan, is_through).await;
+        if !self.is_dry_run() {
+            self.apply_failure_hooks(plan).await?;
+            self.delete_spent_hooks(plan).await?;
+            self.review_releases(plan).await;
+        }
         self.decide(|situation, state| decide::finish(state, plan, situation));
+        Ok(())
+    }
+
+    async fn record_releases(&mut self, plan: &Plan) -> Result<(), Halt> {
+        self.decide(|situation, state| decide::check_takeovers(plan, situation, state))?;
+        if !self.is_dry_run() {
+            let Syncer { setup, keeper, releases, .. } = &mut *self.syncer;
+            self.changes.lost_a_race |= releases.record(self.target, setup, &mut keeper.state.releases).await?;
+        }
+        Ok(())
+    }
+
+    async fn review_releases(&mut self, plan: &Plan) {
+        let moved_on = self.decide(|situation, state| decide::review_releases(state, situation));
+        let ended = self.decide(|situation, state| decide::ended_releases(plan, situation, state));
+        let Syncer { keeper, releases, .. } = &mut *self.syncer;
+        releases.outdate(moved_on);
+        self.findings.notes.extend(releases.end(ended, &mut keeper.state.releases).await);
+    }
+
+    /// The state says so first, so that they run at most once for a commit.
+    async fn apply_failure_hooks(&mut self, plan: &Plan) -> Result<(), Halt> {
+        if !self.decide(|situation, state| decide::are_failure_hooks_due(plan, situation, state)) {
+            return Ok(());
+        }
+        let mut steps = Vec::new();
+        for hook in &self.target.desired.on_failure {
+            match hooks::last_run(&self.syncer.cluster, hook).await {
+                Ok(live) => steps.push(self.decide(|situation, _| Step::for_failure_hook(hook, live, situation))),
+                Err(problem) => self.findings.problems.push(problem),
+            }
+        }
+        self.syncer.keeper.state.hooks.failed_commit = Some(self.target.snapshot.id().to_owned());
+        self.syncer.keeper.write().await?;
+        let (mut executor, settled) = self.executor();
+        executor.apply(&Vec::from_iter(&steps), settled).await;
         Ok(())
     }
 
@@ -51,9 +93,10 @@ impl Pass<'_> {
     fn must_store_intent(&self, plan: &Plan) -> bool {
         let keeper = &self.syncer.keeper;
         let Some(stored) = keeper.stored().filter(|stored| keeper.state.has_intent_of(stored)) else { return true };
-        let mut written = plan.steps().map(|step| &step.placed.key).chain(plan.prunable.iter().map(|live| &live.key));
+        let mut are_runs =
+            plan.steps().map(|step| step.placed.is_run()).chain(plan.prunable.iter().map(|live| live.key.is(JOB)));
         stored.status.revision_id() != keeper.state.status.revision_id()
-            && written.any(|key| key.is(JOB) || self.syncer.may_have_company())
+            && are_runs.any(|is_run| is_run || self.syncer.may_have_company())
     }
 
     /// Lifts what a commit's trailer allows. Says whether git has yet to answer for the first time.
@@ -165,7 +208,7 @@ impl Pass<'_> {
     }
 
     async fn roll_back(&mut self, cause: &str) {
-        let super::Syncer { setup, keeper, selector, timer, .. } = &mut *self.syncer;
+        let Syncer { setup, keeper, selector, timer, .. } = &mut *self.syncer;
         let (snapshot, state) = (&self.target.snapshot, &mut keeper.state);
         let why_not = match state.rollout.healthy.clone() {
             None => "no earlier commit of this source was seen healthy".to_owned(),

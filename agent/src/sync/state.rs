@@ -28,11 +28,7 @@ pub(super) struct ForeignCommit {
 
 impl From<StateError> for Halt {
     fn from(error: StateError) -> Self {
-        let reason = match &error {
-            StateError::Access(access) => access.problem(false).reason,
-            _ => Reason::BadState,
-        };
-        Self::Failed(Problem::new(reason, error.to_string()))
+        Self::Failed(error.problem())
     }
 }
 

@@ -5,7 +5,7 @@ mod slot;
 #[cfg(test)]
 mod tests;
 
-use croft_manifests::Object;
+use croft_manifests::{Object, Origin};
 use serde_json::Value;
 pub(crate) use slot::{Slot, slots};
 
@@ -76,7 +76,11 @@ fn targets_in(object: &Object, default_namespace: &str) -> Vec<Target> {
         current: None,
         scan: Err(reason),
     };
-    if object.sensitive() {
+    // A chart's image is edited in its values, whatever else the chart makes of secrets.
+    let is_charts = matches!(object.origin(), Origin::Chart { .. });
+    if object.sensitive()
+        && (!is_charts || object.secret_paths().iter().any(|at| at.is_empty() || at.ends_with("/image")))
+    {
         let cause = "the file is encrypted, and an edit would break it; keep the workload in a plain file";
         return vec![refused("", "", Reason::InvalidImage(cause.to_owned()))];
     }

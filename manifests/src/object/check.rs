@@ -29,7 +29,6 @@ pub(super) fn normalise(node: &mut Node<'_>, source: &Source) -> Result<(), Diag
     }
     check_type(node, source)?;
     node.remove("status");
-    let is_job = node.get("kind").and_then(Node::as_str) == Some("Job");
     let Some(metadata) = node.get_mut("metadata").filter(|metadata| metadata.fields().is_some()) else {
         return Err(invalid(source, None, "the object has no `metadata` map", "add `metadata` with a `name`"));
     };
@@ -48,7 +47,7 @@ pub(super) fn normalise(node: &mut Node<'_>, source: &Source) -> Result<(), Diag
         }
     }
     if metadata.get("name").is_none() {
-        let name = hook_name(metadata).filter(|_| is_job).ok_or_else(|| nameless(metadata, source))?;
+        let name = hook_name(metadata).ok_or_else(|| nameless(metadata, source))?;
         metadata.remove("generateName");
         metadata.insert("name", Node::text(name));
     }
@@ -83,9 +82,10 @@ fn check_type(node: &Node<'_>, source: &Source) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// Argo CD makes a new Job for each run of a hook. Here it is one Job, named after its phase.
+/// Argo CD and Helm make a new object for each run of a hook. Here it is one object, named after its phase.
 fn hook_name(metadata: &Node<'_>) -> Option<String> {
-    let phase = metadata.get("annotations")?.get("argocd.argoproj.io/hook")?.as_str()?;
+    let annotations = metadata.get("annotations")?;
+    let phase = annotations.get("argocd.argoproj.io/hook").or(annotations.get("helm.sh/hook"))?.as_str()?;
     let prefix = metadata.get("generateName")?.as_str()?.trim_end_matches(['-', '.']);
     let phase: String = phase.chars().filter(char::is_ascii_alphanumeric).take(JOB_NAME_BYTES / 2).collect();
     let prefix: String = prefix.chars().take(JOB_NAME_BYTES - 1 - phase.len()).collect();

@@ -2,11 +2,13 @@
 
 mod check;
 mod mask;
+mod role;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use mask::masked;
+pub use role::{HookPhase, HookStep, Role};
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, Source};
@@ -57,6 +59,10 @@ pub(crate) struct Provenance {
     pub volatile_paths: Box<[String]>,
     /// JSON pointers of what was decrypted. Absent if nothing was.
     pub secret_paths: Option<Box<[String]>>,
+    pub role: Role,
+    pub step: Option<HookStep>,
+    pub has_lost_values: bool,
+    pub generated_paths: Box<[String]>,
 }
 
 impl Object {
@@ -80,7 +86,16 @@ impl Object {
                 .iter()
                 .filter_map(|(key, node)| Some((key.as_ref().into(), text(Some(node))?)))
                 .collect(),
-            provenance: Provenance { source, origin: Origin::File, volatile_paths: Box::default(), secret_paths: None },
+            provenance: Provenance {
+                source,
+                origin: Origin::File,
+                volatile_paths: Box::default(),
+                secret_paths: None,
+                role: Role::Ordinary,
+                step: None,
+                has_lost_values: false,
+                generated_paths: Box::default(),
+            },
         })))
     }
 
@@ -160,12 +175,32 @@ impl Object {
         &self.0.provenance.volatile_paths
     }
 
-    /// Whether it holds something that SOPS decrypted.
+    /// Whether the values at [`Self::volatile_paths`] are not those that were deployed, so that it must not be created.
+    pub fn has_lost_values(&self) -> bool {
+        self.0.provenance.has_lost_values
+    }
+
+    /// JSON pointers of a Secret's values that its chart has generated or read back. Git does not set those.
+    pub fn generated_paths(&self) -> &[String] {
+        &self.0.provenance.generated_paths
+    }
+
+    /// What it is to its chart's release.
+    pub fn role(&self) -> &Role {
+        &self.0.provenance.role
+    }
+
+    /// When it is applied, if that is with its release's hooks.
+    pub fn hook_step(&self) -> Option<HookStep> {
+        self.0.provenance.step
+    }
+
+    /// Whether it holds something that SOPS decrypted, or that a chart generated or read from a Secret.
     pub fn sensitive(&self) -> bool {
         self.0.provenance.secret_paths.is_some()
     }
 
-    /// JSON pointers of the values that SOPS decrypted.
+    /// JSON pointers of those values.
     pub fn secret_paths(&self) -> &[String] {
         self.0.provenance.secret_paths.as_deref().unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use crate::object::Object;
 
 /// The counterpart of each of `objects` in `others`, which are a second render of the same input.
 /// Names are no guide, since one may hold a hash or a random part.
-pub(super) fn counterparts<'a>(objects: &[Object], others: &'a [Object]) -> Vec<Option<&'a Object>> {
+pub(crate) fn counterparts<'a>(objects: &[Object], others: &'a [Object]) -> Vec<Option<&'a Object>> {
     let same_shape = objects.len() == others.len() && objects.iter().zip(others).all(|(a, b)| a.kind() == b.kind());
     if same_shape {
         return others.iter().map(Some).collect();
@@ -16,7 +16,7 @@ pub(super) fn counterparts<'a>(objects: &[Object], others: &'a [Object]) -> Vec<
 }
 
 /// JSON pointers to the values of `value` that are not the same in `other`, apart from the object's identity.
-pub(super) fn differences(value: &Value, other: Option<&Value>) -> Vec<String> {
+pub(crate) fn differences(value: &Value, other: Option<&Value>) -> Vec<String> {
     let mut found = Vec::new();
     collect(value, other, &mut String::new(), &mut found);
     found.retain(|path| !["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"].contains(&path.as_str()));

@@ -3,10 +3,10 @@
 //! Each renderer first reads from the tree what it will need ([`copy::Inputs`]), which decides whether an
 //! earlier result still holds. Only then is a private copy made and a [`program`] run in it.
 
-mod compare;
+pub(crate) mod compare;
 mod copy;
 mod flux;
-mod helm;
+pub(crate) mod helm;
 mod kustomize;
 mod output;
 mod process;
@@ -24,7 +24,7 @@ pub(crate) use kustomize::Kustomization;
 pub use kustomize::kustomization_files;
 pub use process::cancel_renders;
 use sha2::{Digest, Sha256};
-pub(crate) use sops::{is_for_operator, load_encrypted};
+pub(crate) use sops::{STAND_IN, is_for_operator, load_encrypted};
 
 use crate::diagnostic::Diagnostic;
 use crate::loader::Contents;
@@ -63,6 +63,10 @@ pub(crate) enum Job {
 }
 
 impl Job {
+    pub fn chart(&self) -> Option<&Chart> {
+        if let Job::Helm(chart) = self { Some(chart) } else { None }
+    }
+
     pub fn origin(&self) -> Origin {
         match self {
             Job::Kustomize(kustomization) => Origin::Kustomization { folder: kustomization.folder().into() },
@@ -86,7 +90,7 @@ impl Job {
     pub fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let mut loaded = match self {
             Job::Kustomize(kustomization) => kustomization.build(context),
-            Job::Helm(chart) => chart.render(context),
+            Job::Helm(chart) => chart.render_standalone(context),
             Job::Flux(generation) => generation.run(context),
         }?;
         let origin = self.origin();

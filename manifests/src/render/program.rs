@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,6 +15,8 @@ use crate::diagnostic::{Diagnostic, Source};
 
 /// The end of a program's message that is shown.
 const MESSAGE_CHARACTERS: usize = 2000;
+/// The signal that the kernel sends at a memory limit.
+const KILL: i32 = 9;
 /// No such port exists, so a Go program fails before it looks up or contacts anything.
 const NO_NETWORK: &str = "http://offline.invalid:99999";
 
@@ -66,6 +69,10 @@ impl<'a> Program<'a> {
         let (cause, remedy) = match process::run(&mut self.command, own_timeout.unwrap_or_else(|| context.time_left()))
         {
             Ok(finished) if finished.status.success() => return Ok(finished.stdout),
+            Ok(finished) if finished.status.signal() == Some(KILL) => (
+                "was killed, most likely because the pod ran out of memory".to_owned(),
+                "raise `resources.limits.memory` in the values of croft's chart",
+            ),
             Ok(finished) => match tidy(&finished.stderr, scratch) {
                 message if message.is_empty() => (format!("failed ({})", finished.status), self.remedy),
                 message => (format!("failed ({}): {message}", finished.status), self.remedy),

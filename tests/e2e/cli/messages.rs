@@ -142,8 +142,8 @@ fn agent_that_waits_for_a_hook_and_one_that_stands_by_use_no_jargon() {
 #[test]
 fn hook_that_is_not_applied_is_named_in_good_english() {
     let t = Tenant::new();
-    let sync = t.deploy(&[job("cleanup", "cleanup:1").annotated(HOOK, "SyncFail"), canary()]);
-    assert!(!sync.reported("Job/cleanup", &["Argo CD", "SyncFail"]).to_string().contains("a Argo"));
+    let sync = t.deploy(&[job("cleanup", "cleanup:1").annotated(HOOK, "PostDelete"), canary()]);
+    assert!(!sync.reported("Job/cleanup", &["Argo CD", "PostDelete"]).to_string().contains("a Argo"));
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn argo_cds_hooks_and_waves_run_in_order() {
 #[test]
 fn any_other_hook_is_skipped_with_a_note() {
     let t = Tenant::new();
-    let cleanup = job("cleanup", "hook:1").annotated("argocd.argoproj.io/hook", "SyncFail");
+    let cleanup = job("cleanup", "hook:1").annotated("argocd.argoproj.io/hook", "PostDelete");
     let smoke = pod("smoke").annotated("helm.sh/hook", "test");
     let outcome = t.deploy(&[cleanup, smoke, config_map("a", "1")]);
     for object in ["Job/cleanup", "Pod/smoke"] {

@@ -12,7 +12,6 @@ use crate::api::{ApiError, Request, Status};
 use crate::decide::{Cause, Step};
 use crate::model::change::Action;
 use crate::model::fields::{Path, SharedField, pointer};
-use crate::model::key::JOB;
 use crate::model::live::{Live, Partial};
 use crate::model::text::some_of;
 use crate::observe::health::has_health;
@@ -56,18 +55,18 @@ impl Applier<'_> {
 
     async fn update(&self, live: &Live) -> Result<Applied, WriteError> {
         let (step, placed) = (self.step, &self.step.placed);
-        let reruns = placed.key.is(JOB) && step.cause == Cause::Commit;
+        let reruns = step.runs_again();
         let prepared = body::prepare(step, &self.sender.cluster.instance, &live.facts.managers, None);
         let sharing = Sharing::of(step, &self.sender.cluster.instance);
         let needs_live = reruns
             || sharing.as_ref().is_some_and(Sharing::needs_live)
             || self.detail == Detail::Preview
-            || placed.left_alone().chain(placed.volatile()).next().is_some()
+            || step.takes_live_values()
             || prepared.ownership.edits().is_some()
             || (step.cause == Cause::Adopt && live.facts.owner.is_some());
         let result = if needs_live {
             let current = self.sender.read(&placed.resource, live).await?;
-            if reruns && replace::has_finished(&current.parse()?) && step.replacement.check(true).is_ok() {
+            if reruns && replace::makes_way(&current.parse()?, step.replacement, self.sender.dry_run)? {
                 return self.replace(current).await;
             }
             self.update_with_ownership(current, &[]).await
@@ -110,7 +109,7 @@ impl Applier<'_> {
         }
         body["metadata"]["uid"] = json!(metadata.uid);
         let is_shared = SharedField::of(placed.key.collection.group_kind()).is_some();
-        if is_shared || placed.left_alone().chain(placed.volatile()).next().is_some() {
+        if is_shared || self.step.takes_live_values() {
             // The body has live values, which must not be old ones by now.
             body["metadata"]["resourceVersion"] = json!(version);
         }

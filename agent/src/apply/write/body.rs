@@ -1,5 +1,7 @@
 //! What an apply sends: its body, and the edits to `managedFields` that must come before it.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::sharing::{Merge, Sharing};
@@ -38,13 +40,26 @@ fn share(step: &Step, instance: &Instance, body: &mut Value, live: Option<&Value
     Sharing::of(step, instance).map(|sharing| sharing.merge(body, live)).unwrap_or_default()
 }
 
+/// Going back must not undo the change of a password. That shows in a generated key with nothing left of its older text.
+fn changed_by_hand(step: &Step, older: &Value, live: Option<&Value>) -> Vec<String> {
+    const COMMON_BYTES: usize = 6;
+    let is_changed = |at: &&String| {
+        let text = |secret: &Value| STANDARD.decode(secret.pointer(at)?.as_str()?).ok();
+        text(older).zip(live.and_then(text)).is_some_and(|(old, new)| {
+            !old.windows(COMMON_BYTES).any(|part| new.windows(COMMON_BYTES).any(|other| other == part))
+        })
+    };
+    step.placed.object.generated_paths().iter().filter(|_| step.goes_back).filter(is_changed).cloned().collect()
+}
+
 fn without_ignored(step: &Step, instance: &Instance, live: Option<&Value>) -> Value {
     let placed = &step.placed;
     let mut body = placed.manifest();
     let mut unset = Vec::from_iter(step.autoscaled.then(|| "/spec/replicas".to_owned()));
     let mut differing = Vec::new();
+    let kept: Vec<_> = step.volatile().chain(changed_by_hand(step, &body, live)).collect();
     // Omitting a part of an atomic value would remove it. Sending the live value is right for every kind of field.
-    for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(placed.volatile().map(|at| (at, true))) {
+    for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(kept.into_iter().map(|at| (at, true))) {
         let Some(live) = live else { break };
         match pointer::counterpart(&body, live, &at) {
             Some(kept) => {
@@ -68,6 +83,7 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
     let (placed, mut body) = (&step.placed, without_ignored(step, instance, live));
     let merge = share(step, instance, &mut body, live);
     let mut ownership = Ownership::new(entries, &instance.manager, placed.object.api_version());
+    let mut dropped = if step.drops_helms_fields { fields::leaving(&body, &ownership.helms()) } else { Vec::new() };
     if step.cause == Cause::Adopt {
         ownership.adopt();
     }
@@ -77,7 +93,9 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
     let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
     kept.iter().for_each(|path| ownership.keep(path));
     going.retain(|path| ownership.let_go(path));
-    for path in decide::added_by_hand(placed, &body, &ownership).into_iter().chain(merge.going) {
+    // Helm 3 owns each map that it has put a key in, and others' keys may be there too.
+    dropped.retain(|path| !stays(path) && !matches!(path.last_field(), Some("annotations" | "labels")));
+    for path in decide::added_by_hand(placed, &body, &ownership).into_iter().chain(merge.going).chain(dropped) {
         ownership.claim(&path);
         going.push(path);
     }

@@ -20,6 +20,8 @@ pub enum WriteError {
     TakesData(String),
     /// The old object must go first, and has not yet.
     Replacing,
+    /// The hook's last run is not cut short.
+    AtWork,
     /// Something between croft and the store removes its marks.
     MarksDropped,
     /// Too many writes of its kind have just met an outage.
@@ -89,6 +91,10 @@ impl WriteError {
             Self::Replacing => {
                 Problem::new(Reason::Terminating, "is being replaced, and the old object is not gone yet")
             }
+            Self::AtWork => Problem::new(
+                Reason::Waiting,
+                "the hook is still running for the release's last change. It runs again once that has ended, or after health.timeout",
+            ),
             Self::MarksDropped => Problem::new(
                 Reason::Invalid,
                 "a mutating webhook or policy removes croft's label or annotations. Exempt them there",

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::remove::{self, Removed};
 use super::send::Sender;
 use super::{WriteError, storage_fields};
 use crate::api::{ApiError, Cause, Request, Status};
-use crate::decide::{Cascade, immutable_fields};
+use crate::decide::{Cascade, Replacement, immutable_fields};
 use crate::desired::Placed;
 use crate::model::live::Live;
 use crate::observe::Belongings;
@@ -21,6 +22,20 @@ pub(super) fn has_finished(job: &Value) -> bool {
         matches!(condition["type"].as_str(), Some("Complete" | "Failed")) && condition["status"] == "True"
     };
     job["status"]["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(ends))
+        || matches!(job["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
+}
+
+/// Whether a Job or Pod is replaced by its next run, and not changed in place.
+pub(super) fn makes_way(run: &Value, replacement: Replacement, is_dry_run: bool) -> Result<bool, WriteError> {
+    let Replacement::UnlessAtWork(patience) = replacement else {
+        return Ok(has_finished(run) && replacement.check(true).is_ok());
+    };
+    let is_running =
+        run["status"]["ready"].as_i64().is_some_and(|pods| pods > 0) || run["status"]["phase"] == "Running";
+    let created = run["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    let has_time_left =
+        created.and_then(|created| created.checked_add(patience).ok()).is_some_and(|end| Timestamp::now() < end);
+    if is_running && has_time_left && !has_finished(run) && !is_dry_run { Err(WriteError::AtWork) } else { Ok(true) }
 }
 
 /// Whether `body` could be created, were `live` not there.

@@ -12,7 +12,7 @@ use crate::api::AccessError;
 use crate::decide::Step;
 use crate::desired::Placed;
 use crate::model::fields::{Manager, Ownership, Path, pointer};
-use crate::model::key::{CLAIM, JOB, Key, STATEFUL_SET};
+use crate::model::key::{CLAIM, Key, STATEFUL_SET};
 use crate::model::live::{Live, Meta};
 use crate::model::marks::{Instance, LEFT_ALONE};
 use crate::observe::{autoscaled, highest_ordinal};
@@ -72,7 +72,7 @@ impl Successor {
     pub fn of(step: &Step, instance: &Instance, old: &Value) -> Self {
         let placed = &step.placed;
         // Each run of a Job starts from git, and a claim must not inherit a volume that goes with the old one.
-        if placed.key.is(JOB) || placed.key.is(CLAIM) {
+        if placed.is_run() || placed.key.is(CLAIM) {
             return Self { body: body::for_creation(step, instance), loan: None };
         }
         let mut new = Self { body: body::build(step, instance, Some(old)), loan: None };

@@ -1,10 +1,14 @@
 //! The difference that one write makes, without defaults, bookkeeping or secret values.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use croft_syntax::yaml;
 use serde_json::{Map, Value};
 use similar::TextDiff;
+
+use crate::model::fields::{SecretFields, pointer};
 
 /// What lists of objects are keyed by in the built-in kinds, in the order to try.
 const LIST_KEYS: [&str; 6] = ["mountPath", "devicePath", "name", "containerPort", "port", "ip"];
@@ -19,8 +23,8 @@ pub struct Write<'a> {
     /// The result of a dry run, or else the manifest.
     pub after: Value,
     pub manifest: &'a Value,
-    /// Whether any field may be a secret, as after SOPS.
-    pub sensitive: bool,
+    /// What derives from a secret, in either version.
+    pub secret: SecretFields,
     /// The annotations that are croft's own marks.
     pub marks: &'a [&'a str],
 }
@@ -33,13 +37,12 @@ impl Write<'_> {
         let manifest = tidy(self.manifest.clone());
         let (mut before, mut after) = (self.before.map(tidy).unwrap_or_default(), tidy(self.after));
         narrow(&mut before, &mut after, &manifest);
-        if self.sensitive || is_secret {
-            let hidden: &[&str] = if self.sensitive { &[""] } else { &["/data", "/metadata/annotations"] };
-            for pointer in hidden {
-                let mut absent = [Value::Null, Value::Null];
-                let [no_before, no_after] = &mut absent;
-                mask(before.pointer_mut(pointer).unwrap_or(no_before), after.pointer_mut(pointer).unwrap_or(no_after));
-            }
+        let mut secret = self.secret;
+        if is_secret {
+            secret.extend(SecretFields::parse("/data\n/metadata/annotations"));
+        }
+        if !secret.is_empty() {
+            mask_fields(&mut before, &mut after, &manifest, &secret, "");
         }
         let text = |object: &Value| if object.is_null() { String::new() } else { yaml::to_string(object) };
         let (before, after) = (text(&before), text(&after));
@@ -112,6 +115,51 @@ fn partner(list: &[Value], item: &Value, position: usize) -> Option<usize> {
     if in_place { Some(position) } else { key.and_then(|_| list.iter().position(same)) }
 }
 
+/// Masks what `secret` names at or below `at`. What the server has added to the manifest may be a copy of it.
+fn mask_fields(before: &mut Value, after: &mut Value, manifest: &Value, secret: &SecretFields, at: &str) {
+    if secret.contains(at) || (manifest.is_null() && !after.is_null()) {
+        return mask(before, after);
+    }
+    let (mut old, mut new) = (parts(before), parts(after));
+    let steps: BTreeSet<_> = old.keys().chain(new.keys()).cloned().collect();
+    for step in steps {
+        let wanted = match manifest {
+            Value::Array(items) => {
+                items.iter().enumerate().find(|(index, item)| step_to(item, *index) == step).map(|(_, item)| item)
+            }
+            _ => manifest.get(&step),
+        };
+        let (mut old, mut new) =
+            (old.remove(&step).unwrap_or_default().into_iter(), new.remove(&step).unwrap_or_default().into_iter());
+        // Two items may have one name.
+        for _ in 0..old.len().max(new.len()) {
+            let [no_old, no_new] = &mut [Value::Null, Value::Null];
+            let (old, new) = (old.next().unwrap_or(no_old), new.next().unwrap_or(no_new));
+            mask_fields(old, new, wanted.unwrap_or(&Value::Null), secret, &pointer::join(at, &step));
+        }
+    }
+}
+
+/// The fields of a map by key, or the items of a list by name.
+fn parts(value: &mut Value) -> BTreeMap<String, Vec<&mut Value>> {
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    match value {
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, field)| parts.entry(key.clone()).or_default().push(field))
+        }
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, item)| parts.entry(step_to(item, index)).or_default().push(item)),
+        _ => {}
+    }
+    parts
+}
+
+fn step_to(item: &Value, index: usize) -> String {
+    item["name"].as_str().map_or_else(|| index.to_string(), str::to_owned)
+}
+
 /// Replaces each value, so that only the keys show, and which of them change.
 fn mask(before: &mut Value, after: &mut Value) {
     match (&mut *before, &mut *after) {
@@ -150,7 +198,8 @@ mod tests {
 
     /// The lines that start with `+` or `-`.
     fn changed(before: Option<Value>, after: Value, manifest: &Value, sensitive: bool) -> Vec<String> {
-        let hunks = Write { before, after, manifest, sensitive, marks: &["mark"] }.hunks();
+        let secret = if sensitive { SecretFields::all() } else { SecretFields::default() };
+        let hunks = Write { before, after, manifest, secret, marks: &["mark"] }.hunks();
         assert!(!hunks.contains("hunter") && !hunks.contains("aHVudGVy") && !hunks.contains("Default"), "{hunks}");
         hunks.lines().filter(|line| line.starts_with(['+', '-'])).map(|line| line.replace(' ', "")).collect()
     }
@@ -186,6 +235,21 @@ mod tests {
             [r#"-changed:"(hidden,old)""#, r#"-gone:"(hidden)""#, r#"+changed:"(hidden,new)""#, r#"+new:"(hidden)""#]
         );
         assert_eq!(changed(None, manifest.clone(), &manifest, false).len(), 8);
+    }
+
+    #[test]
+    fn only_the_secret_fields_are_hidden_wherever_their_item_is_and_so_is_a_copy_that_the_server_makes() {
+        let app =
+            |image, password| json!({ "name": "app", "image": image, "env": [{ "name": "P", "value": password }] });
+        let sidecar = |copy| json!({ "name": "injected", "copy": copy });
+        let manifest = json!({ "c": [app("b", "hunter2")] });
+        let (before, after) = (
+            json!({ "c": [sidecar("hunter1"), app("a", "hunter1")] }),
+            json!({ "c": [app("b", "hunter2"), sidecar("hunter2")] }),
+        );
+        let secret = SecretFields::of(&manifest, &["/c/0/env/0/value".into()]);
+        let hunks = Write { before: Some(before), after, manifest: &manifest, secret, marks: &[] }.hunks();
+        assert!(!hunks.contains("hunter") && hunks.contains("image: a") && hunks.contains("image: b"), "{hunks}");
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod foreign_marks;
 mod gaps;
 mod hold_bounds;
 mod holds;
+mod hooks;
 mod jobs;
 mod plan;
 mod random;

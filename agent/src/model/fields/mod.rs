@@ -5,6 +5,7 @@ mod element;
 mod foreign;
 mod ownership;
 pub mod pointer;
+mod secret;
 mod set;
 mod shared;
 
@@ -12,5 +13,6 @@ pub use compare::{leaving, missing};
 pub use element::Path;
 pub use foreign::{Foreign, Merged};
 pub use ownership::{Manager, Operation, Ownership};
+pub use secret::SecretFields;
 pub use set::FieldSet;
 pub use shared::{Entry, SharedField, Shares};

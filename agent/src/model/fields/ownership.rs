@@ -139,6 +139,14 @@ impl Ownership {
         added
     }
 
+    /// All that Helm has set.
+    pub fn helms(&self) -> FieldSet {
+        let mut all = FieldSet::default();
+        let is_helms = |(manager, _): &&(Manager, _)| manager.name == "helm" && manager.subresource.is_none();
+        self.others.iter().filter(is_helms).for_each(|(_, fields)| all.extend(fields));
+        all
+    }
+
     /// Hands what earlier deployers set to the keeper: it stays, and what they do later counts as a hand edit.
     pub fn adopt(&mut self) {
         let mut earlier: Vec<_> = self.others.extract_if(.., |(manager, _)| manager.is_deployer()).collect();

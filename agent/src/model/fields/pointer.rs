@@ -3,23 +3,6 @@
 pub use croft_syntax::pointer::*;
 use serde_json::Value;
 
-/// What `live` has where `pointer` leads in `manifest`. Named list items are found by name, as others may be injected.
-pub fn counterpart<'a>(mut manifest: &Value, mut live: &'a Value, pointer: &str) -> Option<&'a Value> {
-    for step in steps(pointer) {
-        if let Value::Array(items) = manifest {
-            let index: usize = step.parse().ok()?;
-            manifest = items.get(index)?;
-            live = match manifest.get("name") {
-                Some(name) => live.as_array()?.iter().find(|item| item.get("name") == Some(name))?,
-                None => live.get(index)?,
-            };
-        } else {
-            (manifest, live) = (manifest.get(&step)?, live.get(&step)?);
-        }
-    }
-    Some(live)
-}
-
 /// Whether `live` has every value of `manifest`, with list items in the same order.
 pub fn contains(live: &Value, manifest: &Value) -> bool {
     match (live, manifest) {

@@ -25,6 +25,8 @@ const CROFT: &str = "first annotate it in that croft's repository with `croft.sy
     or that croft deletes it when it is removed there";
 const APPLY_SET: &str = "only afterwards remove it from that set's files, or their next apply deletes it";
 
+const HELM_MARKS: [&str; 2] = ["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
+
 const TOOLS: [Tool; 5] = [
     Tool {
         name: "the Flux v2 Kustomization",
@@ -38,11 +40,7 @@ const TOOLS: [Tool; 5] = [
     },
     Tool { name: "the Argo CD application", marks: &["argocd.argoproj.io/tracking-id"], precaution: ARGO },
     Tool { name: "the Argo CD application", marks: &["argocd.argoproj.io/instance"], precaution: ARGO },
-    Tool {
-        name: "the Helm release",
-        marks: &["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"],
-        precaution: HELM,
-    },
+    Tool { name: "the Helm release", marks: &HELM_MARKS, precaution: HELM },
 ];
 
 /// Another tool's claim on an object.
@@ -54,6 +52,8 @@ pub struct Owner {
     pub precaution: &'static str,
     /// Whether it has put its own ApplySet label in the place of ours.
     pub has_the_label: bool,
+    /// The name and the namespace of the Helm release, if that is the owner.
+    pub helm_release: Option<(String, String)>,
 }
 
 impl Owner {
@@ -67,7 +67,7 @@ impl Owner {
                 }
                 None => (format!("the ApplySet {set}"), APPLY_SET),
             };
-            return Some(Self { name, precaution, has_the_label: true });
+            return Some(Self { name, precaution, has_the_label: true, helm_release: None });
         }
         let by_mark = TOOLS.iter().find_map(|tool| {
             let mark = tool.marks.first()?;
@@ -82,7 +82,14 @@ impl Owner {
             let is_argo = meta.managed_fields.iter().any(|entry| entry.name.starts_with("argocd-"));
             is_argo.then(|| (format!("the Argo CD application {application}"), ARGO))
         };
-        by_mark.or_else(by_manager).map(|(name, precaution)| Self { name, precaution, has_the_label: false })
+        let (name, precaution) = by_mark.or_else(by_manager)?;
+        let [release, namespace] = HELM_MARKS.map(|mark| meta.annotation(mark).map(str::to_owned));
+        Some(Self {
+            name,
+            precaution,
+            has_the_label: false,
+            helm_release: release.zip(namespace).filter(|_| precaution == HELM),
+        })
     }
 
     /// A merge patch for `labels` or `annotations` that removes every tool's claim.

@@ -23,6 +23,8 @@ pub enum Reason {
     OwnedByOther,
     MissingRights,
     NamespaceNotEmpty,
+    ValueLost,
+    Unrecorded,
     // An object that the server turned down.
     Invalid,
     Immutable,
@@ -102,7 +104,7 @@ impl Class {
             Skipped | Warning | OutOfScope | UnknownKind | BadAnnotation | Reserved | OwnedByOther | MissingRights
             | NamespaceNotEmpty | Invalid | Immutable | Forbidden | Drifted | Fight | Autoscaled | Kept
             | LeftBehind | Stopped | DryRun | Unhealthy | ResultUnknown | RollbackFailed | BadState | OtherLeader
-            | ServerWarning | Other => Self::Failure,
+            | ServerWarning | ValueLost | Unrecorded | Other => Self::Failure,
         }
     }
 

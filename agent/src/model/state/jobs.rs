@@ -1,4 +1,4 @@
-//! The Jobs with a TTL that have run. The cluster forgets them, so the state remembers.
+//! The hooks and the Jobs with a TTL that have run. The cluster forgets them, so the state remembers.
 
 use serde::{Deserialize, Serialize};
 

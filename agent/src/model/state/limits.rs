@@ -24,6 +24,9 @@ pub const ABANDONED_COMMITS: usize = 100;
 /// The changed objects whose health a commit answers for.
 pub const UNPROVEN: usize = 3000;
 
+/// The charts of one instance.
+pub const RELEASES: usize = 100;
+
 pub const HOLDS: usize = 10;
 /// What one hold names. It covers the others by token.
 pub const HOLD_NAMES: usize = 100;
@@ -147,6 +150,18 @@ mod tests {
         state.rollout.rejected =
             vec![RejectedRender { commit: id, cause: text(CAUSE_CHARS), ..Default::default() }; REJECTED_RENDERS];
         state.rollout.abandoned = vec!["a".repeat(40); ABANDONED_COMMITS];
+        let (newest, stage) = (u32::MAX, ReleaseStage::Deployed);
+        let inputs = serde_json::from_value(u32::MAX.into()).unwrap();
+        let release = ReleaseEntry {
+            newest,
+            in_force: newest,
+            healthy: Some(newest),
+            inputs,
+            stage,
+            is_installed: false,
+            from_helm: true,
+        };
+        state.releases.charts = tokens(0, RELEASES).iter().map(|token| (*token, release)).collect();
         let mut room = Room::of(&state);
         for token in tokens(0, TokenMap::MOST).iter() {
             state.baselines.set(*token, Some(*token));

@@ -6,6 +6,7 @@ mod gaps;
 mod holds;
 mod jobs;
 pub mod limits;
+mod releases;
 mod rollout;
 mod source_id;
 mod status;
@@ -18,6 +19,7 @@ pub use document::{Content, Document, STATE_LABEL};
 pub use gaps::GapLedger;
 pub use holds::{Backlog, Distrust, Hold, HoldReason, Ledger};
 pub use jobs::{JobLedger, JobResult};
+pub use releases::{HookLedger, ReleaseEntry, ReleaseLedger, ReleaseStage};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
 pub use source_id::{RenderId, SourceId};
@@ -47,6 +49,8 @@ pub struct State {
     pub rollout: RolloutRecord,
     #[serde(flatten)]
     pub jobs: JobLedger,
+    pub hooks: HookLedger,
+    pub releases: ReleaseLedger,
     /// The manifest that each object under `tolerate` last got.
     pub baselines: TokenMap,
     /// For an object whose apply left croft without some fields: which, so that they do not count as drift.

@@ -20,6 +20,7 @@ pub use reading::{JobRun, Reading};
 pub use tracker::Tracker;
 
 use crate::model::key::Collection;
+use crate::model::marks::{ARGO_HOOK, HELM_HOOK};
 use fields::Fields;
 
 /// The verdict on one live object.
@@ -71,6 +72,10 @@ pub fn assess(object: &Value) -> Health {
 /// A verdict's text with the cause in front, where it survives being cut to the length of a commit status.
 fn with_cause(verdict: &str, cause: Option<&str>) -> String {
     cause.map_or_else(|| verdict.to_owned(), |cause| format!("{cause}; {verdict}"))
+}
+
+fn is_a_hook(object: &Value) -> bool {
+    [HELM_HOOK, ARGO_HOOK].iter().any(|name| object["metadata"]["annotations"][name].is_string())
 }
 
 fn unobserved() -> Health {

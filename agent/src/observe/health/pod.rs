@@ -21,7 +21,10 @@ pub(super) fn health(object: &Value) -> Health {
     match text(&pod.phase) {
         "Succeeded" => Health::Healthy,
         "Failed" => Health::Failed(cause_or("the pod failed")),
-        "Running" if condition_if(&pod, "Ready", "True").is_some() => Health::Healthy,
+        "Running" if condition_if(&pod, "Ready", "True").is_some() => match super::is_a_hook(object) {
+            true => Health::Progressing("the hook is still running".into()),
+            false => Health::Healthy,
+        },
         _ if is_crash_looping(&pod) => Health::Failed(cause_or("a container keeps crashing")),
         "Running" => Health::Progressing(cause_or("the pod is not ready")),
         _ => Health::Progressing(cause_or("the pod has not started")),

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::{Health, assess};
+use super::{Health, assess, is_a_hook};
 use crate::api::Resource;
-use crate::model::key::{Collection, JOB, Key};
+use crate::model::key::{Collection, JOB, Key, POD};
 use crate::model::marks::{DIGEST, Digest};
 use crate::model::state::{JobResult, Token};
 
@@ -15,14 +15,14 @@ pub struct Reading {
     pub health: Health,
     /// Whether this is its last state, before it was deleted or lost croft's label.
     pub is_gone: bool,
-    /// Of a Job with a TTL: the manifest that it runs with, and how far it is.
+    /// Of a hook run, or a Job with a TTL: the manifest that it runs with, and how far it is.
     pub(super) job: Option<(Token, JobResult)>,
     pub(super) uid: String,
     pub(super) version: String,
     pub(super) generation: i64,
 }
 
-/// The last that was seen of a Job with a TTL. It outlasts the Job.
+/// The last that was seen of a hook run or a Job with a TTL. It outlasts the object.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobRun {
     pub manifest: Token,
@@ -36,15 +36,19 @@ impl Reading {
     /// `object` must carry its `apiVersion` and `kind`.
     pub fn of(collection: &Collection, object: &mut Value) -> Self {
         let key = collection.key(object.name());
-        if key.is(JOB) {
+        let is_hook_run = (key.is(JOB) || key.is(POD)) && is_a_hook(object);
+        if key.is(JOB) || is_hook_run {
             // How a Job ended still counts while its TTL removes it.
             object.pointer_mut("/metadata/deletionTimestamp").map(Value::take);
         }
         let health = assess(object);
-        let has_ttl = key.is(JOB) && object.number("/spec/ttlSecondsAfterFinished").is_some();
-        let digest = object["metadata"]["annotations"][DIGEST].as_str().and_then(Digest::parse).filter(|_| has_ttl);
+        let is_remembered = is_hook_run || (key.is(JOB) && object.number("/spec/ttlSecondsAfterFinished").is_some());
+        let digest =
+            object["metadata"]["annotations"][DIGEST].as_str().and_then(Digest::parse).filter(|_| is_remembered);
         let result = match health {
-            Health::Failed(_) => JobResult::Failed,
+            Health::Healthy if key.is(POD) => JobResult::Succeeded,
+            // A container that keeps crashing is started again.
+            Health::Failed(_) if key.is(JOB) || object.text("/status/phase") == "Failed" => JobResult::Failed,
             _ if object.condition_if("Complete", "True").is_some() => JobResult::Succeeded,
             _ => JobResult::Unfinished,
         };

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{CHART, Chart};
+use super::workspace::unreadable_archive;
+use super::{CHART, Chart, PACKED_CHART, packed};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::render::copy::{Inputs, Role};
-use crate::tree::{Entry, Lookup, Repo, below, join};
+use crate::tree::{Entry, Lookup, Repo, below, join, parent};
 use crate::{limits, walk, yaml};
 
 pub(super) const VERSION_CHECKS: &str = "templates/dependency-versions.croft";
@@ -20,18 +21,32 @@ pub(super) fn gather(repo: &Repo<'_>, folder: &Entry, values_files: &[String]) -
         open: Vec::new(),
         version_checks: String::new(),
     };
-    let name = gatherer.chart_name(folder)?;
-    gatherer.chart(folder, CHART, &name)?;
+    let is_packed = !folder.is_folder();
+    let (name, base) = if is_packed {
+        gatherer.inputs.add_as(PACKED_CHART.to_owned(), folder, Role::Verbatim);
+        (packed_name(repo, folder)?, parent(&folder.path))
+    } else {
+        let name = gatherer.chart_name(folder)?;
+        gatherer.chart(folder, CHART, &name)?;
+        (name, folder.path.as_str())
+    };
     let Gatherer { mut inputs, folders, version_checks, .. } = gatherer;
 
-    let mut copied = Vec::new();
+    let (mut copied, mut warnings) = (Vec::new(), Vec::new());
     for (index, path) in values_files.iter().enumerate() {
-        let (source, what) = (Source::file(&join(&folder.path, path)), "this file of `render.helm.valuesFiles`");
-        let file = match repo.find(&folder.path, path, &source, what)? {
-            Some(file) => Some(file),
-            None => repo.resolve("", path).ok(),
-        };
-        let file = file.filter(|file| !file.is_folder()).ok_or_else(|| Lookup::Missing.at(source, what))?;
+        let (source, what) = (Source::file(&join(base, path)), "this file of `render.helm.valuesFiles`");
+        let from_root = repo.resolve("", path).ok().filter(|file| !file.is_folder());
+        let file = repo.find(base, path, &source, what)?.or(from_root.clone());
+        let file = file.filter(|file| !file.is_folder()).ok_or_else(|| Lookup::Missing.at(source.clone(), what))?;
+        if let Some(other) = from_root.filter(|other| other.path != file.path) {
+            let message = format!(
+                "`render.helm.valuesFiles` has {path}, which is both {} and {}; the first is used",
+                file.path, other.path
+            );
+            let to_root = "../".repeat(base.split('/').count());
+            let remedy = format!("write {to_root}{} for the one at the root, or rename one of them", other.path);
+            warnings.push(Diagnostic::render(source, message, remedy));
+        }
         // Helm would split the file's own name at commas, or take it for a URL.
         let name: String = file.name().chars().filter(|c| c.is_ascii_alphanumeric() || ".-_".contains(*c)).collect();
         copied.push(format!("{index}-{name}"));
@@ -40,11 +55,25 @@ pub(super) fn gather(repo: &Repo<'_>, folder: &Entry, values_files: &[String]) -
     Ok(Chart {
         folder: folder.path.clone(),
         name,
+        is_packed,
+        warnings,
         folders,
         values_files: copied,
         version_checks,
         inputs,
         capabilities: None,
+    })
+}
+
+fn packed_name(repo: &Repo<'_>, archive: &Entry) -> Result<String, Diagnostic> {
+    let source = Source::file(&archive.path);
+    let files = packed::unpack(&repo.read(archive)?, &mut { limits::UNPACKED_BYTES });
+    let files = files.map_err(|error| unreadable_archive(source.clone(), &error))?;
+    let description =
+        files.iter().find(|(path, _)| path == "Chart.yaml").map(|(_, text)| yaml::documents(text, &source));
+    let name = description.transpose()?.and_then(|documents| Some(documents.first()?.1["name"].as_str()?.to_owned()));
+    name.ok_or_else(|| {
+        Diagnostic::render(source, "the archive has no Chart.yaml with a `name`", "pack it with `helm package`")
     })
 }
 

@@ -1,54 +1,62 @@
-//! Helm's hooks as sync waves.
+//! What Helm's hook annotations say.
 
-use serde_json::Value;
-
-use crate::diagnostic::{Diagnostic, Skipped};
-use crate::loader::Contents;
+use crate::diagnostic::Skipped;
 use crate::object::Object;
 
-const HOOK: &str = "helm.sh/hook";
+pub(crate) const HOOK: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
-/// The wave of a post hook with weight 0. A pre hook's is its negative.
-const HOOK_WAVE: i64 = 2_000_000;
-/// Keeps every hook more than a million from wave 0, clear of the waves that people write.
-const MAX_WEIGHT: i64 = 999_999;
+const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
-pub(super) fn into_waves(mut loaded: Contents) -> Result<Contents, Diagnostic> {
-    for object in std::mem::take(&mut loaded.objects) {
-        let Some(hooks) = object.annotation(HOOK).map(str::to_ascii_lowercase) else {
-            loaded.objects.push(object);
-            continue;
-        };
-        let has = |wanted: &[&str]| hooks.split(',').any(|hook| wanted.contains(&hook.trim()));
-        if has(&["pre-install", "pre-upgrade"]) {
-            loaded.objects.push(in_wave(&object, -HOOK_WAVE)?);
-        } else if has(&["post-install", "post-upgrade"]) {
-            loaded.objects.push(in_wave(&object, HOOK_WAVE)?);
-        } else {
-            let reason = if has(&["test", "test-success", "test-failure"]) {
-                "a Helm test"
-            } else {
-                "a Helm hook for deletion or rollback, which a sync has no step for"
-            };
-            // A test's name is often random, so it is left out.
-            loaded.skipped.push(Skipped::new(&object.source().path, format!("its {} is {reason}", object.kind())));
-        }
-    }
-    Ok(loaded)
+/// The events that a sync has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Event {
+    PreInstall,
+    PostInstall,
+    PreUpgrade,
+    PostUpgrade,
 }
 
-fn in_wave(hook: &Object, wave: i64) -> Result<Object, Diagnostic> {
-    // Helm too takes a weight that is not a number for 0.
-    let weight = hook.annotation(WEIGHT).and_then(|weight| weight.parse::<i64>().ok()).unwrap_or(0);
-    let mut value = hook.value();
-    if let Some(annotations) = value.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.retain(|key, _| !key.starts_with(HOOK));
-        let wave = wave + weight.clamp(-MAX_WEIGHT, MAX_WEIGHT);
-        annotations.entry("croft.sync/wave").or_insert(wave.to_string().into());
-        // These cannot be changed in place, and Helm makes them anew for each upgrade.
-        if matches!(hook.kind(), "Job" | "Pod") {
-            annotations.entry("croft.sync/recreate").or_insert("true".into());
-        }
+impl Event {
+    pub const ALL: [Self; 4] = [Self::PreInstall, Self::PostInstall, Self::PreUpgrade, Self::PostUpgrade];
+
+    pub fn is_on(self, hook: &Object) -> bool {
+        let name = match self {
+            Self::PreInstall => "pre-install",
+            Self::PostInstall => "post-install",
+            Self::PreUpgrade => "pre-upgrade",
+            Self::PostUpgrade => "post-upgrade",
+        };
+        lists(hook, HOOK, name)
     }
-    hook.with_value(value)
+}
+
+pub(crate) fn is_hook(object: &Object) -> bool {
+    object.annotation(HOOK).is_some()
+}
+
+/// Helm too takes a weight that is not a number for 0.
+pub(crate) fn weight(hook: &Object) -> i64 {
+    hook.annotation(WEIGHT).and_then(|weight| weight.parse().ok()).unwrap_or(0)
+}
+
+pub(crate) fn is_deleted_on_success(hook: &Object) -> bool {
+    lists(hook, DELETE_POLICY, "hook-succeeded")
+}
+
+pub(crate) fn is_deleted_on_failure(hook: &Object) -> bool {
+    lists(hook, DELETE_POLICY, "hook-failed")
+}
+
+/// For a hook with none of the [`Event`]s. A test's name is often random, so it is left out.
+pub(crate) fn skipped(hook: &Object) -> Skipped {
+    let reason = if ["test", "test-success", "test-failure"].iter().any(|test| lists(hook, HOOK, test)) {
+        "a Helm test"
+    } else {
+        "a Helm hook for deletion or rollback, which a sync has no step for"
+    };
+    Skipped::new(&hook.source().path, format!("its {} is {reason}", hook.kind()))
+}
+
+fn lists(hook: &Object, annotation: &str, wanted: &str) -> bool {
+    hook.annotation(annotation).is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(wanted)))
 }

@@ -7,7 +7,8 @@ mod stand_in;
 use std::fs::File;
 
 pub(crate) use operator::is_for_operator;
-pub(super) use stand_in::StandIns;
+pub(crate) use stand_in::STAND_IN;
+pub(super) use stand_in::{StandIns, mark_secrets};
 
 use self::format::{Encrypted, Format};
 use super::Context;

@@ -17,7 +17,7 @@ use crate::render::scratch::Scratch;
 use crate::yaml;
 
 /// Valid as text and as base64.
-const STAND_IN: &str = "c3RhbmQtaW4gZm9yIGEgc2VjcmV0";
+pub(crate) const STAND_IN: &str = "c3RhbmQtaW4gZm9yIGEgc2VjcmV0";
 
 /// The harmless twin of each decrypted file, by its path in the copy.
 #[derive(Default)]
@@ -30,14 +30,20 @@ impl StandIns {
         self.0.extend(file);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn write(&self, scratch: &Scratch) -> Result<(), Diagnostic> {
+        self.0.iter().try_for_each(|(path, content)| scratch.write(path, content, false))
+    }
+
     /// Marks the secrets in a render's objects, or replaces its errors. `render` repeats it in the copy.
     pub fn conceal(&self, real: Rendered, scratch: &Scratch, render: &dyn Fn() -> Rendered) -> Rendered {
         if self.0.is_empty() {
             return real;
         }
-        for (path, content) in &self.0 {
-            scratch.write(path, content, false)?;
-        }
+        self.write(scratch)?;
         match (real, render()) {
             (Ok(mut real), harmless) => {
                 mark_secrets(&mut real.objects, &harmless.unwrap_or_default().objects);
@@ -54,7 +60,7 @@ fn withhold(error: Diagnostic) -> Diagnostic {
     Diagnostic::render(error.source, message, "decrypt the files and run the program yourself to see the message")
 }
 
-pub(super) fn mark_secrets(objects: &mut [Object], harmless: &[Object]) {
+pub(in crate::render) fn mark_secrets(objects: &mut [Object], harmless: &[Object]) {
     // A generated name ends in a hash of the content. It is no secret, nor is a reference to it.
     let twins = compare::counterparts(objects, harmless);
     let renames: HashSet<(Value, Value)> = objects

@@ -1,0 +1,113 @@
+//! How far each chart's release has come, which may be taken from Helm, and whose record is no longer needed.
+
+use std::sync::Arc;
+
+use croft_manifests::Role;
+
+use super::health::{self, ObjectHealth};
+use super::{Plan, Situation, bookkeeping};
+use crate::desired::Placed;
+use crate::model::live::Live;
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{JobResult, ReleaseStage, State, Token};
+use crate::source::ChartRevision;
+
+/// The chart that takes `live` over from Helm, if one does.
+pub(super) fn taking_over<'a>(live: &Live, situation: &Situation<'a>, state: &State) -> Option<&'a ChartRevision> {
+    let (name, namespace) = live.facts.owner.as_ref()?.helm_release.as_ref()?;
+    let is_asked_for = *namespace == situation.instance.namespace && situation.settings.releases.adopts(name);
+    let is_meant = |chart: &&ChartRevision| {
+        is_asked_for && chart.id.name == *name && (chart.is_from_helm || was_taken(chart, state))
+    };
+    situation.snapshot.releases.charts.iter().find(is_meant)
+}
+
+/// Whether Helm has made `live` its own, although it may still have croft's marks.
+pub(super) fn is_helms_again(live: &Live, situation: &Situation) -> bool {
+    let release = live.facts.owner.as_ref().and_then(|owner| owner.helm_release.as_ref());
+    release.is_some_and(|(name, _)| situation.snapshot.releases.foreign.contains(name))
+}
+
+fn was_taken(chart: &ChartRevision, state: &State) -> bool {
+    state.releases.charts.get(&chart.token).is_some_and(|entry| entry.from_helm)
+}
+
+/// Half a takeover would leave objects that neither tool keeps up.
+pub fn check_takeovers(plan: &Plan, situation: &Situation, state: &State) -> Result<(), Problem> {
+    let is_to_be_taken = |placed: &Placed| {
+        let mut charts = situation.snapshot.releases.charts.iter();
+        charts.any(|chart| chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.origin())
+    };
+    let mut refused = plan.refused.iter();
+    match refused.find(|(placed, problem)| problem.reason == Reason::OwnedByOther && is_to_be_taken(placed)) {
+        Some((_, problem)) => {
+            let message = format!("the Helm release is not taken over, as this object {}", problem.message);
+            Err(Problem { message, ..problem.clone() })
+        }
+        None => Ok(()),
+    }
+}
+
+/// Notes what the pass has made of each release. Gives those whose next revision may now be another.
+pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
+    let is_healthy =
+        state.rollout.healthy.as_deref() == Some(situation.snapshot.id()) && state.rollout.unproven.is_empty();
+    let mut changed = Vec::new();
+    for chart in &situation.snapshot.releases.charts {
+        let stage = stage(chart, situation, state);
+        let mut runs = situation
+            .desired
+            .objects
+            .iter()
+            .filter(|run| run.options.is_helm_run() && *run.object.origin() == chart.origin);
+        let is_over = stage == ReleaseStage::Deployed
+            && runs.all(|run| run.recorded_run(&state.jobs) != Some(JobResult::Unfinished));
+        let Some(entry) = state.releases.charts.get_mut(&chart.token) else { continue };
+        if is_healthy && situation.settings.health.rollback {
+            entry.healthy = Some(entry.in_force);
+        }
+        // What has been deployed stays so, even while its objects are gone.
+        let is_undone = (entry.stage, stage) == (ReleaseStage::Deployed, ReleaseStage::Pending);
+        let progress = (stage, entry.is_installed || is_over);
+        if entry.in_force == entry.newest && (entry.stage, entry.is_installed) != progress && !is_undone {
+            (entry.stage, entry.is_installed) = progress;
+            changed.push(chart.token);
+        }
+    }
+    changed
+}
+
+fn stage(chart: &ChartRevision, situation: &Situation, state: &State) -> ReleaseStage {
+    let own = || situation.desired.objects.iter().filter(|placed| *placed.object.origin() == chart.origin);
+    let runs = || own().filter(|placed| placed.options.is_helm_run());
+    let mut ordinary = own().filter(|placed| *placed.object.role() == Role::Ordinary).peekable();
+    let has_failed = |run: &Placed| match health::of(run, situation, state) {
+        ObjectHealth::Failed(_) => run.recorded_run(&state.jobs).is_some(),
+        health => health == ObjectHealth::ResultUnknown || run.recorded_run(&state.jobs) == Some(JobResult::Failed),
+    };
+    // With the state, croft has lost which runs have ended and gone. Those are held.
+    let has_started = |run: &Arc<Placed>| run.recorded_run(&state.jobs).is_some() || state.deletions.stops(run.token());
+    if runs().any(|run| has_failed(run)) {
+        ReleaseStage::Failed
+    } else if runs().all(has_started)
+        && (ordinary.peek().is_none() || ordinary.any(|placed| situation.observed.objects.is_current(placed)))
+    {
+        ReleaseStage::Deployed
+    } else {
+        ReleaseStage::Pending
+    }
+}
+
+/// The releases whose charts have left git, once all that could be deleted is gone and no way leads back to it.
+pub fn ended_releases(plan: &Plan, situation: &Situation, state: &State) -> Vec<Token> {
+    let Situation { snapshot, observed, settings, .. } = situation;
+    let has_left = |token: &Token| snapshot.releases.charts.iter().all(|chart| chart.token != *token);
+    let is_over = || {
+        settings.sync.prune
+            && state.rollout.completed.as_deref() == Some(snapshot.id())
+            && !bookkeeping::may_be_undone(state, plan, situation)
+            && observed.unreadable.is_empty()
+            && plan.prunable.iter().all(|live| observed.objects.labelled(&live.key).is_none())
+    };
+    state.releases.charts.keys().copied().filter(|token| has_left(token) && is_over()).collect()
+}

@@ -1,0 +1,205 @@
+//! The cluster, as the loader sees it for the length of one load. It blocks, and so belongs on the loader's thread.
+
+mod past;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use croft_git::Commit;
+use croft_manifests::release::{Answer, History, Host, Query, Release, ReleaseId};
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Loader, Object, Options, Source as File, Tree};
+use tokio::runtime::Handle;
+
+use super::helm::HelmRecord;
+use super::{ChartRevision, Releases, lookups, token_of};
+use crate::api::Discovery;
+use crate::model::key::Key;
+use crate::model::marks::{DIGEST, Digest};
+use crate::model::problem::{Class, Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::limits::RELEASES;
+use crate::model::state::{Phase, State, Token};
+use crate::source::{Source, lock};
+
+pub struct ClusterHost {
+    /// It has a worker of its own, as the loader holds the other.
+    source: Source,
+    setup: Arc<Setup>,
+    options: Options,
+    /// Absent for a folder on disk.
+    commit: Option<Commit>,
+    runtime: Handle,
+    state: OnceLock<Result<State, Problem>>,
+    /// The charts of the commit in force, if that was rendered standalone. Absent if it cannot be rendered any more.
+    inherited: OnceLock<Result<Option<Vec<Arc<Release>>>, Problem>>,
+    discovery: Mutex<Discovery>,
+    told: Mutex<Told>,
+}
+
+/// What the loader has been told.
+#[derive(Default)]
+struct Told {
+    histories: HashMap<Token, (ReleaseId, History, u64)>,
+    has_met_an_outage: bool,
+}
+
+impl ClusterHost {
+    pub fn new(source: &Source, setup: Arc<Setup>, options: Options, commit: Option<Commit>) -> Self {
+        let (state, inherited, told) = Default::default();
+        let discovery = Mutex::new(Discovery::new(source.cluster.api.clone()));
+        Self {
+            source: source.fork(),
+            setup,
+            options,
+            commit,
+            runtime: Handle::current(),
+            state,
+            inherited,
+            discovery,
+            told,
+        }
+    }
+
+    /// What `tree` holds, the revisions of its charts, and all that rejects it.
+    pub fn load(&self, loader: &mut Loader, tree: &dyn Tree) -> (Contents, Releases, Vec<Diagnostic>) {
+        let (contents, mut errors) = loader.hosted(tree, &self.options, Some(self));
+        if errors.is_empty() {
+            errors.extend(
+                self.check_as_a_whole(&contents)
+                    .err()
+                    .map(|(message, remedy)| Diagnostic::new(File::file("."), DiagnosticKind::Render, message, remedy)),
+            );
+        }
+        let releases = self.releases(&contents);
+        (contents, releases, errors)
+    }
+
+    /// Whether a read has failed for a reason that says nothing of the commit.
+    pub fn has_met_an_outage(&self) -> bool {
+        lock(&self.told).has_met_an_outage
+    }
+
+    /// A chart under another release name would be installed beside the release that was to be taken over.
+    fn check_as_a_whole(&self, contents: &Contents) -> Result<(), (String, String)> {
+        if contents.releases.len() > RELEASES {
+            return Err((
+                format!("there are more than {RELEASES} charts"),
+                "give some to a second instance of croft".into(),
+            ));
+        }
+        for name in self.setup.settings.releases.adopted() {
+            let is_met = lock(&self.told).histories.values().any(|(id, ..)| id.name == name);
+            if !is_met
+                && self.helms_record(name).map_err(|why| (self.explain(why), "croft tries again".to_owned()))?.is_some()
+            {
+                let message =
+                    format!("sync.adopt names the Helm release {name}, and no chart here is rendered under that name");
+                return Err((message, format!("sync its chart with `render.helm.releaseName: {name}`")));
+            }
+        }
+        Ok(())
+    }
+
+    fn releases(&self, contents: &Contents) -> Releases {
+        let told = lock(&self.told);
+        let charts = contents.releases.iter().filter_map(|released| {
+            let token = token_of(&released.id);
+            let (_, history, epoch) = told.histories.get(&token)?;
+            Some(ChartRevision {
+                id: released.id.clone(),
+                token,
+                origin: released.origin.clone(),
+                release: released.release.clone(),
+                is_from_helm: matches!(history, History::Helm(_)),
+                earlier: if let History::Recorded { revisions, .. } = history { revisions.clone() } else { Vec::new() },
+                epoch: *epoch,
+            })
+        });
+        let unkept = told.histories.values().find_map(|(_, history, _)| match history {
+            History::Unkept { remedy, .. } => Some(remedy),
+            _ => None,
+        });
+        let is_recorded =
+            |object: &Object| contents.releases.iter().any(|released| released.origin == *object.origin());
+        let random =
+            contents.objects.iter().filter(|object| !object.volatile_paths().is_empty() && !is_recorded(object));
+        let problem = |object: &Object| {
+            let fields = object.volatile_paths().join(", ");
+            let message = format!(
+                "{object} differs on each render at {fields}, so without a record of the release, git's changes there are not applied: {}",
+                unkept?
+            );
+            Some(Problem::new(Reason::Unrecorded, message).at(object.source()))
+        };
+        Releases {
+            charts: charts.collect(),
+            foreign: told
+                .histories
+                .values()
+                .filter(|(_, history, _)| matches!(history, History::Foreign))
+                .map(|(id, ..)| id.name.clone())
+                .collect(),
+            has_unrecorded: unkept.is_some(),
+            problems: random.filter_map(problem).collect(),
+        }
+    }
+
+    fn explain(&self, problem: Problem) -> String {
+        lock(&self.told).has_met_an_outage |= matches!(problem.class, Class::Interruption | Class::HeadDelay);
+        problem.message
+    }
+
+    fn state(&self) -> Result<&State, Problem> {
+        let read = || match self.runtime.block_on(self.source.cluster.read_state()) {
+            Ok(stored) => Ok(stored.and_then(|stored| stored.state).unwrap_or_default()),
+            Err(error) => Err(error.problem()),
+        };
+        self.state.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    fn helms_record(&self, release: &str) -> Result<Option<HelmRecord>, Problem> {
+        let record = self
+            .runtime
+            .block_on(HelmRecord::read(&self.source.cluster, release))
+            .map_err(|error| error.problem(true))?;
+        Ok(record.filter(|record| !record.is_of_croft_itself()))
+    }
+}
+
+impl Host for ClusterHost {
+    fn history(&self, release: &ReleaseId, charts: &BTreeMap<ReleaseId, String>) -> Result<History, String> {
+        let (history, epoch) = self.find_history(release, charts).map_err(|problem| self.explain(problem))?;
+        lock(&self.told).histories.insert(token_of(release), (release.clone(), history.clone(), epoch));
+        Ok(history)
+    }
+
+    fn look_up(&self, query: &Query) -> Result<Answer, String> {
+        let mut discovery = lock(&self.discovery);
+        let answer =
+            self.runtime.block_on(lookups::look_up(&self.source.cluster, &mut discovery, &self.setup.scope, query));
+        answer.map_err(|error| self.explain(error.problem(true)))
+    }
+
+    /// While a commit has problems, an older version proves nothing.
+    fn has_another_version(&self, object: &Object) -> Result<bool, String> {
+        let state = self.state().map_err(|problem| self.explain(problem))?;
+        if state.status.phase != Phase::Synced {
+            return Ok(false);
+        }
+        let namespace = object.namespace().unwrap_or(self.setup.scope.default_namespace());
+        let Answer::Found(live) = self.look_up(&Query::for_object(object, namespace))? else { return Ok(false) };
+        let digest = live["metadata"]["annotations"][DIGEST].as_str().and_then(Digest::parse);
+        let is_kept_back =
+            |note: &Problem| note.reason != Reason::Warning && note.is_about(&Key::namespaced(object, namespace));
+        Ok(digest.is_some_and(|digest| digest != Digest::of_object(object, &state.digest_key))
+            && !state.status.notes.iter().any(is_kept_back))
+    }
+
+    fn allows_lookup(&self) -> bool {
+        self.setup.settings.releases.lookup
+    }
+
+    fn applies_definitions(&self) -> bool {
+        self.setup.applies_definitions()
+    }
+}

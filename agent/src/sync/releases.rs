@@ -1,0 +1,96 @@
+//! Keeping the records of a commit's charts: before its first write, and after its last.
+
+use std::sync::{Arc, Weak};
+
+use croft_manifests::release::{Operation, Revision};
+
+use super::Halt;
+use super::selector::Target;
+use crate::api::Cluster;
+use crate::apply::delete_record;
+use crate::model::problem::{Problem, Reason};
+use crate::model::setup::Setup;
+use crate::model::state::{ReleaseEntry, ReleaseLedger, ReleaseStage, Token};
+use crate::source::{Head, Records, Snapshot, hide_from_helm};
+
+pub(super) struct ReleaseKeeper {
+    cluster: Cluster,
+    records: Records,
+    /// The outdated head that a fetch was last asked for.
+    outdated: Weak<Snapshot>,
+}
+
+impl ReleaseKeeper {
+    pub fn new(cluster: &Cluster, records: Records) -> Self {
+        Self { cluster: cluster.clone(), records, outdated: Weak::new() }
+    }
+
+    pub fn have_outdated(&self, head: &Head) -> bool {
+        head.is_outdated(&self.records)
+    }
+
+    /// Says whether this is the first time for that head.
+    pub fn note_outdated(&mut self, head: &Head) -> bool {
+        let outdated = head.snapshot.as_ref().map(Arc::downgrade).unwrap_or_default();
+        !std::mem::replace(&mut self.outdated, outdated).ptr_eq(&self.outdated)
+    }
+
+    /// A generated value must be kept before any object has it. Says whether a takeover has ended that the pass did not plan for.
+    pub async fn record(&self, target: &Target, setup: &Setup, ledger: &mut ReleaseLedger) -> Result<bool, Halt> {
+        let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
+        for chart in &releases.charts {
+            let known = ledger.charts.get(&chart.token).copied();
+            let kept: Vec<_> = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]).flatten().collect();
+            let newest = self.records.store(chart, &kept).await?.ok_or(Halt::Restart)?;
+            let mut entry = known.unwrap_or_default();
+            let name = &chart.id.name;
+            // A crash may have come between the record and this.
+            let may_be_unfinished = target.is_new && setup.settings.releases.adopts(name);
+            if !entry.from_helm && (chart.is_from_helm || may_be_unfinished) {
+                entry.from_helm = hide_from_helm(&self.cluster, name).await.map_err(|error| error.problem(true))?;
+                is_unplanned |= entry.from_helm && !chart.is_from_helm;
+            }
+            let stage = if newest == entry.newest { entry.stage } else { ReleaseStage::Pending };
+            let (Revision { number: in_force, operation, .. }, inputs) =
+                (chart.release.revision(), Some(chart.release.inputs()));
+            let is_installed = entry.is_installed || operation == Operation::Upgrade || chart.release.was_live();
+            ledger.charts.insert(chart.token, ReleaseEntry { newest, in_force, inputs, stage, is_installed, ..entry });
+        }
+        ledger.is_whole = !releases.has_unrecorded;
+        Ok(is_unplanned)
+    }
+
+    /// An agent does not read a record again, and so must look whether it is still there.
+    pub async fn restore_lost(&self, snapshot: &Snapshot) -> Option<Problem> {
+        let error = self.records.restore_lost(&snapshot.releases).await.err()?;
+        let message =
+            format!("the records of the charts cannot be checked or restored: {}", error.problem(true).message);
+        Some(Problem::new(Reason::Warning, message))
+    }
+
+    /// For releases whose next revision may now be another.
+    pub fn outdate(&self, releases: Vec<Token>) {
+        releases.into_iter().for_each(|token| self.records.outdate(token));
+    }
+
+    /// Deletes the records of these releases. Gives a note for each that stays.
+    pub async fn end(&self, releases: Vec<Token>, ledger: &mut ReleaseLedger) -> Vec<Problem> {
+        let mut notes = Vec::new();
+        for token in releases {
+            let key = self.cluster.instance.release_record(token);
+            match delete_record(&self.cluster, &key).await {
+                Ok(()) => {
+                    self.records.forget(token);
+                    ledger.charts.remove(&token);
+                }
+                Err(error) => {
+                    let cause = error.problem(true).message;
+                    let message =
+                        format!("is the record of a chart that has left git, and could not be deleted: {cause}");
+                    notes.push(Problem::new(Reason::LeftBehind, message).about(&key));
+                }
+            }
+        }
+        notes
+    }
+}

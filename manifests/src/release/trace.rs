@@ -1,0 +1,147 @@
+//! Finds the places of values that cannot be searched for: short ones, and those that a template hashes, cuts or wraps.
+//!
+//! It renders again with only those made anew, and looks at what differs.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::fields::{self, Field, is_permutation};
+use super::formers::differing_spans;
+use super::generated::{Part, Place, is_placed};
+use super::revise::Errors;
+use crate::object::Object;
+use crate::render::compare;
+use crate::render::helm::{Call, Output};
+
+/// A value of so few characters may come out the same again, or make the same digit of a key.
+const TINY: usize = 4;
+const TRIES: usize = 4;
+/// This many equal calls in a row that all go into one word are not told apart any further.
+const SHORTEST_RUN: usize = 4;
+
+/// Renders with these calls replayed.
+type Render<'a> = &'a mut dyn FnMut(&[Option<Call>]) -> Result<Output, Errors>;
+
+pub(super) struct Tracer<'a> {
+    pub objects: &'a [Object],
+    pub calls: &'a [Call],
+    /// Whether the chart goes through a map in no order.
+    pub is_unordered: bool,
+    pub render: Render<'a>,
+}
+
+impl Tracer<'_> {
+    /// Adds the places of the calls with these numbers.
+    pub fn trace(&mut self, numbers: &[usize], places: &mut Vec<Place>) -> Result<(), Errors> {
+        self.bisect(numbers, places)?;
+        for _ in 1..TRIES {
+            let is_missed =
+                |number: &usize| self.is_tiny(*number) && !is_placed(places, |(placed, _)| placed == *number);
+            let missed: Vec<_> = numbers.iter().copied().filter(is_missed).collect();
+            self.bisect(&missed, places)?;
+        }
+        Ok(())
+    }
+
+    /// Many calls have no place at all, so they are tried in groups.
+    fn bisect(&mut self, numbers: &[usize], places: &mut Vec<Place>) -> Result<(), Errors> {
+        let Some(first) = numbers.first() else { return Ok(()) };
+        let keep = |(number, call): (usize, &Call)| (!numbers.contains(&number)).then(|| call.clone());
+        let other = (self.render)(&Vec::from_iter(self.calls.iter().enumerate().map(keep)))?;
+        let found = self.differences(&other.contents.objects, *first);
+        if numbers.len() == 1 {
+            found.into_iter().for_each(|place| place.add_to(places));
+        } else if self.is_tiny(*first) && self.is_one_word(numbers, &found) {
+            for mut place in found {
+                let spans = place.ranges().into_iter();
+                place.spans = spans
+                    .flat_map(|span| numbers.iter().map(move |number| (span.clone(), (*number, Part::Derived))))
+                    .collect();
+                place.add_to(places);
+            }
+        } else if !found.is_empty() {
+            // Keys tend to have a power of two for a length, so these cuts fall between them.
+            let cuts = (1..numbers.len()).filter(|at| !self.follows(numbers[at - 1], numbers[*at]));
+            let cut =
+                cuts.min_by_key(|at| at.abs_diff(numbers.len() / 2)).unwrap_or(numbers.len().next_power_of_two() / 2);
+            self.bisect(&numbers[..cut], places)?;
+            self.bisect(&numbers[cut..], places)?;
+        }
+        Ok(())
+    }
+
+    fn is_tiny(&self, number: usize) -> bool {
+        Part::Text.of(&self.calls[number]).is_some_and(|value| value.len() <= TINY)
+    }
+
+    /// Whether `second` is the very next call, and asks for the same.
+    fn follows(&self, first: usize, second: usize) -> bool {
+        let request = |number: usize| (self.calls[number].generator.name, &self.calls[number].arguments);
+        first + 1 == second && request(first) == request(second)
+    }
+
+    /// As when a template makes a key digit by digit.
+    fn is_one_word(&self, numbers: &[usize], found: &[Place]) -> bool {
+        let words: BTreeSet<_> =
+            found.iter().flat_map(|place| place.spans.iter().map(|(span, _)| &place.text[span.clone()])).collect();
+        numbers.len() >= SHORTEST_RUN
+            && numbers.windows(2).all(|pair| self.follows(pair[0], pair[1]))
+            && words.len() == 1
+            && words.iter().all(|word| word.len() >= numbers.len())
+    }
+
+    /// As places of the call `number`.
+    fn differences(&self, others: &[Object], number: usize) -> Vec<Place> {
+        let (mut places, made) = (Vec::new(), Part::Text.of(&self.calls[number]).map(str::to_lowercase));
+        for (index, (object, twin)) in self.objects.iter().zip(compare::counterparts(self.objects, others)).enumerate()
+        {
+            let is_shuffled = |twin: &Object| self.is_unordered && is_permutation(object.json(), twin.json());
+            let Some(twin) =
+                twin.filter(|twin| twin.name() == object.name() && twin.json() != object.json() && !is_shuffled(twin))
+            else {
+                continue;
+            };
+            let (value, other) = (object.value(), twin.value());
+            for pointer in compare::differences(&value, Some(&other)) {
+                let Some((field, text, theirs)) = decoded(pointer, &value, &other, made.as_deref()) else { continue };
+                if field.is_metadata() || (self.is_unordered && is_permutation(&text, &theirs)) {
+                    continue;
+                }
+                let spans = differing_spans(&text, &theirs).into_iter().map(|span| {
+                    match made.as_deref().and_then(|made| find_value(made, &span, &text, &theirs)) {
+                        Some(span) => (span, (number, Part::Text)),
+                        None => (span, (number, Part::Derived)),
+                    }
+                });
+                let spans: Vec<_> = spans.collect();
+                places.extend((!spans.is_empty()).then_some(Place { object: index, field, text, spans }));
+            }
+        }
+        places
+    }
+}
+
+/// Where `made` is in the word at `span`, if that is all that makes it differ from `theirs`.
+fn find_value(made: &str, span: &Range<usize>, text: &str, theirs: &str) -> Option<Range<usize>> {
+    let is_same = |range: Range<usize>| range.is_empty() || text.get(range.clone()) == theirs.get(range);
+    let mut places = span.clone().map(|start| start..start + made.len()).filter(|place| place.end <= span.end);
+    places.find(|place| {
+        text.get(place.clone()).is_some_and(|found| found.eq_ignore_ascii_case(made))
+            && is_same(span.start..place.start)
+            && is_same(place.end..span.end)
+    })
+}
+
+/// Both texts, decoded as far as `made` shows, or else as far as both decode.
+fn decoded(pointer: String, ours: &Value, theirs: &Value, made: Option<&str>) -> Option<(Field, String, String)> {
+    let (ours, theirs) = (fields::written(ours.pointer(&pointer)?)?, fields::written(theirs.pointer(&pointer)?)?);
+    let mut layers: Vec<_> = fields::layers(&ours).zip(fields::layers(&theirs)).collect();
+    let showing = layers.iter().rposition(|(text, _)| made.is_some_and(|made| text.to_lowercase().contains(made)));
+    // Base64 has any one letter by chance.
+    let showing = showing.filter(|layer| *layer > 0 || made.is_some_and(|made| made.len() > 2));
+    let encodings = showing.unwrap_or(layers.len() - 1);
+    let (ours, theirs) = layers.swap_remove(encodings);
+    Some((Field { pointer, encodings }, ours, theirs))
+}

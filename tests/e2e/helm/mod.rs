@@ -1,0 +1,14 @@
+//! Charts as releases. Real Helm is the oracle.
+
+mod argo_hooks;
+mod chart;
+mod edits;
+mod generated;
+mod hooks;
+mod inputs;
+mod lookup;
+mod oracle;
+mod records;
+mod takeover;
+mod upgrade;
+mod wrapped;
