@@ -4,7 +4,7 @@ use super::{State, TokenMap};
 use crate::model::key::Collection;
 
 /// A ConfigMap holds 1 MiB. The rest is for the pause and the approval.
-pub const STATE_BYTES: usize = 1_030_000;
+pub const STATE_BYTES: usize = 1_042_000;
 
 /// Of one list of problems or notes.
 pub const PROBLEMS: usize = 40;
