@@ -17,6 +17,7 @@ mod object;
 mod options;
 mod plan;
 pub mod release;
+mod remote;
 mod render;
 mod tree;
 mod walk;
@@ -27,5 +28,9 @@ pub use gap::Gap;
 pub use loader::{Contents, Loaded, Loader};
 pub use object::{HookPhase, HookStep, Object, Origin, Role, masked};
 pub use options::{Capabilities, CapabilitiesSource, HelmOptions, Options};
+pub use remote::{
+    ChartRequest, FetchedChart, FetchedFile, FetchedRepository, RemoteError, RemoteErrorKind, Remotes,
+    RepositoryRequest,
+};
 pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};
 pub use tree::{ContentId, DiskTree, Entry, EntryKind, Overlay, Tree, TreeError};
