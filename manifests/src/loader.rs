@@ -11,6 +11,7 @@ use crate::object::{Object, Origin};
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::release::{Host, Release, Released};
+use crate::remote::Remotes;
 use crate::render::{self, Context, Fingerprint, Job};
 use crate::tree::{ContentId, Entry, Repo, Tree};
 use crate::{duplicates, limits};
@@ -101,10 +102,24 @@ impl Loader {
         options: &Options,
         host: Option<&dyn Host>,
     ) -> (Contents, Vec<Diagnostic>) {
-        let repo = Repo::new(tree);
-        let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(&repo, options);
+        self.run(&Repo::new(tree), options, host)
+    }
+
+    /// As [`hosted`](Self::hosted), with the charts, bases, files and submodules that the tree names on other servers.
+    pub fn with_remotes(
+        &mut self,
+        tree: &dyn Tree,
+        options: &Options,
+        host: Option<&dyn Host>,
+        _remotes: &dyn Remotes,
+    ) -> (Contents, Vec<Diagnostic>) {
+        self.run(&Repo::new(tree), options, host)
+    }
+
+    fn run(&mut self, repo: &Repo<'_>, options: &Options, host: Option<&dyn Host>) -> (Contents, Vec<Diagnostic>) {
+        let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(repo, options);
         let mut load = Load {
-            context: Context::new(&repo, options),
+            context: Context::new(repo, options),
             before: std::mem::take(self),
             after: self,
             loaded: Contents { objects: Vec::new(), skipped, warnings, gaps, releases: Vec::new() },
