@@ -35,6 +35,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
             crds: word(values, "render.helm.crds")?,
             adopt: adoptions(values)?,
         },
+        remotes: crate::remotes::read(values)?,
         sops: SecretSettings { secret_name: owned(values, "sops.secretName") },
         images: images(values)?,
         webhook: SecretSettings { secret_name: owned(values, "webhook.secretName") },

@@ -15,6 +15,7 @@ mod error;
 mod flux;
 mod input;
 mod keys;
+mod remotes;
 mod scope;
 mod settings;
 mod show;
@@ -26,6 +27,7 @@ use std::path::PathBuf;
 
 pub use error::ConfigError;
 pub use flux::FluxMark;
+pub use remotes::{AllowedRemote, RemoteSettings};
 pub use scope::{AllowedNamespaces, OutOfScope, Scope};
 pub use settings::*;
 pub use url::GitUrl;

@@ -27,6 +27,7 @@ pub struct Settings {
     pub health: HealthSettings,
     pub render: RenderSettings,
     pub releases: ReleaseSettings,
+    pub remotes: crate::RemoteSettings,
     pub sops: SecretSettings,
     pub images: ImageSettings,
     pub webhook: SecretSettings,

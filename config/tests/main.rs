@@ -6,6 +6,7 @@ mod flags;
 mod flux;
 mod helm;
 mod properties;
+mod remotes;
 mod scope;
 mod settings;
 mod show;

@@ -9,7 +9,7 @@ use super::context::{Common, Failure, Format, print};
 use crate::api::Secrets;
 use crate::cli::text::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN, harmless, paint, table};
 use crate::model::problem::Problem;
-use crate::model::text::short_id;
+use crate::model::text::{commit_of, short_id};
 use crate::serve::images::{automated, findings, round};
 use crate::source::{Head, Source};
 
@@ -42,7 +42,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     }
     let is_ok = problems.is_empty() && report.succeeded();
     match args.output {
-        Format::Json => print(format_args!("{:#}", as_json(head.id(), &report, problems))),
+        Format::Json => print(format_args!("{:#}", as_json(head.id().map(commit_of), &report, problems))),
         Format::Text => print(as_text(&report, &problems).trim_end()),
     }
     Ok(if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })

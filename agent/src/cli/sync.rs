@@ -91,7 +91,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         forge.flush().await;
     }
     if let Some(snapshot) = report.snapshot.clone().filter(|_| report.is_complete && !report.is_paused) {
-        let problem = images::move_sync_tag(&source, &setup, snapshot.id()).await;
+        let problem = images::move_sync_tag(&source, &setup, snapshot.commit.commit_id()).await;
         report.problems.extend(problem);
     }
     Ok(conclude(args.output, &report, &changes, is_dry_run))
@@ -128,7 +128,7 @@ fn line(change: &Change, is_dry_run: bool) -> String {
 
 fn conclude(format: Format, report: &Report, changes: &[Change], is_dry_run: bool) -> ExitCode {
     let Report { problems, notes, phase, health, objects, .. } = report;
-    let revision = report.commit().map(|commit| commit.id.as_str());
+    let revision = report.commit().map(|commit| commit.commit_id());
     let is_ok = report.standing().has_succeeded();
     if format == Format::Json {
         let summary = json!({

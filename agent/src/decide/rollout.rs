@@ -2,7 +2,7 @@
 
 use crate::model::state::limits::{ABANDONED_COMMITS, ANCESTORS, CAUSE_CHARS, REJECTED_RENDERS, UNPROVEN};
 use crate::model::state::{CommitInfo, Furthest, RejectedRender, RolledBack, RolloutRecord, State, Token, Tokens};
-use crate::model::text::one_line;
+use crate::model::text::{commit_of, one_line};
 use crate::source::{Lineage, Relation};
 
 /// How the commit in force stands to those that were in force before it.
@@ -172,7 +172,7 @@ impl Rollout {
     /// Whether the commit in force is, or comes before, one that got through all of its waves. Then the Jobs that going
     /// back leaves out are known to have done their work.
     pub(super) fn is_behind_a_completed_commit(&self) -> bool {
-        let (Stage::Returned { furthest }, Some(id)) = (&self.stage, self.in_force()) else {
+        let (Stage::Returned { furthest }, Some(id)) = (&self.stage, self.in_force().map(commit_of)) else {
             return self.rollback().is_some();
         };
         let line = || [&furthest.id].into_iter().chain(&furthest.ancestors);
@@ -186,10 +186,12 @@ impl Rollout {
 
     fn evident_lineage(&self, id: &str, parents: &[String]) -> Option<Lineage> {
         let Furthest { id: furthest, mut ancestors, .. } = self.furthest()?;
-        let was_passed = |id| ancestors.iter().chain(&self.abandoned).any(|passed| passed == id);
-        let relation = if id == furthest {
+        let was_passed = ancestors.iter().chain(&self.abandoned).any(|passed| passed == commit_of(id));
+        let was_returned_to = self.rollback().is_some_and(|rollback| rollback.to == id);
+        // New pins on the same commit go forward, as a new commit does.
+        let relation = if commit_of(id) == furthest {
             Relation::Descendant
-        } else if was_passed(id) || self.rollback().is_some_and(|rollback| rollback.to == id) {
+        } else if was_passed || was_returned_to {
             ancestors = parents.to_vec();
             Relation::Ancestor
         } else if parents.contains(&furthest) {
@@ -246,7 +248,8 @@ impl Rollout {
             (Some(rollback), furthest) => {
                 // A state without `furthest` knows only that the rejected commit came after the healthy one.
                 let furthest = furthest.unwrap_or_else(|| {
-                    let ancestors = [rollback.to.clone()].into_iter().chain(status.ancestors.iter().cloned());
+                    let ancestors =
+                        [commit_of(&rollback.to).to_owned()].into_iter().chain(status.ancestors.iter().cloned());
                     landmark(&rollback.commit, ancestors.take(ANCESTORS).collect(), Some(&rollback.to))
                 });
                 Stage::RolledBack { furthest, rollback }
@@ -294,7 +297,8 @@ impl Rollout {
 }
 
 fn landmark(commit: &CommitInfo, ancestors: Vec<String>, completed: Option<&String>) -> Furthest {
-    Furthest { id: commit.id.clone(), time: commit.time, ancestors, completed: completed.cloned() }
+    let completed = completed.map(|id| commit_of(id).to_owned());
+    Furthest { id: commit.commit_id().to_owned(), time: commit.time, ancestors, completed }
 }
 
 fn extend_bounded<T>(list: &mut Vec<T>, newer: impl IntoIterator<Item = T>, most: usize) {

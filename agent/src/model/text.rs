@@ -11,6 +11,11 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
+/// The commit in the id of a snapshot, which is `COMMIT`, or `COMMIT+TOKEN` if it has pins.
+pub fn commit_of(id: &str) -> &str {
+    id.split_once('+').map_or(id, |(commit, _)| commit)
+}
+
 /// A commit id as people quote it.
 pub fn short_id(id: &str) -> &str {
     id.get(..7).unwrap_or(id)

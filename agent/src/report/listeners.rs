@@ -14,7 +14,7 @@ use crate::apply::Written;
 use crate::model::change::{Action, Change, tally};
 use crate::model::key::Key;
 use crate::model::problem::Reason;
-use crate::model::text::short_id;
+use crate::model::text::{commit_of, short_id};
 
 /// With more changes than this, one Event sums them up.
 const MOST_CHANGE_EVENTS: usize = 5;
@@ -76,7 +76,7 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
         },
         Transition::CommitAdvanced { commit, phase, health, words } => {
             let (id, objects) = (short_id(&commit.id), report.objects);
-            tracing::info!(revision = commit.id, ?phase, ?health, objects, changes, "commit {id}: {words}");
+            tracing::info!(revision = commit.commit_id(), ?phase, ?health, objects, changes, "commit {id}: {words}");
         }
         // Each was logged as it happened.
         Transition::Wrote(_) => {}
@@ -123,7 +123,7 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
     metrics.sync_finished(if report.problems.is_empty() { SyncResult::Success } else { SyncResult::Failure }, took);
     metrics.drift_repaired(written.iter().filter(|written| written.change.action == Action::Repaired).count());
     metrics.publish(Summary {
-        revision: report.in_force.clone(),
+        revision: report.in_force.as_deref().map(|id| commit_of(id).to_owned()),
         in_sync: standing.is_in_sync(),
         paused: report.is_paused,
         objects: report.objects,

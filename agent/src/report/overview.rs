@@ -197,7 +197,7 @@ impl Overview {
         let problem_count = status.problem_count.saturating_sub(stale) + status.images.problems.len();
         let mut overview = Self {
             in_sync: false,
-            revision: status.revision_id().map(str::to_owned),
+            revision: status.revision.as_ref().map(|commit| commit.commit_id().to_owned()),
             commit: status.revision,
             head: status.head,
             url: state.source.as_ref().map(|source| source.url.clone()),

@@ -16,6 +16,7 @@ use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::{Furthest, Token};
+use crate::model::text::commit_of;
 
 /// A commit, and an earlier one that it is compared with.
 type Range = (String, String);
@@ -138,7 +139,8 @@ impl Archive {
 
     /// Whether `head`, or a commit between `since` and it, is empty.
     pub async fn has_empty_commit(&mut self, setup: &Arc<Setup>, head: &Snapshot, since: &str) -> Evidence<bool> {
-        let Some(tip) = &head.git else { return Evidence::Known(false) };
+        let since = commit_of(since);
+        let Some(tip) = head.git.as_ref().filter(|tip| tip.id != since) else { return Evidence::Known(false) };
         let find = || history::has_empty_commit(self.source.fork(), setup.clone(), tip.clone(), since.to_owned());
         self.empty_commit.ask((tip.id.clone(), since.to_owned()), self.patience, find).await
     }
@@ -150,7 +152,10 @@ impl Archive {
         head: &Arc<Snapshot>,
         since: &str,
     ) -> Evidence<Arc<HashSet<Key>>> {
-        if !head.git.as_ref().is_some_and(|tip| history::may_have_trailer(tip, since)) {
+        // A commit's trailer is no consent to what a later pin removes.
+        let is_new_pin = since != head.id() && commit_of(since) == head.commit.commit_id();
+        let since = commit_of(since);
+        if is_new_pin || !head.git.as_ref().is_some_and(|tip| history::may_have_trailer(tip, since)) {
             return Evidence::Known(Arc::default());
         }
         let question = ((head.id().to_owned(), since.to_owned()), render_settings(setup));
@@ -170,7 +175,7 @@ impl Archive {
             return Evidence::Known(Handovers::default());
         };
         let question = (tip.id.clone(), render_settings(setup), siblings.clone());
-        let since = since.map(str::to_owned);
+        let since = since.map(|since| commit_of(since).to_owned());
         let find = || siblings::handovers(self.source.fork(), setup.clone(), tip.clone(), since, siblings);
         self.handovers.ask(question, self.patience, find).await
     }

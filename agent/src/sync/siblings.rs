@@ -12,7 +12,7 @@ use crate::model::evidence::Evidence;
 use crate::model::problem::Class;
 use crate::model::setup::Setup;
 use crate::model::state::{HoldReason, Phase, State, Status};
-use crate::model::text::some_of;
+use crate::model::text::{commit_of, some_of};
 use crate::source::{Archive, Handovers, Sibling, Snapshot, UnreadableSibling};
 
 type Listing = Result<Vec<(Sibling, Status)>, AccessError>;
@@ -50,9 +50,9 @@ impl Siblings {
             Err(error) => Evidence::failed(error.problem(false)),
         };
         if let (Evidence::Known(handovers), Ok(siblings)) = (&mut handovers, &*siblings) {
-            siblings
-                .iter()
-                .for_each(|(sibling, theirs)| take_their_word(handovers, sibling, theirs, snapshot.id(), plan));
+            siblings.iter().for_each(|(sibling, theirs)| {
+                take_their_word(handovers, sibling, theirs, snapshot.commit.commit_id(), plan)
+            });
         }
         if let (Evidence::Known(handovers), Ok(siblings)) = (&mut handovers, &*siblings)
             && let Some(cause) = misspelt_claim(discovery, handovers, plan).await
@@ -92,7 +92,8 @@ async fn read(cluster: &Cluster, snapshot: &Snapshot, ours: &State) -> Listing {
 /// A sibling may load what this instance cannot, with keys or commands of its own. Once it has been through the
 /// commit, it has a problem with each object that it asks for and this instance still holds.
 fn take_their_word(handovers: &mut Handovers, sibling: &Sibling, status: &Status, commit: &str, plan: &Plan) {
-    let has_commit = status.revision_id() == Some(commit) || status.ancestors.iter().any(|id| id == commit);
+    let has_commit =
+        status.revision_id().map(commit_of) == Some(commit) || status.ancestors.iter().any(|id| id == commit);
     let is_whole = status.problem_count == status.problems.len()
         && status.problems.iter().all(|problem| problem.class != Class::Interruption);
     if has_commit

@@ -47,6 +47,8 @@ pub(super) const KEYS: &[Key] = &[
     key("render.helm.values", Map, "Values for that chart; they win over the files."),
     key("render.helm.lookup", Bool, "A chart's `lookup` reads the cluster, within the scope.").default("true"),
     key("render.helm.crds", Choice(&["auto", "apply", "skip"]), "What becomes of a chart's `crds/`. `auto` applies it with `allowClusterScoped`, and else skips it with a note.").default("auto"),
+    key("remotes", List, "`[{url, secretName, mirror, credentialHelper}]`: the [other servers](remotes.md) that a commit may make croft fetch charts, bases and submodules from."),
+    key("remotesInterval", Duration, "How often the version ranges, tags and branches of remotes are resolved again.").default("5m"),
     key("sops.secretName", ObjectName, "A Secret with age keys. Outside a pod, `SOPS_AGE_KEY_FILE` works too."),
     key("images.interval", Duration, "How often registries are scanned for automated images.").default("2m").under_flux("5m"),
     key("images.insecureHosts", Words, "Registry hosts for which TLS is not verified and HTTP is the fallback."),
@@ -63,5 +65,5 @@ pub(super) const KEYS: &[Key] = &[
     key("http.listen", Text, "Serve `/healthz`, `/readyz`, `/metrics`, `/status` and `/hook` here. The chart sets `:3030`. Needs a restart."),
     key("leaderElection", Bool, "Hold a Lease while writing. The chart switches it on. Needs a restart.").default("false"),
     key("logFormat", Text, "`text` or `json`. `RUST_LOG` sets the level.").default("text"),
-    key("cacheDir", Text, "Holds the git cache; safe to delete at any time. Unset: `croft` in the user's cache folder."),
+    key("cacheDir", Text, "Holds the caches of git and of remotes; safe to delete at any time. Unset: `croft` in the user's cache folder."),
 ];

@@ -1,5 +1,6 @@
 //! What croft stores in its ConfigMap. This is a released format: add fields with defaults, and rename none.
 
+mod commit;
 mod controls;
 mod document;
 mod gaps;
@@ -14,6 +15,7 @@ mod token;
 
 use std::collections::BTreeSet;
 
+pub use commit::{CommitInfo, pins_of, snapshot_id};
 pub use controls::{Approval, Controls, InstancePause};
 pub use document::{Content, Document, STATE_LABEL};
 pub use gaps::GapLedger;
@@ -23,7 +25,7 @@ pub use releases::{HookLedger, ReleaseEntry, ReleaseLedger, ReleaseStage};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
 pub use source_id::{RenderId, SourceId};
-pub use status::{CommitInfo, HistoryEntry, ImagesStatus, OverallHealth, Phase, Status, Trying};
+pub use status::{HistoryEntry, ImagesStatus, OverallHealth, Phase, Status, Trying};
 pub use token::{Token, TokenMap, Tokens};
 
 use crate::model::key::Collection;

@@ -5,16 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::CommitInfo;
 use crate::model::problem::{Problem, Reason, stored};
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CommitInfo {
-    pub id: String,
-    pub subject: String,
-    pub author: String,
-    pub time: Option<Timestamp>,
-}
 
 /// How the namespaces stand to the head of the branch.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

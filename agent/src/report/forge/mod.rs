@@ -20,6 +20,7 @@ use super::{Standing, Verdict};
 use crate::api::Api;
 use crate::api::token::{self, TokenError};
 use crate::model::problem::Problem;
+use crate::model::text::commit_of;
 use crate::source::Snapshot;
 use pipelines::Pipelines;
 use repository::Repository;
@@ -212,8 +213,9 @@ impl Forge {
         // Behind a newer head, a commit is not taken back to pending: it would only be marked as replaced.
         let state = CommitState::of(standing.on_commit_in_force(), &self.namespace)
             .filter(|state| is_newest || !state.is_pending());
-        // New settings can make the commit in force a head that does not load. It gets only the verdict on that.
-        let in_force = standing.in_force.filter(|id| standing.head.is_none_or(|head| head.id != *id));
+        // New settings or pins can make the commit in force a head that is turned down. It gets only the verdict on that.
+        let is_head = |id: &&str| standing.head.is_some_and(|head| head.commit_id() == commit_of(id));
+        let in_force = standing.in_force.filter(|id| !is_head(id));
         if let Some((commit, state)) = in_force.zip(state) {
             self.report(settings, commit, state, is_newest);
         }
@@ -246,7 +248,7 @@ impl Forge {
                 target: repository.and_then(|repository| Ok((repository, secret?))),
                 // Instances that follow one repository must not overwrite each other's verdicts.
                 context: format!("croft/{}/{}", self.namespace, settings.name),
-                commit: commit.to_owned(),
+                commit: commit_of(commit).to_owned(),
                 reference,
                 state,
             },

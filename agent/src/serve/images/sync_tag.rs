@@ -35,7 +35,7 @@ pub(super) async fn follow(cluster: Cluster, source: Source, mut inbox: Inbox, o
     let mut retry: Option<Backoff> = None;
     loop {
         let input = inbox.borrow_and_update().clone().filter(|input| input.is_synced && !input.is_paused);
-        let wanted = input.map(|input| (input.snapshot.commit.id.clone(), input.setup));
+        let wanted = input.map(|input| (input.snapshot.commit.commit_id().to_owned(), input.setup));
         let wanted = wanted.filter(|_| cluster.api.fence().is_open());
         if let Some((commit, setup)) = &wanted {
             let is_tried = tried.as_ref().is_some_and(|tried| tried.0 == *commit && Arc::ptr_eq(&tried.1, setup));
