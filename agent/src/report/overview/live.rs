@@ -1,0 +1,115 @@
+//! What only a look at the cluster adds to an overview: the Lease, and the objects' health now.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::{Overview, Row};
+use crate::api::lease::{self, Presence};
+use crate::api::{AccessError, Cluster, Installed, Need, Resource};
+use crate::model::key::{JOB, Key};
+use crate::model::problem::{Problem, Reason};
+use crate::model::state::{OverallHealth, Phase, State, Token};
+use crate::observe::Survey;
+use crate::observe::health::{Health, has_health};
+
+impl Overview {
+    /// Adds to the stored state what only a look at the cluster tells. What cannot be read is noted, not an error.
+    pub async fn gather(cluster: &Cluster, installed: Installed, all: bool) -> Self {
+        let state = installed.state.clone();
+        let mut overview = Self::stored(installed, presence(cluster).await, Timestamp::now());
+        let collections =
+            state.collections.iter().filter(|collection| all || has_health(collection)).cloned().collect();
+        // The stored health can be old: the agent stops watching what was healthy, and there may be no agent.
+        let survey = Survey::take(cluster, &collections, overview.health == OverallHealth::Healthy).await;
+        overview.take_in(&survey, &state);
+        overview.objects = all.then(|| survey.members.into_iter().map(row).collect());
+        overview
+    }
+
+    fn take_in(&mut self, survey: &Survey, state: &State) {
+        let well = survey.members.iter().filter(|(_, health)| *health == Health::Healthy).map(|(key, _)| key);
+        let well: HashSet<_> = well.map(Key::to_string).collect();
+        let is_over = |problem: &mut Problem| {
+            problem.is_of_health() && problem.object_name().is_some_and(|name| well.contains(&name))
+        };
+        self.problem_count = self.problem_count.saturating_sub(self.problems.extract_if(.., is_over).count());
+        self.note_count = self.note_count.saturating_sub(self.notes.extract_if(.., is_over).count());
+        // What the state has no room for may be just what the survey found.
+        let is_whole = self.problem_count == self.problems.len() && self.note_count == self.notes.len();
+        let findings = findings(survey, state);
+        self.stuck = findings.iter().find(|(key, _)| survey.stuck.contains(key)).map(|(_, finding)| finding.clone());
+        let (failing, rolling): (Vec<_>, Vec<_>) = findings
+            .iter()
+            .map(|(_, finding)| finding.clone())
+            .partition(|finding| finding.reason == Reason::Unhealthy);
+        let seen = OverallHealth::of(&failing, &rolling, false);
+        for (key, mut finding) in findings {
+            let is_same = |known: &Problem| known.is_of_health() && known.is_about(key);
+            if self.problems.iter().any(is_same) {
+                continue;
+            }
+            if let Some(older) = self.notes.iter().position(is_same) {
+                finding.source = self.notes.remove(older).source;
+                self.note_count = self.note_count.saturating_sub(1);
+                self.add(finding);
+            } else if is_whole || self.health != seen {
+                self.add(finding);
+            }
+        }
+        let (problems, notes) = ([&self.problems[..], &failing].concat(), [&self.notes[..], &rolling].concat());
+        self.health = match OverallHealth::of(&problems, &notes, self.phase == Phase::Applying) {
+            _ if self.revision.is_none() => OverallHealth::Unknown,
+            OverallHealth::Healthy if !survey.unread.is_empty() => self.health,
+            health => health,
+        };
+        for (collection, error) in &survey.unread {
+            self.add(Problem::new(Reason::Warning, format!("cannot be shown: {}", unread(error))).about(collection));
+        }
+        self.in_sync = self.standing().is_in_sync();
+    }
+}
+
+/// The members that are not healthy and count for the commit in force, as they do for the agent: not what has left
+/// git, not a Job that going back has left out, and not a hook of an earlier revision.
+fn findings<'a>(survey: &'a Survey, state: &State) -> Vec<(&'a Key, Problem)> {
+    let is_apart = |key: &Key| {
+        let says_so = |note: &Problem| note.reason == Reason::Kept || (note.reason == Reason::Skipped && key.is(JOB));
+        state.deletions.holds(Token::of(key))
+            || (survey.chart_hooks.contains(key) && !state.jobs.knows(Token::of(key)))
+            || state.status.notes.iter().any(|note| says_so(note) && note.is_about(key))
+    };
+    let finding = |(key, health): &'a (Key, Health)| {
+        let problem = match health {
+            Health::Healthy => return None,
+            Health::Progressing(what) => Problem::new(Reason::Progressing, what),
+            Health::Failed(what) => Problem::new(Reason::Unhealthy, what),
+        };
+        (!is_apart(key)).then(|| (key, problem.about(key)))
+    };
+    survey.members.iter().filter_map(finding).collect()
+}
+
+fn row((object, health): (Key, Health)) -> Row {
+    let (health, message) = match health {
+        Health::Healthy => (OverallHealth::Healthy, None),
+        Health::Progressing(message) => (OverallHealth::Progressing, Some(message)),
+        Health::Failed(message) => (OverallHealth::Unhealthy, Some(message)),
+    };
+    Row { object, health, message }
+}
+
+/// A reader needs no advice on a rule to add.
+fn unread(error: &AccessError) -> String {
+    match error {
+        AccessError::Denied(denial) => format!("you may not {} {}", denial.need.verb, denial.need.resource),
+        AccessError::Api(error) => error.to_string(),
+    }
+}
+
+async fn presence(cluster: &Cluster) -> Presence {
+    let (instance, leases) = (&cluster.instance, Resource::leases());
+    let need = Need::new("get", &leases, Some(&instance.namespace)).named(&instance.lease().name);
+    let read = lease::presence(&cluster.api, &instance.namespace, &instance.name);
+    cluster.checked(need, read).await.unwrap_or(Presence::Unknown)
+}

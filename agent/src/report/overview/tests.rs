@@ -1,0 +1,49 @@
+use super::*;
+use crate::api::Installed;
+use crate::model::marks::Instance;
+use crate::model::state::State;
+
+/// `bbbbbbb` is in force and healthy, after `aaaaaaa`.
+fn verdict(wanted: &str, head: Option<&str>, phase: Phase, reasons: &[Reason]) -> Verdict {
+    let commit = |id: &str| CommitInfo { id: id.into(), ..CommitInfo::default() };
+    let mut state = State::default();
+    let status = &mut state.status;
+    (status.revision, status.head, status.ancestors) =
+        (Some(commit("bbbbbbb1")), head.map(commit), vec!["aaaaaaa1".into()]);
+    (status.phase, status.health) = (phase, OverallHealth::Healthy);
+    status.problems = reasons.iter().map(|reason| Problem::new(*reason, "cause")).collect();
+    let installed = Installed { instance: Instance::new("croft", "team"), state, controls: Default::default() };
+    Overview::stored(installed, Presence::Unknown, jiff::Timestamp::UNIX_EPOCH).verdict(Some(&wanted.parse().unwrap()))
+}
+
+#[test]
+fn the_commit_or_a_descendant_counts_and_no_other() {
+    assert_eq!(verdict("BBBBBBB", None, Phase::Synced, &[]), Verdict::Live);
+    assert_eq!(verdict("aaaaaaa", None, Phase::Synced, &[]), Verdict::Live);
+    assert!(matches!(verdict("ccccccc", None, Phase::Synced, &[]), Verdict::Unknown(_)));
+}
+
+#[test]
+fn an_earlier_commits_failure_does_not_end_the_wait_for_its_fix() {
+    assert!(matches!(verdict("ccccccc", None, Phase::Failed, &[Reason::Invalid]), Verdict::Unknown(_)));
+    assert!(matches!(
+        verdict("ddddddd", Some("ccccccc"), Phase::RolledBack, &[Reason::RolledBack]),
+        Verdict::Unknown(_)
+    ));
+}
+
+#[test]
+fn a_rejected_head_fails_its_own_pipeline_only() {
+    let after = |wanted| verdict(wanted, Some("ccccccc"), Phase::Failed, &[Reason::CommitRejected]);
+    assert_eq!(after("ccccccc"), Verdict::Failed(Problem::new(Reason::CommitRejected, "cause")));
+    assert_eq!(after("bbbbbbb"), Verdict::Live);
+}
+
+#[test]
+fn a_passing_fault_is_waited_out_and_a_final_one_is_not() {
+    assert!(matches!(verdict("bbbbbbb", None, Phase::Failed, &[Reason::Unavailable]), Verdict::Unknown(_)));
+    assert!(matches!(
+        verdict("bbbbbbb", None, Phase::Failed, &[Reason::Unavailable, Reason::Invalid]),
+        Verdict::Failed(_)
+    ));
+}
