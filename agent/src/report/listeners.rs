@@ -18,6 +18,8 @@ use crate::model::text::{commit_of, short_id};
 
 /// With more changes than this, one Event sums them up.
 const MOST_CHANGE_EVENTS: usize = 5;
+/// The reason of the log line and the Event that end an `Unhealthy`.
+const RECOVERED: &str = "Recovered";
 
 pub fn log_change(change: &Change) {
     tracing::info!(action = %change.action, object = change.object.to_string(), source = change.source, "{change}");
@@ -66,10 +68,20 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
         Transition::ProblemBegan(problem) => {
             tracing::error!(reason = %problem.reason, object = problem.object_name(), source = problem.source, "{problem}");
         }
+        Transition::Unhealthy(problem) => {
+            let (object, source) = (problem.object_name(), &problem.source);
+            tracing::error!(reason = %problem.reason, object, source, "became unhealthy: {problem}");
+        }
+        Transition::Recovered(recovery) => tracing::info!(reason = %RECOVERED, object = recovery.object, "{recovery}"),
         Transition::NoteBegan(note) => match note.reason {
             // The forge's task has logged its own.
             Reason::Progressing | Reason::CommitStatusFailed => {}
-            Reason::Skipped | Reason::Waiting | Reason::DryRun | Reason::InUse | Reason::Terminating => {
+            Reason::Skipped
+            | Reason::Waiting
+            | Reason::DryRun
+            | Reason::InUse
+            | Reason::Terminating
+            | Reason::Suspended => {
                 tracing::info!(reason = %note.reason, object = note.object_name(), source = note.source, "{note}");
             }
             _ => tracing::warn!(reason = %note.reason, object = note.object_name(), source = note.source, "{note}"),
@@ -92,7 +104,8 @@ fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Eve
     };
     match *transition {
         Transition::ProblemBegan(problem) if problem.reason == Reason::Waiting => Vec::new(),
-        Transition::ProblemBegan(problem) => {
+        Transition::Recovered(recovery) => vec![normal(anchor.clone(), RECOVERED.into(), recovery.to_string())],
+        Transition::ProblemBegan(problem) | Transition::Unhealthy(problem) => {
             vec![Event {
                 subject: anchor.clone(),
                 reason: problem.reason.to_string(),
@@ -122,6 +135,7 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
     let standing = report.standing();
     metrics.sync_finished(if report.problems.is_empty() { SyncResult::Success } else { SyncResult::Failure }, took);
     metrics.drift_repaired(written.iter().filter(|written| written.change.action == Action::Repaired).count());
+    metrics.health_changed(report.broke.len(), report.recovered.len(), report.probation);
     metrics.publish(Summary {
         revision: report.in_force.as_deref().map(|id| commit_of(id).to_owned()),
         in_sync: standing.is_in_sync(),

@@ -59,6 +59,8 @@ struct Recorded {
     hooks: ByResult,
     sync_duration: Histogram,
     drift_repairs: Counter,
+    health_transitions: ByResult,
+    probation_end: Gauge,
     api_requests: Family<[(&'static str, String); 2], Counter>,
     gauges: Mutex<Gauges>,
 }
@@ -80,6 +82,8 @@ impl Default for Recorded {
             hooks: ByResult::default(),
             sync_duration: Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0]),
             drift_repairs: Counter::default(),
+            health_transitions: ByResult::default(),
+            probation_end: Gauge::default(),
             api_requests: Family::default(),
             gauges: Mutex::default(),
         }
@@ -120,6 +124,14 @@ impl Metrics {
     /// Records objects restored after a hand edit.
     pub fn drift_repaired(&self, objects: usize) {
         self.0.drift_repairs.inc_by(objects as u64);
+    }
+
+    /// Records the objects that have broken and recovered, and when the probation that is under way ends.
+    pub fn health_changed(&self, broke: usize, recovered: usize, probation: Option<jiff::Timestamp>) {
+        for (to, count) in [("unhealthy", broke), ("recovered", recovered)] {
+            self.0.health_transitions.get_or_create(&[("to", to)]).inc_by(count as u64);
+        }
+        self.0.probation_end.set(probation.map_or(0, |end| end.as_second()));
     }
 
     /// Records a request to the API server; `code` is `None` if no answer came.
@@ -163,6 +175,8 @@ impl Metrics {
         registry.register("image_scans", "Rounds of image automation, by result", all.image_scans.clone());
         registry.register("hooks", "Calls to /hook, by result", all.hooks.clone());
         registry.register("drift_repairs", "Objects restored after a hand edit", all.drift_repairs.clone());
+        registry.register("health_transitions", "Objects that broke or recovered", all.health_transitions.clone());
+        registry.register("probation_end_timestamp_seconds", "When probation ends, or 0", all.probation_end.clone());
         registry.register("api_requests", "Requests to the API server", all.api_requests.clone());
 
         let Gauges { summary, leader, last_success, .. } = self.gauges();
@@ -205,6 +219,7 @@ mod tests {
         metrics.api_request("patch", Some(409));
         metrics.api_request("get", None);
         metrics.drift_repaired(2);
+        metrics.health_changed(1, 0, None);
         metrics.hook("accepted");
         metrics.publish(Summary { revision: Some("abc".into()), held_deletions: 12, ..Summary::default() });
         metrics

@@ -5,6 +5,7 @@
 pub mod events;
 pub mod findings;
 pub mod forge;
+mod health;
 mod listeners;
 pub mod logging;
 pub mod metrics;
@@ -14,6 +15,7 @@ mod status;
 mod transition;
 mod verdict;
 
+pub use health::Recovery;
 pub use listeners::{Listeners, log_change};
 pub use pass::Report;
 pub use status::{record_source, record_status};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Standing;
+use super::{Recovery, Standing};
 use crate::apply::Written;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{CommitInfo, ImagesStatus, OverallHealth, Phase};
+use crate::model::state::{CommitInfo, ImagesStatus, OverallHealth, Phase, Tokens};
 use crate::source::Snapshot;
 
 #[derive(Default)]
@@ -24,6 +24,15 @@ pub struct Report {
     pub phase: Phase,
     /// Absent if the pass did not look.
     pub health: Option<OverallHealth>,
+    /// The objects that had been healthy with the manifests that they have, and are not now.
+    pub broken: Tokens,
+    /// The problems of those that the state did not list as broken before this pass.
+    pub broke: Vec<Problem>,
+    pub recovered: Vec<Recovery>,
+    /// Whether the commit in force has failed, and is about to be rolled back.
+    pub is_rolling_back: bool,
+    /// When the probation ends, while one is under way. It lasts longer for an object that is not steady by then.
+    pub probation: Option<jiff::Timestamp>,
     /// How many objects the snapshot has, or the last one had.
     pub objects: usize,
     /// How many deletions are held.

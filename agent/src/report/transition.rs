@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Report, Verdict};
+use super::{Recovery, Report, Verdict};
 use crate::apply::Written;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{CommitInfo, OverallHealth, Phase};
@@ -10,6 +10,9 @@ use crate::model::state::{CommitInfo, OverallHealth, Phase};
 pub(super) enum Transition<'a> {
     ProblemBegan(&'a Problem),
     NoteBegan(&'a Problem),
+    /// An object that had been healthy is not any more. It takes the place of `ProblemBegan`, and a restart does not repeat it.
+    Unhealthy(&'a Problem),
+    Recovered(&'a Recovery),
     /// The newest commit is another, or stands otherwise.
     CommitAdvanced {
         commit: &'a CommitInfo,
@@ -30,8 +33,10 @@ impl Transitions {
     /// `written` is empty for a dry run.
     pub fn of<'a>(&mut self, report: &'a Report, written: &'a [Written]) -> Vec<Transition<'a>> {
         let notes = report.notes.iter().chain(report.images.iter().flat_map(|images| &images.notes));
-        let is_new = |problem: &&Problem| !self.known.contains(problem);
+        let is_new = |problem: &&Problem| !self.known.contains(problem) && !report.broke.contains(problem);
         let mut transitions: Vec<_> = report.all_problems().filter(is_new).map(Transition::ProblemBegan).collect();
+        transitions.extend(report.broke.iter().map(Transition::Unhealthy));
+        transitions.extend(report.recovered.iter().map(Transition::Recovered));
         transitions.extend(notes.clone().filter(is_new).map(Transition::NoteBegan));
         // A pass that could not see the cluster has not seen a problem end.
         if !report.problems.iter().any(|problem| problem.reason == Reason::Unavailable && problem.object.is_none()) {

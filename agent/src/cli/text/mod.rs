@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod finding;
+mod headline;
 pub mod overview;
 pub mod preview;
 pub mod style;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use jiff::{SignedDuration, Timestamp};
 
+use super::headline::headline;
 use super::style::{
     BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
 };
@@ -16,8 +17,6 @@ use crate::model::text::{one_line, short_id};
 use crate::report::overview::{Held, Overview};
 
 const HISTORY_SHOWN: usize = 5;
-/// In the headline. The note has all of it.
-const CAUSE_SHOWN: usize = 100;
 /// Objects that share one message are listed above it, up to this many.
 const ALIKE_SHOWN: usize = 5;
 
@@ -48,28 +47,6 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
     let shown = if overview.objects.is_some() { usize::MAX } else { HISTORY_SHOWN };
     let history: Vec<_> = overview.history.iter().take(shown).map(|entry| history_row(entry, now)).collect();
     out + &section("History", &table("  ", &history))
-}
-
-fn headline(overview: &Overview) -> (Style, String) {
-    match (overview.phase, overview.health) {
-        _ if overview.pause.is_some() => (WARN, "Paused".into()),
-        (_, OverallHealth::Healthy) if overview.in_sync => (GOOD, "In sync and healthy".into()),
-        (_, OverallHealth::Progressing) if overview.in_sync => match &overview.stuck {
-            Some(note) => {
-                let (object, cause) = (note.object_name().unwrap_or_default(), one_line(&note.message, CAUSE_SHOWN));
-                (BAD, format!("In sync, but {object} is not healthy: {cause}"))
-            }
-            None => (WARN, "In sync, rolling out".into()),
-        },
-        _ if overview.in_sync => (GOOD, "In sync".into()),
-        (Phase::RolledBack, _) => (BAD, "Rolled back".into()),
-        _ if overview.problem_count > 0 => {
-            (BAD, format!("Not in sync: {}", counted(overview.problem_count, "problem")))
-        }
-        (Phase::Applying, _) => (WARN, "Syncing".into()),
-        (Phase::Paused, _) => (WARN, "Not in sync: croft has not run since the pause ended".into()),
-        (phase, _) => (WARN, format!("Not in sync: {}", phase_word(phase).1)),
-    }
 }
 
 fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {

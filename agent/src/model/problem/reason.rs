@@ -48,6 +48,8 @@ pub enum Reason {
     Waiting,
     Progressing,
     Unhealthy,
+    Suspended,
+    StaleConfig,
     ResultUnknown,
     RolledBack,
     RollbackFailed,
@@ -96,6 +98,7 @@ impl Class {
         match reason {
             CommitRejected | BadSignature | RolledBack => Self::HeadFailure,
             FetchFailed => Self::HeadDelay,
+            Suspended | StaleConfig => Self::Unrelated,
             Terminating | InUse | Waiting | Progressing | Held | Recovery => Self::Delay,
             Unavailable | Paused | AgentLost => Self::Interruption,
             BadSettings | CommitStatusFailed | ImagePolicy | ImageScanFailed | ImageAvailable | PushFailed => {

@@ -4,6 +4,7 @@ mod commit;
 mod controls;
 mod document;
 mod gaps;
+mod health;
 mod holds;
 mod jobs;
 pub mod limits;
@@ -19,6 +20,7 @@ pub use commit::{CommitInfo, pins_of, snapshot_id};
 pub use controls::{Approval, Controls, InstancePause};
 pub use document::{Content, Document, STATE_LABEL};
 pub use gaps::GapLedger;
+pub use health::{Breakage, ConfigLedger, Probation, ProbationLedger, StaleConfig};
 pub use holds::{Backlog, Distrust, Hold, HoldReason, Ledger};
 pub use jobs::{JobLedger, JobResult};
 pub use releases::{HookLedger, ReleaseEntry, ReleaseLedger, ReleaseStage};
@@ -49,6 +51,10 @@ pub struct State {
     pub unelected_agent: bool,
     pub deletions: Ledger,
     pub rollout: RolloutRecord,
+    #[serde(skip_serializing_if = "ProbationLedger::is_empty")]
+    pub probation: ProbationLedger,
+    #[serde(skip_serializing_if = "ConfigLedger::is_empty")]
+    pub config: ConfigLedger,
     #[serde(flatten)]
     pub jobs: JobLedger,
     pub hooks: HookLedger,

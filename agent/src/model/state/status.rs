@@ -115,6 +115,12 @@ pub struct Status {
     pub trying: Option<Trying>,
     pub phase: Phase,
     pub health: OverallHealth,
+    /// The objects that were healthy, and are not now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<super::Breakage>,
+    /// The kinds that `health.rules` judges. `croft status` has no settings, and takes the stored word for these.
+    #[serde(skip_serializing_if = "std::collections::BTreeSet::is_empty")]
+    pub ruled_kinds: super::Tokens,
     /// How many objects the commit in force has.
     pub objects: usize,
     /// The first of `problem_count`.
