@@ -10,9 +10,9 @@
 mod model;
 #[path = "../../images/src/policy.rs"]
 mod policy;
-#[path = "../../images/src/reference.rs"]
+#[path = "../../registry/src/reference.rs"]
 mod reference;
-#[path = "../../images/src/semver/mod.rs"]
+#[path = "../../registry/src/semver/mod.rs"]
 mod semver;
 
 use croft_fuzz::tree_with;

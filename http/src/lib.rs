@@ -10,15 +10,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod address;
 mod ca_file;
 mod client;
 mod failure;
+mod guard;
+mod guarded;
 mod retry;
 mod trust;
 mod verifier;
 
+pub use address::{AddressKind, non_public};
 pub use ca_file::CaError;
 pub use client::{TIMEOUT, blocking_client, client, proxy_logins};
 pub use failure::{CERTIFICATE_REFUSED, cause, certificate_fault, known_fault};
+pub use guard::{Guard, Refusal};
+pub use guarded::{GuardedClient, RequestError};
 pub use retry::retry_after;
 pub use trust::Trust;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
 
-use crate::reference::is_tag_char;
+use crate::reference::{glob, is_tag_char};
 use crate::semver::{Constraint, Version};
 
 const MAX_LENGTH: usize = 1024;
@@ -83,14 +83,6 @@ impl FromStr for Policy {
 
 fn last_line(error: &impl fmt::Display) -> String {
     error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
-}
-
-/// Matches the whole of `text`; `*` stands for any characters, and nothing else is special.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let Some(rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some_and(|rest| rest.ends_with(last))
 }
 
 #[cfg(test)]

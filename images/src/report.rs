@@ -1,7 +1,7 @@
 //! What a round found and did.
 
-use crate::reference::Image;
-use crate::registry::{MAX_DATED, RegistryError};
+use croft_registry::scan::MAX_DATED;
+use croft_registry::{Image, RegistryError};
 
 /// The outcome of one round.
 #[derive(Debug, Clone, Default)]

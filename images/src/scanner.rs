@@ -1,12 +1,13 @@
 //! Gives each automated container a row: its candidate, or the reason for none.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use croft_registry::RegistryError;
+use croft_registry::scan::{MAX_DATED, Registry};
+
 use crate::choose::{Choice, choose};
-use crate::keyring::{Found, Keyring};
+use crate::keyring::Keyring;
 use crate::reference::Repository;
-use crate::registry::{Host, MAX_DATED, Registry, RegistryError};
 use crate::report::{Reason, Row};
 use crate::settings::RegistrySettings;
 use crate::targets::{Key, Scan, Target};
@@ -52,7 +53,7 @@ impl Scanner {
                     let repository @ Repository { host, .. } = &scan.image.repository;
                     registries
                         .entry(host.clone())
-                        .or_insert_with(|| Registry::new(Host::new(host, settings), max_dated));
+                        .or_insert_with(|| Registry::new(host, &settings.for_hosts(), max_dated));
                     work.entry(host).or_default().entry(repository).or_default().push((index, target, scan));
                     Reason::UpToDate
                 }
@@ -95,9 +96,8 @@ fn scan(
     reverted: &Reverted,
     by_label: bool,
 ) -> Vec<(usize, Row)> {
-    let found = OnceCell::<Found>::new();
     let slots: Vec<_> = users.iter().map(|(_, target, scan)| (target.namespace.as_str(), &scan.slot)).collect();
-    let logins = || found.get_or_init(|| keyring.find(repository, &slots)).logins.clone();
+    let logins = keyring.search(repository, &slots);
     let mut reader = registry.reader(&repository.path, &logins, by_label);
     let none = BTreeSet::new();
     let mut rows = Vec::new();
@@ -112,8 +112,7 @@ fn scan(
             Err(RegistryError::Unfinished) => row(target, Reason::TagsPending),
             Err(error) => row(target, Reason::ScanFailed { repository: repository.to_string(), error }),
         };
-        row.remarks
-            .extend(found.get().iter().flat_map(|found| &found.errors).cloned().map(Reason::PullSecretUnreadable));
+        row.remarks.extend(logins.errors().into_iter().map(Reason::PullSecretUnreadable));
         rows.push((*index, row));
     }
     rows

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use croft_git::{Cache, Remote};
 use croft_manifests::{Object, Options};
+use croft_registry::{Helper, HostSettings};
 
-use crate::policy::glob;
-use crate::reference::Repository;
+use crate::reference::{Repository, glob};
 
 /// How registries are reached.
 #[derive(Debug, Clone, PartialEq)]
@@ -48,6 +48,12 @@ impl Default for RegistrySettings {
 }
 
 impl RegistrySettings {
+    /// With no guard: a cluster's images are often on its own network.
+    pub(crate) fn for_hosts(&self) -> HostSettings {
+        let Self { insecure_hosts, ca, rps, burst, trace, .. } = self.clone();
+        HostSettings { insecure_hosts, ca, rps, burst, trace, guard: None }
+    }
+
     pub(crate) fn scans(&self, repository: &Repository) -> bool {
         (self.include.is_empty() || any_matches(&self.include, repository)) && !any_matches(&self.exclude, repository)
     }
@@ -107,6 +113,10 @@ pub trait Cluster: Sync {
     fn pull_secrets_of(&self, namespace: &str, account: &str) -> Result<Vec<String>, String>;
     /// The Docker config file in a Secret.
     fn docker_config(&self, namespace: &str, secret: &str) -> Result<Vec<u8>, String>;
+    /// The credential helper that the settings name for a repository. It sends no request.
+    fn credential_helper(&self, _repository: &Repository) -> Option<Helper> {
+        None
+    }
     /// Why the live object must be left alone, if it must. Asked only when it has an update.
     fn hold(&self, namespace: &str, object: &Object) -> Result<Option<String>, String>;
     /// Why nothing may be pushed now, if so. Asked right before a push, since a pause may have begun during the scan.

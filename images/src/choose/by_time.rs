@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::scheme::{dotted, is_lower, same_scheme};
 use super::{Build, Chooser};
+use crate::RegistryError;
 use crate::reference::Image;
-use crate::registry::RegistryError;
 use crate::report::Reason;
 
 struct Dated<'a> {

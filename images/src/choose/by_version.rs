@@ -2,8 +2,8 @@
 
 use super::Chooser;
 use super::scheme::same_version_scheme;
+use crate::RegistryError;
 use crate::reference::Image;
-use crate::registry::RegistryError;
 use crate::report::Reason;
 use crate::semver::Version;
 

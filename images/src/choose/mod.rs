@@ -9,11 +9,11 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use croft_registry::scan::{Build, Reader};
 
+use crate::RegistryError;
 use crate::policy::Policy;
 use crate::reference::Image;
-use crate::registry::RegistryError;
 use crate::report::Reason;
 use crate::semver::Version;
 
@@ -27,10 +27,18 @@ pub(crate) trait Catalog {
     fn build(&mut self, tag: &str) -> Result<Option<Build>, RegistryError>;
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Build {
-    pub digest: String,
-    pub time: Option<Timestamp>,
+impl Catalog for Reader<'_> {
+    fn tags(&mut self) -> Result<Arc<BTreeSet<String>>, RegistryError> {
+        Reader::tags(self)
+    }
+
+    fn digest(&mut self, tag: &str) -> Result<Option<String>, RegistryError> {
+        Reader::digest(self, tag)
+    }
+
+    fn build(&mut self, tag: &str) -> Result<Option<Build>, RegistryError> {
+        Reader::build(self, tag)
+    }
 }
 
 /// A candidate or the reason for none, and the newer tags that were passed over.

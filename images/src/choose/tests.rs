@@ -1,3 +1,5 @@
+use jiff::Timestamp;
+
 use super::*;
 
 /// Tags written as `tag`, `tag=seconds` for a build time, or `tag=gone` for no manifest.

@@ -38,6 +38,10 @@ impl Answer {
         Self(Head::response(200), body.to_string().into_bytes())
     }
 
+    pub fn bytes(body: &[u8]) -> Self {
+        Self(Head::response(200), body.to_vec())
+    }
+
     /// `name` is in lower case.
     pub fn header(self, name: &str, value: &str) -> Self {
         Self(self.0.with(name, value), self.1)

@@ -1,7 +1,9 @@
 //! A real docker-registry with really pushed images, behind a proxy that records requests and injects faults.
 
+mod chart;
 mod front;
 mod guard;
+mod helper;
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,8 +11,10 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+pub use chart::PushedChart;
 use front::{Allowance, Front};
 pub use front::{Answer, Pull};
+pub use helper::CredentialHelper;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;

@@ -1,14 +1,14 @@
 //! The `WWW-Authenticate` header.
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Challenge {
+pub(crate) enum Challenge {
     Basic,
     Bearer(TokenService),
 }
 
 /// Where to get a token, and what to ask for.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct TokenService {
+pub(crate) struct TokenService {
     pub realm: String,
     pub service: Option<String>,
     pub scopes: Vec<String>,

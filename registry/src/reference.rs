@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 /// Docker Hub's name in pull Secrets and in Flux's image globs.
-pub(crate) const DOCKER_HUB: &str = "index.docker.io";
+pub const DOCKER_HUB: &str = "index.docker.io";
 
 /// Why a text is not an image reference.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -30,10 +30,10 @@ pub struct Repository {
 /// An image as a manifest names it.
 ///
 /// ```
-/// let image: croft_images::Image = "nginx:1.27".parse()?;
+/// let image: croft_registry::Image = "nginx:1.27".parse()?;
 /// assert_eq!(image.repository.to_string(), "index.docker.io/library/nginx");
 /// assert_eq!(image.to_string(), "nginx:1.27");
-/// # Ok::<(), croft_images::ReferenceError>(())
+/// # Ok::<(), croft_registry::ReferenceError>(())
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Image {
@@ -44,9 +44,25 @@ pub struct Image {
     pub digest: Option<String>,
 }
 
+impl Repository {
+    /// From `oci://HOST/PATH`, whose first part is always the host. Unlike an image's name, it gets no `library/`.
+    pub fn from_url(url: &str) -> Result<Self, ReferenceError> {
+        let name = url.strip_prefix("oci://").ok_or(ReferenceError::Host)?.trim_end_matches('/');
+        let (host, path) = name.split_once('/').unwrap_or((name, ""));
+        let host = canonical_host(host);
+        if !is_host(&host) {
+            return Err(ReferenceError::Host);
+        }
+        if name.len() > 255 || !path.split('/').all(is_path_part) {
+            return Err(ReferenceError::Name);
+        }
+        Ok(Self { host, path: path.to_owned() })
+    }
+}
+
 impl Image {
     /// What follows the name: `:tag`, `@digest`, both or nothing.
-    pub(crate) fn suffix(&self) -> String {
+    pub fn suffix(&self) -> String {
         let tag = self.tag.iter().map(|tag| format!(":{tag}"));
         tag.chain(self.digest.iter().map(|digest| format!("@{digest}"))).collect()
     }
@@ -107,35 +123,43 @@ impl fmt::Display for Repository {
     }
 }
 
-pub(crate) fn canonical_host(host: &str) -> String {
+pub fn canonical_host(host: &str) -> String {
     let host = host.to_ascii_lowercase();
     if matches!(host.as_str(), "docker.io" | "registry-1.docker.io") { DOCKER_HUB.to_owned() } else { host }
 }
 
 /// Splits `host:port`, minding the colons of an IPv6 address.
-pub(crate) fn split_port(host: &str) -> (&str, Option<&str>) {
+pub fn split_port(host: &str) -> (&str, Option<&str>) {
     match host.rsplit_once(':') {
         Some((name, port)) if !port.contains(']') => (name, Some(port)),
         _ => (host, None),
     }
 }
 
-pub(crate) fn is_tag(tag: &str) -> bool {
+pub fn is_tag(tag: &str) -> bool {
     (1..=128).contains(&tag.len()) && !tag.starts_with(['.', '-']) && tag.chars().all(is_tag_char)
 }
 
-pub(crate) fn is_tag_char(c: char) -> bool {
+pub fn is_tag_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-')
 }
 
-pub(crate) fn is_digest(digest: &str) -> bool {
+pub fn is_digest(digest: &str) -> bool {
     digest.split_once(':').is_some_and(|(algorithm, hex)| {
         matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)) && is_hex(hex)
     })
 }
 
-pub(crate) fn is_hex(text: &str) -> bool {
+pub fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Matches the whole of `text`; `*` stands for any characters, and nothing else is special.
+pub fn glob(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some_and(|rest| rest.ends_with(last))
 }
 
 fn names_a_host(first: &str) -> bool {
@@ -198,6 +222,17 @@ mod tests {
             ("web@sha256:12", ReferenceError::Digest),
         ] {
             assert_eq!(text.parse::<Image>(), Err(error), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_url_always_begins_with_its_host() {
+        let name = |url| Repository::from_url(url).map(|repository| repository.to_string());
+        assert_eq!(name("oci://harbor/charts/db/").unwrap(), "harbor/charts/db");
+        assert_eq!(name("oci://registry-1.docker.io/shop/db").unwrap(), "index.docker.io/shop/db");
+        assert_eq!(name("oci://user@a.example/db"), Err(ReferenceError::Host));
+        for url in ["oci://a.example", "oci://a.example/../db", "oci://a.example/db:1"] {
+            assert_eq!(name(url), Err(ReferenceError::Name), "{url}");
         }
     }
 

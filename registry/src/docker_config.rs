@@ -4,28 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use reqwest::header::HeaderValue;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::policy::glob;
-use crate::reference::{Repository, canonical_host, split_port};
-
-/// A credential, in a form that `Debug` does not show.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Login {
-    /// The header for a user and password.
-    Password(HeaderValue),
-    /// What a token service takes in place of a password.
-    IdentityToken(HeaderValue),
-    /// The header for a token that the registry takes as it is.
-    AccessToken(HeaderValue),
-}
+use crate::login::Login;
+use crate::reference::{Repository, canonical_host, glob, split_port};
 
 /// The logins of one file, each under the host and path that it is for.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Logins(Vec<(String, Login)>);
+pub struct DockerConfig(Vec<(String, Login)>);
 
 #[derive(Deserialize)]
 struct Entry {
@@ -36,28 +24,14 @@ struct Entry {
     registrytoken: Option<String>,
 }
 
-/// Reads `config.json` or the older `.dockercfg`. There is no error text, as it could quote a password.
-pub(crate) fn logins_in(file: &[u8]) -> Option<Logins> {
-    let text = croft_manifests::edit::decode(file).ok()?;
-    let mut file: Value = serde_json::from_str(&text).ok()?;
-    let entries = file.get_mut("auths").map(Value::take).unwrap_or(file);
-    let entries: BTreeMap<String, Entry> = serde_json::from_value(entries).ok()?;
-    let mut logins: Vec<_> =
-        entries.iter().flat_map(|(key, entry)| entry.logins().map(|login| (key.clone(), login))).collect();
-    logins.sort_by_key(|(key, _)| Reverse(key.len()));
-    Some(Logins(logins))
-}
-
 impl Entry {
     fn logins(&self) -> impl Iterator<Item = Login> + use<> {
-        let identity = filled(&self.identitytoken).and_then(secret_header);
-        let access = filled(&self.registrytoken).and_then(|token| secret_header(&format!("Bearer {token}")));
+        let identity = filled(&self.identitytoken).and_then(Login::identity_token);
+        let access = filled(&self.registrytoken).and_then(Login::access_token);
         // Beside an identity token, the user is a placeholder with no password.
         let pair = self.pair().filter(|pair| identity.is_none() || !pair.ends_with(b":"));
-        let password = pair.and_then(|pair| secret_header(&format!("Basic {}", STANDARD.encode(pair))));
-        [password.map(Login::Password), identity.map(Login::IdentityToken), access.map(Login::AccessToken)]
-            .into_iter()
-            .flatten()
+        let password = pair.and_then(|pair| Login::password(&pair));
+        [password, identity, access].into_iter().flatten()
     }
 
     fn pair(&self) -> Option<Vec<u8>> {
@@ -72,14 +46,30 @@ fn filled(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
 }
 
-impl Logins {
+impl DockerConfig {
+    /// Reads `config.json` or the older `.dockercfg`. There is no error text, as it could quote a password.
+    ///
+    /// `credsStore` and `credHelpers` are passed over: whoever can write a Secret must not choose a program.
+    pub fn parse(file: &[u8]) -> Option<Self> {
+        let mut file: Value = serde_json::from_str(&croft_syntax::yaml::decode(file).ok()?).ok()?;
+        Self::of(file.get_mut("auths").map(Value::take).unwrap_or(file))
+    }
+
+    pub(crate) fn of(auths: Value) -> Option<Self> {
+        let entries: BTreeMap<String, Entry> = serde_json::from_value(auths).ok()?;
+        let mut logins: Vec<_> =
+            entries.iter().flat_map(|(key, entry)| entry.logins().map(|login| (key.clone(), login))).collect();
+        logins.sort_by_key(|(key, _)| Reverse(key.len()));
+        Some(Self(logins))
+    }
+
     /// The most specific first.
     pub fn matching<'a>(&'a self, repository: &'a Repository) -> impl Iterator<Item = &'a Login> {
         self.0.iter().filter(|(key, _)| covers(key, repository)).map(|(_, login)| login)
     }
 }
 
-fn covers(key: &str, repository: &Repository) -> bool {
+pub(crate) fn covers(key: &str, repository: &Repository) -> bool {
     let key = key.split_once("://").map_or(key, |(_, rest)| rest);
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
     let host = canonical_host(host);
@@ -91,12 +81,6 @@ fn covers(key: &str, repository: &Repository) -> bool {
     folders.next_if(|folder| matches!(*folder, "v1" | "v2"));
     let mut wanted = repository.path.split('/');
     same_host && port == wanted_port && folders.all(|folder| wanted.next() == Some(folder))
-}
-
-pub(super) fn secret_header(text: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::from_str(text).ok()?;
-    value.set_sensitive(true);
-    Some(value)
 }
 
 #[cfg(test)]
@@ -131,11 +115,11 @@ mod tests {
             r#"{"auths": {"reg.example": {"username": "a", "password": "bc"}}}"#,
             "\u{feff}{\"reg.example\": {\"auth\": \"YTpiYw\"}}\r\n",
         ] {
-            let logins = logins_in(file.as_bytes()).unwrap();
-            let expected = Login::Password(HeaderValue::from_static("Basic YTpiYw=="));
+            let logins = DockerConfig::parse(file.as_bytes()).unwrap();
+            let expected = Login::Password("Basic YTpiYw==".parse().unwrap());
             assert_eq!(logins.matching(&repository).collect::<Vec<_>>(), [&expected]);
             assert!(!format!("{logins:?}").contains("YTpi"));
         }
-        assert!(logins_in(b"user:password").is_none());
+        assert!(DockerConfig::parse(b"user:password").is_none());
     }
 }

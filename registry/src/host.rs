@@ -1,25 +1,23 @@
 //! HTTP to one registry: TLS, the rate limit and redirects.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::num::NonZeroU32;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use croft_http::{TIMEOUT, Trust};
+use croft_http::{Guard, TIMEOUT, Trust};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use reqwest::blocking::{Client, Response};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::blocking::Response;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode};
 use url::{Origin, Url};
 
-use super::RegistryError;
-use super::throttle::{Cost, Throttle};
+use crate::RegistryError;
+use crate::exchange::{Connection, Reply, Request, unreachable};
 use crate::reference::{DOCKER_HUB, canonical_host, split_port};
-use crate::settings::RegistrySettings;
+use crate::throttle::{Cost, Throttle};
 
-const MAX_REPLY_BYTES: u64 = 8 << 20;
-pub(super) const MAX_REDIRECTS: usize = 5;
+pub(crate) const MAX_REDIRECTS: usize = 5;
 /// After a 429 that names no time.
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
 const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
@@ -27,51 +25,52 @@ const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, application/vnd
     application/json";
 
 /// The `Authorization` header for each origin. None goes to another.
-pub(super) type Authorizations = HashMap<Origin, HeaderValue>;
+pub(crate) type Authorizations = HashMap<Origin, HeaderValue>;
 
-#[derive(Clone)]
-pub(super) struct Request {
-    pub method: Method,
-    pub url: Url,
-    pub cost: Cost,
-    /// A body that holds a credential.
-    pub form: Option<String>,
+/// How registries are reached.
+#[derive(Debug, Clone)]
+pub struct HostSettings {
+    /// Hosts, with or without a port, whose certificates are not checked and which may speak plain HTTP.
+    pub insecure_hosts: Vec<String>,
+    /// PEM certificates that are trusted besides the system's.
+    pub ca: Option<Vec<u8>>,
+    /// Requests a second.
+    pub rps: f64,
+    pub burst: u32,
+    /// Log each request.
+    pub trace: bool,
+    /// Without one, any address is contacted.
+    pub guard: Option<Guard>,
 }
 
-pub(super) struct Reply {
-    /// Where the reply came from, after redirects.
-    pub url: Url,
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Vec<u8>,
-}
-
-impl Reply {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+impl Default for HostSettings {
+    fn default() -> Self {
+        Self { insecure_hosts: Vec::new(), ca: None, rps: 200.0, burst: 125, trace: false, guard: None }
     }
 }
 
 pub(crate) struct Host {
     name: String,
-    settings: RegistrySettings,
+    settings: HostSettings,
     limiter: DefaultDirectRateLimiter,
-    pub(super) throttle: Throttle,
+    pub(crate) throttle: Throttle,
+    /// No request is begun after this.
+    pub(crate) deadline: Option<Instant>,
     round: Round,
 }
 
 /// A client holds a thread and the root certificates, so none is kept between rounds.
 #[derive(Default)]
 struct Round {
-    verifying: Option<Client>,
-    trusting: Option<Client>,
+    verifying: Option<Connection>,
+    trusting: Option<Connection>,
     scheme: Option<&'static str>,
     /// Why the host could not be reached: its other repositories need not wait for the same timeout.
     down: Option<RegistryError>,
 }
 
 impl Host {
-    pub fn new(name: &str, settings: &RegistrySettings) -> Self {
+    pub fn new(name: &str, settings: &HostSettings) -> Self {
         let period = Duration::try_from_secs_f64(settings.rps.recip().clamp(1e-6, 3600.0)).ok();
         let quota = period.and_then(Quota::with_period).unwrap_or(Quota::per_second(NonZeroU32::MIN));
         let quota = quota.allow_burst(NonZeroU32::new(settings.burst.min(100_000)).unwrap_or(NonZeroU32::MIN));
@@ -80,23 +79,24 @@ impl Host {
             settings: settings.clone(),
             limiter: RateLimiter::direct(quota),
             throttle: Throttle::default(),
+            deadline: None,
             round: Round::default(),
         }
     }
 
-    pub(super) fn end_round(&mut self) {
+    pub(crate) fn end_round(&mut self) {
         self.throttle.end_round();
         self.round = Round::default();
     }
 
     /// The URL of a path under `/v2/`. An insecure host is tried with TLS first.
-    pub(super) fn url(&mut self, path: &str) -> Result<Url, RegistryError> {
+    pub(crate) fn url(&mut self, path: &str) -> Result<Url, RegistryError> {
         let known = self.round.scheme.or((!self.is_insecure(&self.name)).then_some("https"));
         let scheme = match known {
             Some(scheme) => scheme,
             None => {
                 let url = self.url_with("https", "")?;
-                let probe = Request { method: Method::GET, url, cost: Cost::Listing, form: None };
+                let probe = Request::new(Method::GET, url, Cost::Listing);
                 self.once(&probe, None).map_or("http", |_| "https")
             }
         };
@@ -110,7 +110,7 @@ impl Host {
     }
 
     /// Follows redirects.
-    pub(super) fn send(&mut self, request: &Request, authorizations: &Authorizations) -> Result<Reply, RegistryError> {
+    pub(crate) fn send(&mut self, request: &Request, authorizations: &Authorizations) -> Result<Reply, RegistryError> {
         let mut next = request.clone();
         for _ in 0..=MAX_REDIRECTS {
             if next.url.scheme() != "https" && !self.is_insecure(&self.name) {
@@ -139,7 +139,7 @@ impl Host {
             let own = self.is_own(&request.url);
             let response =
                 self.once(request, auth).inspect_err(|error| self.round.down = own.then(|| error.clone()))?;
-            let reply = read(&request.url, response)?;
+            let reply = Reply::read(request, response)?;
             let is_busy = reply.status == StatusCode::SERVICE_UNAVAILABLE && reply.headers.contains_key(RETRY_AFTER);
             if reply.status != StatusCode::TOO_MANY_REQUESTS && !is_busy {
                 return Ok(reply);
@@ -150,13 +150,19 @@ impl Host {
     }
 
     fn once(&mut self, request: &Request, auth: Option<&HeaderValue>) -> Result<Response, RegistryError> {
-        let Request { method, url, form, .. } = request;
+        let Request { method, url, form, is_streamed, .. } = request;
         while let Err(denied) = self.limiter.check() {
             std::thread::sleep(denied.wait_time_from(self.limiter.clock().now()));
         }
-        // Set on the request, the timeout covers the whole body and not each read.
-        let mut request =
-            self.client(url)?.request(method.clone(), url.clone()).header(ACCEPT, ACCEPTED).timeout(TIMEOUT);
+        let left = self.deadline.map_or(TIMEOUT, |deadline| deadline.saturating_duration_since(Instant::now()));
+        if left.is_zero() {
+            return Err(RegistryError::Unreachable("it took too long".to_owned()));
+        }
+        let mut request = self.connection(url)?.request(method, url)?.header(ACCEPT, ACCEPTED);
+        // Set on the request, the timeout covers the whole body. Otherwise it covers each read.
+        if !is_streamed || left <= TIMEOUT {
+            request = request.timeout(left.min(TIMEOUT));
+        }
         if let Some(value) = auth {
             request = request.header(AUTHORIZATION, value);
         }
@@ -172,17 +178,16 @@ impl Host {
         Ok(response)
     }
 
-    fn client(&mut self, url: &Url) -> Result<Client, RegistryError> {
+    fn connection(&mut self, url: &Url) -> Result<Connection, RegistryError> {
         let host = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(443));
         let trusting = url.scheme() == "http" || self.is_insecure(&host);
         let slot = if trusting { &mut self.round.trusting } else { &mut self.round.verifying };
-        if let Some(client) = slot {
-            return Ok(client.clone());
+        if let Some(connection) = slot {
+            return Ok(connection.clone());
         }
         let ca = self.settings.ca.as_deref().unwrap_or_default();
         let trust = if trusting { Trust::anyone() } else { Trust::system_and(ca).map_err(|_| RegistryError::BadCa)? };
-        let client = croft_http::blocking_client(&trust).redirect(reqwest::redirect::Policy::none()).build();
-        Ok(slot.insert(client.map_err(|error| unreachable(&error))?).clone())
+        Ok(slot.insert(Connection::new(&trust, self.settings.guard.as_ref())?).clone())
     }
 
     fn is_own(&self, url: &Url) -> bool {
@@ -195,20 +200,6 @@ impl Host {
     }
 }
 
-fn read(url: &Url, response: Response) -> Result<Reply, RegistryError> {
-    let (status, headers) = (response.status(), response.headers().clone());
-    let mut body = Vec::new();
-    let length = response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut body).map_err(|error| unreachable(&error))?;
-    if length as u64 > MAX_REPLY_BYTES {
-        return Err(RegistryError::Malformed("sent a reply of more than 8 MiB"));
-    }
-    Ok(Reply { url: url.clone(), status, headers, body })
-}
-
-fn unreachable(error: &(dyn std::error::Error + 'static)) -> RegistryError {
-    RegistryError::Unreachable(croft_http::cause(error))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -216,7 +207,7 @@ mod tests {
     #[test]
     fn a_host_knows_its_own_urls_under_each_of_its_names() {
         for name in [DOCKER_HUB, "reg.example:443", "reg.example:5000"] {
-            let mut host = Host::new(name, &RegistrySettings::default());
+            let mut host = Host::new(name, &HostSettings::default());
             let url = host.url("app/tags/list").unwrap();
             assert!(host.is_own(&url), "{name}");
             assert!(!host.is_own(&"https://reg.example:5001/token".parse().unwrap()), "{name}");
@@ -226,7 +217,7 @@ mod tests {
     #[test]
     fn docker_hub_is_insecure_under_each_of_its_names_or_none() {
         for listed in ["docker.io", DOCKER_HUB, "registry-1.docker.io"] {
-            let settings = RegistrySettings { insecure_hosts: vec![listed.into()], ..Default::default() };
+            let settings = HostSettings { insecure_hosts: vec![listed.into()], ..Default::default() };
             let host = Host::new(DOCKER_HUB, &settings);
             let verdicts =
                 [DOCKER_HUB, "registry-1.docker.io:443", "auth.docker.io:443"].map(|it| host.is_insecure(it));
@@ -236,7 +227,7 @@ mod tests {
 
     #[test]
     fn docker_hub_has_its_own_api_host() {
-        let url = Host::new(DOCKER_HUB, &RegistrySettings::default()).url("library/nginx/tags/list").unwrap();
+        let url = Host::new(DOCKER_HUB, &HostSettings::default()).url("library/nginx/tags/list").unwrap();
         assert_eq!(url.as_str(), "https://registry-1.docker.io/v2/library/nginx/tags/list");
     }
 }

@@ -1,65 +1,16 @@
-//! A client for the reading half of the OCI distribution specification.
-
-mod challenge;
-mod host;
-mod logins;
-mod manifest;
-mod session;
-mod tags;
-mod throttle;
-mod token;
+//! Rounds of questions about many repositories, for image automation. Answers are kept to save requests.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use host::Authorizations;
-pub(crate) use host::Host;
-pub(crate) use logins::{Login, Logins, logins_in};
-use session::Session;
-
-use crate::choose::{Build, Catalog};
+pub use crate::build::Build;
+use crate::host::{Authorizations, Host, HostSettings};
+use crate::login::LoginSource;
+use crate::session::Session;
+use crate::{RegistryError, build, tags};
 
 /// How many of one repository's tags a round dates. Each costs a pull, of which a registry may allow only a few.
-pub(crate) const MAX_DATED: usize = 50;
-
-/// Why a repository could not be read. Never holds a credential, nor any text of the registry's but a host name.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RegistryError {
-    #[error("{0}; check the host, and `images.caSecretName` or `images.insecureHosts` if it is about TLS")]
-    Unreachable(String),
-    #[error("the registry wants a login; name a pull Secret for it in the workload or its ServiceAccount")]
-    NoLogin,
-    #[error("the registry refused every login for it; check the pull Secrets")]
-    Refused,
-    #[error("the registry answered with HTTP 403; check the login's rights, and which addresses the registry admits")]
-    Forbidden,
-    #[error("the registry has no such repository; check the image's name and the pull Secrets")]
-    NotFound,
-    #[error("the registry is limiting requests; it is left alone for as long as it asks")]
-    Throttled,
-    #[error("the registry answered with HTTP {0}; the next scan tries again")]
-    Status(u16),
-    #[error("the registry {0}")]
-    Malformed(&'static str),
-    #[error("the private CA is not a PEM certificate; check `ca.crt` in `images.caSecretName`")]
-    BadCa,
-    #[error(
-        "the registry redirects to {0}, which wants a login, and none follows a redirect; name the image by that host"
-    )]
-    LoginElsewhere(String),
-    #[error(
-        "the registry is limiting pulls, so tags are looked up again later; add a pull Secret, or narrow the policy"
-    )]
-    PullsThrottled,
-    #[error(
-        "the registry's pull allowance is low, and the rest is left for the nodes; add a pull Secret, or use a \
-         `semver:` policy, which needs no pulls"
-    )]
-    AllowanceLow,
-    #[error("more tags need their build time looked up than one scan may ask for")]
-    Unfinished,
-}
+pub const MAX_DATED: usize = 50;
 
 /// What is known about one repository.
 #[derive(Default)]
@@ -82,19 +33,19 @@ struct Round {
 }
 
 /// One registry host and what was learned from it.
-pub(crate) struct Registry {
+pub struct Registry {
     host: Host,
     max_dated: usize,
     repositories: BTreeMap<String, Known>,
 }
 
 impl Registry {
-    pub fn new(host: Host, max_dated: usize) -> Self {
-        Self { host, max_dated, repositories: BTreeMap::new() }
+    pub fn new(host: &str, settings: &HostSettings, max_dated: usize) -> Self {
+        Self { host: Host::new(host, settings), max_dated, repositories: BTreeMap::new() }
     }
 
-    /// `logins` is called only if the registry asks for one.
-    pub fn reader<'a>(&'a mut self, path: &'a str, logins: &'a dyn Fn() -> Vec<Login>, by_label: bool) -> Reader<'a> {
+    /// `logins` is asked only if the registry asks for one.
+    pub fn reader<'a>(&'a mut self, path: &'a str, logins: &'a dyn LoginSource, by_label: bool) -> Reader<'a> {
         let known = self.repositories.entry(path.to_owned()).or_default();
         known.round.used = true;
         Reader { host: &mut self.host, known, path, logins, by_label, max_dated: self.max_dated }
@@ -109,11 +60,11 @@ impl Registry {
 }
 
 /// One repository, for the length of a round.
-pub(crate) struct Reader<'a> {
+pub struct Reader<'a> {
     host: &'a mut Host,
     known: &'a mut Known,
     path: &'a str,
-    logins: &'a dyn Fn() -> Vec<Login>,
+    logins: &'a dyn LoginSource,
     by_label: bool,
     max_dated: usize,
 }
@@ -129,10 +80,8 @@ impl Reader<'_> {
         request(&mut session)
             .inspect_err(|error| *failure = (*error != RegistryError::PullsThrottled).then(|| error.clone()))
     }
-}
 
-impl Catalog for Reader<'_> {
-    fn tags(&mut self) -> Result<Arc<BTreeSet<String>>, RegistryError> {
+    pub fn tags(&mut self) -> Result<Arc<BTreeSet<String>>, RegistryError> {
         if let Some(tags) = &self.known.round.tags {
             return Ok(Arc::clone(tags));
         }
@@ -142,16 +91,18 @@ impl Catalog for Reader<'_> {
         Ok(tags)
     }
 
-    fn digest(&mut self, tag: &str) -> Result<Option<String>, RegistryError> {
+    /// `None` if the manifest is not there.
+    pub fn digest(&mut self, tag: &str) -> Result<Option<String>, RegistryError> {
         if let Some(digest) = self.known.round.digests.get(tag) {
             return Ok(digest.clone());
         }
-        let digest = self.ask(|session| manifest::digest(session, tag))?;
+        let digest = self.ask(|session| build::digest(session, tag))?;
         self.known.round.digests.insert(tag.to_owned(), digest.clone());
         Ok(digest)
     }
 
-    fn build(&mut self, tag: &str) -> Result<Option<Build>, RegistryError> {
+    /// `None` if the manifest is not there.
+    pub fn build(&mut self, tag: &str) -> Result<Option<Build>, RegistryError> {
         if let Some(build) = self.known.builds.get(tag) {
             return Ok(Some(build.clone()));
         }
@@ -171,7 +122,7 @@ impl Catalog for Reader<'_> {
             }
         }
         let by_label = self.by_label;
-        let build = self.ask(|session| manifest::build(session, tag, by_label))?;
+        let build = self.ask(|session| build::build(session, tag, by_label))?;
         // A missing manifest is no pull. It is asked for in each round, and so must not use up the round.
         self.known.round.dated += usize::from(build.is_some());
         self.known.round.digests.insert(tag.to_owned(), build.as_ref().map(|build| build.digest.clone()));

@@ -5,5 +5,5 @@ mod constraint;
 mod oracle;
 mod version;
 
-pub(crate) use constraint::Constraint;
-pub(crate) use version::Version;
+pub use constraint::Constraint;
+pub use version::Version;

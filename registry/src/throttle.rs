@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::HeaderMap;
 
-use super::RegistryError;
+use crate::RegistryError;
 
 /// How long one round may wait for a host that is limiting requests. A longer wait is served between rounds.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -14,7 +14,7 @@ const RESERVE: u64 = 4;
 
 /// What a request costs, the cheapest first. A 429 stops its own kind and the dearer ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cost {
+pub(crate) enum Cost {
     /// A page of tags, or a token.
     Listing,
     /// A manifest's HEAD.
@@ -24,7 +24,7 @@ pub(super) enum Cost {
 }
 
 #[derive(Default)]
-pub(super) struct Throttle {
+pub(crate) struct Throttle {
     not_before: BTreeMap<Cost, Instant>,
     is_allowance_low: bool,
     /// Whether the present spell of 429s is in the log.

@@ -5,11 +5,12 @@ use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
 use url::form_urlencoded;
 
-use super::RegistryError;
-use super::challenge::TokenService;
-use super::host::{Authorizations, Host, Request};
-use super::logins::{Login, secret_header};
-use super::throttle::Cost;
+use crate::RegistryError;
+use crate::challenge::TokenService;
+use crate::exchange::Request;
+use crate::host::{Authorizations, Host};
+use crate::login::{Login, secret_header};
+use crate::throttle::Cost;
 
 #[derive(Deserialize)]
 struct Grant {
@@ -18,14 +19,14 @@ struct Grant {
 }
 
 /// `None` if the service refuses the login. Without a login, the token is an anonymous one.
-pub(super) fn get(
+pub(crate) fn get(
     host: &mut Host,
     TokenService { realm, service, scopes }: &TokenService,
     login: Option<&Login>,
 ) -> Result<Option<HeaderValue>, RegistryError> {
     let url = Url::parse(realm).map_err(|_| RegistryError::Malformed("names no valid token service"))?;
     let service = service.as_deref().map(|service| ("service", service));
-    let mut request = Request { method: Method::GET, url, cost: Cost::Listing, form: None };
+    let mut request = Request::new(Method::GET, url, Cost::Listing);
     let mut authorizations = Authorizations::new();
     match login {
         Some(Login::AccessToken(header)) => return Ok(Some(header.clone())),

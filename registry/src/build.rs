@@ -2,21 +2,27 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use super::RegistryError;
-use super::host::Reply;
-use super::session::Session;
-use super::throttle::Cost;
-use crate::choose::Build;
+use crate::RegistryError;
+use crate::digest::sha256;
+use crate::exchange::Reply;
 use crate::reference::is_digest;
+use crate::session::Session;
+use crate::throttle::Cost;
 
 /// Reproducible builds claim 1970 or 1980. No image was really built before this, the start of 2000.
 const EARLIEST_REAL_SECOND: i64 = 946_684_800;
 const TIME_LABELS: [&str; 2] = ["org.opencontainers.image.created", "org.label-schema.build-date"];
 
+/// An image's digest, and when it was built, if it says.
+#[derive(Debug, Clone)]
+pub struct Build {
+    pub digest: String,
+    pub time: Option<Timestamp>,
+}
+
 /// Asks with HEAD, which Docker Hub does not count as a pull. For an index, this is the index's own digest.
-pub(super) fn digest(session: &mut Session, tag: &str) -> Result<Option<String>, RegistryError> {
+pub(crate) fn digest(session: &mut Session, tag: &str) -> Result<Option<String>, RegistryError> {
     let named = match fetch_manifest(session, Cost::Digest, tag) {
         Ok(None) => return Ok(None),
         Ok(Some(reply)) => reply.header("docker-content-digest").filter(|it| is_digest(it)).map(str::to_owned),
@@ -31,7 +37,7 @@ pub(super) fn digest(session: &mut Session, tag: &str) -> Result<Option<String>,
 }
 
 /// `None` while any part is missing. What is not an image, such as a chart, has no time.
-pub(super) fn build(session: &mut Session, tag: &str, by_label: bool) -> Result<Option<Build>, RegistryError> {
+pub(crate) fn build(session: &mut Session, tag: &str, by_label: bool) -> Result<Option<Build>, RegistryError> {
     let Some((digest, mut manifest)) = document(fetch_manifest(session, Cost::Pull, tag)?, tag)? else {
         return Ok(None);
     };
@@ -76,9 +82,4 @@ fn dating_platform(index: &Value) -> Option<&str> {
 
 fn digest_in(descriptor: &Value) -> Option<&str> {
     descriptor["digest"].as_str().filter(|digest| is_digest(digest))
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    let hex: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{hex}")
 }

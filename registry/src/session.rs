@@ -3,16 +3,17 @@
 use reqwest::header::WWW_AUTHENTICATE;
 use reqwest::{Method, StatusCode, Url};
 
-use super::challenge::Challenge;
-use super::host::{Authorizations, Host, MAX_REDIRECTS, Reply, Request};
-use super::logins::Login;
-use super::throttle::Cost;
-use super::{RegistryError, token};
+use crate::challenge::Challenge;
+use crate::exchange::{Reply, Request};
+use crate::host::{Authorizations, Host, MAX_REDIRECTS};
+use crate::login::{Login, LoginSource};
+use crate::throttle::Cost;
+use crate::{RegistryError, token};
 
-pub(super) struct Session<'a> {
+pub(crate) struct Session<'a> {
     pub host: &'a mut Host,
     pub path: &'a str,
-    pub logins: &'a dyn Fn() -> Vec<Login>,
+    pub logins: &'a dyn LoginSource,
     /// What each host last accepted.
     pub authorizations: &'a mut Authorizations,
 }
@@ -26,14 +27,18 @@ impl Session<'_> {
     /// A successful reply, or `None` for a 404.
     pub fn fetch(&mut self, cost: Cost, url: &Url) -> Result<Option<Reply>, RegistryError> {
         let method = if cost == Cost::Digest { Method::HEAD } else { Method::GET };
-        let request = Request { method, url: url.clone(), cost, form: None };
-        let mut reply = self.host.send(&request, self.authorizations)?;
+        self.send(&Request::new(method, url.clone(), cost))
+    }
+
+    /// The same for any request.
+    pub fn send(&mut self, request: &Request) -> Result<Option<Reply>, RegistryError> {
+        let mut reply = self.host.send(request, self.authorizations)?;
         // Each host along the redirects may ask in its turn.
         for _ in 0..=MAX_REDIRECTS {
             if reply.status != StatusCode::UNAUTHORIZED {
                 break;
             }
-            reply = self.answer(&request, &reply)?;
+            reply = self.answer(request, &reply)?;
         }
         match reply.status {
             StatusCode::NOT_FOUND => Ok(None),
@@ -47,7 +52,7 @@ impl Session<'_> {
     fn answer(&mut self, request: &Request, refusal: &Reply) -> Result<Reply, RegistryError> {
         if refusal.url.origin() != self.url("")?.origin() {
             let challenges = challenges(refusal, repository_in(&refusal.url), false);
-            let reply = self.try_each(request, refusal, &challenges, &[])?;
+            let reply = self.try_each(request, refusal, &challenges, &[None])?;
             let port = refusal.url.port().map(|port| format!(":{port}")).unwrap_or_default();
             let host = format!("{}{port}", refusal.url.host_str().unwrap_or_default());
             return reply.ok_or(RegistryError::LoginElsewhere(host));
@@ -56,21 +61,27 @@ impl Session<'_> {
         if challenges.is_empty() {
             return Err(RegistryError::Malformed("wants a login that is neither Basic nor Bearer"));
         }
-        let logins = (self.logins)();
-        let reply = self.try_each(request, refusal, &challenges, &logins)?;
+        let logins = self.logins.logins();
+        if let Some(reply) = self.try_each(request, refusal, &challenges, &Vec::from_iter(logins.iter().map(Some)))? {
+            return Ok(reply);
+        }
+        // An anonymous token comes last: with it, a registry may call a private repository missing.
+        let renewed = self.logins.renewed();
+        let rest: Vec<_> = renewed.iter().filter(|login| !logins.contains(login)).map(Some).chain([None]).collect();
+        let reply = self.try_each(request, refusal, &challenges, &rest)?;
         reply.ok_or(if logins.is_empty() { RegistryError::NoLogin } else { RegistryError::Refused })
     }
 
-    /// Repeats the request with each login in turn, and last with an anonymous token, until it gets past the refuser.
+    /// Repeats the request with each login in turn, until it gets past the refuser. `None` is an anonymous token.
     fn try_each(
         &mut self,
         request: &Request,
         refusal: &Reply,
         challenges: &[Challenge],
-        logins: &[Login],
+        logins: &[Option<&Login>],
     ) -> Result<Option<Reply>, RegistryError> {
         let refuser = refusal.url.origin();
-        for login in logins.iter().map(Some).chain([None]) {
+        for &login in logins {
             for challenge in challenges {
                 let authorization = match (challenge, login) {
                     (Challenge::Basic, Some(Login::Password(header))) => Some(header.clone()),

@@ -6,7 +6,7 @@ use super::version::{self, Version};
 
 /// Alternatives, each a list of terms that must all hold.
 #[derive(Debug, Clone)]
-pub(crate) struct Constraint(Vec<Vec<Term>>);
+pub struct Constraint(Vec<Vec<Term>>);
 
 #[derive(Debug, Clone)]
 struct Term {

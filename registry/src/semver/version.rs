@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 /// One to three numbers, with an optional `v` and an optional pre-release. Missing numbers are 0.
 #[derive(Debug, Clone)]
-pub(crate) struct Version {
+pub struct Version {
     pub numbers: [u64; 3],
     /// How many of the numbers were written.
     pub written: usize,

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use reqwest::header::LINK;
 use serde::Deserialize;
 
-use super::RegistryError;
-use super::session::Session;
-use super::throttle::Cost;
+use crate::RegistryError;
 use crate::reference::is_tag;
+use crate::session::Session;
+use crate::throttle::Cost;
 
 const MAX_TAGS: usize = 100_000;
 const MAX_PAGES: usize = 5_000;
@@ -21,7 +21,7 @@ struct Page {
 }
 
 /// All tags or an error: the best of half a list is not the best. The registry picks the size of a page.
-pub(super) fn list(session: &mut Session) -> Result<BTreeSet<String>, RegistryError> {
+pub(crate) fn list(session: &mut Session) -> Result<BTreeSet<String>, RegistryError> {
     let mut tags = BTreeSet::new();
     let mut seen = BTreeSet::new();
     let mut url = session.url("tags/list")?;
