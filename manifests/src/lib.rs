@@ -3,6 +3,7 @@
 //! A [`Loader`] reads a [`Tree`], which is a commit or a [`DiskTree`], and gives either all its
 //! [`Object`]s or all its [`Diagnostic`]s. It knows nothing of git or of the cluster.
 
+pub mod app;
 mod charts;
 mod debris;
 mod diagnostic;
@@ -18,6 +19,7 @@ mod options;
 mod plan;
 pub mod release;
 mod remote;
+mod remote_source;
 mod render;
 mod tree;
 mod walk;
@@ -32,5 +34,8 @@ pub use remote::{
     ChartRequest, FetchedChart, FetchedFile, FetchedRepository, RemoteError, RemoteErrorKind, Remotes,
     RepositoryRequest,
 };
+pub use remote_source::{
+    ArtifactReference, ArtifactRequest, FetchedArtifact, GitReference, GitRequest, HelmRequest, Login,
+};
 pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};
-pub use tree::{ContentId, DiskTree, Entry, EntryKind, Overlay, Tree, TreeError};
+pub use tree::{ContentId, DiskTree, Entry, EntryKind, Overlay, Tree, TreeError, TreeReader};

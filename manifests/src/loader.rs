@@ -38,6 +38,8 @@ pub struct Contents {
     pub gaps: Vec<Gap>,
     /// The revision that each chart stands for, if there was a [`Host`].
     pub releases: Vec<Released>,
+    /// Parents come before the apps that they yield. Empty until `croft-apps` has expanded the objects.
+    pub apps: Vec<crate::app::App>,
 }
 
 /// Loads trees. It remembers what the last load parsed and rendered, and nothing older.
@@ -122,7 +124,7 @@ impl Loader {
             context: Context::new(repo, options),
             before: std::mem::take(self),
             after: self,
-            loaded: Contents { objects: Vec::new(), skipped, warnings, gaps, releases: Vec::new() },
+            loaded: Contents { objects: Vec::new(), skipped, warnings, gaps, ..Contents::default() },
             errors,
             json_bytes: 0,
         };

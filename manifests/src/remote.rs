@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::remote_source::{ArtifactRequest, FetchedArtifact, GitReference, GitRequest, HelmRequest, unsupported};
 use crate::tree::Tree;
 
 /// Gives a load what its files name on other servers.
@@ -12,6 +13,30 @@ pub trait Remotes {
     fn chart(&self, request: &ChartRequest) -> Result<FetchedChart, RemoteError>;
     fn repository(&self, request: &RepositoryRequest) -> Result<FetchedRepository, RemoteError>;
     fn file(&self, url: &str) -> Result<FetchedFile, RemoteError>;
+
+    /// An app's git source. Whoever wraps other remotes must pass this on, and the next two.
+    fn git_source(&self, request: &GitRequest) -> Result<FetchedRepository, RemoteError> {
+        use GitReference::{Any, Branch, Commit, Head, Name, Semver, Tag};
+        let reference = match &request.reference {
+            Head => None,
+            Branch(name) | Tag(name) | Any(name) | Commit(name) => Some(name.clone()),
+            Semver(_) | Name(_) => return Err(unsupported(&request.url, "by such a ref")),
+        };
+        self.repository(&RepositoryRequest { url: request.url.clone(), reference })
+    }
+
+    /// An app's chart.
+    fn chart_source(&self, request: &HelmRequest) -> Result<FetchedChart, RemoteError> {
+        if !request.cosign_keys.is_empty() {
+            return Err(unsupported(&request.chart.repository, "with a check of its signature"));
+        }
+        self.chart(&request.chart)
+    }
+
+    /// An app's OCI artifact.
+    fn artifact(&self, request: &ArtifactRequest) -> Result<FetchedArtifact, RemoteError> {
+        Err(unsupported(&request.url, "as an artifact"))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

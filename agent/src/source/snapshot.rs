@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use croft_git::Commit;
+use croft_manifests::app::App;
 use croft_manifests::{Contents, Diagnostic, Gap, Object};
 use jiff::Timestamp;
 
@@ -23,6 +24,8 @@ pub struct Snapshot {
     /// Stands for all the settings that it was rendered with.
     settings: Token,
     pub objects: Vec<Object>,
+    /// Parents come first. Empty without `render.expand`.
+    pub apps: Vec<App>,
     pub releases: Releases,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
@@ -45,6 +48,7 @@ impl Snapshot {
             source: SourceId::of(setup),
             settings: render_settings(setup),
             objects: loaded.objects,
+            apps: loaded.apps,
             releases: Releases::default(),
             notes,
             gaps_token: gaps_token(&loaded.gaps),
@@ -62,6 +66,7 @@ impl Snapshot {
         let is_theirs = |object: &&Object| !own.contains(&Key::namespaced(object, default_namespace));
         self.objects.extend(others.objects.iter().filter(is_theirs).cloned());
         self.releases.charts.extend_from_slice(&others.releases.charts);
+        self.apps.extend_from_slice(&others.apps);
         self.notes.extend_from_slice(&others.notes);
         self.gaps.extend_from_slice(&others.gaps);
         self.gaps_token = gaps_token(&self.gaps);

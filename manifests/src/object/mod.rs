@@ -1,5 +1,6 @@
 //! One Kubernetes object, and where it came from.
 
+mod app;
 mod check;
 mod mask;
 mod role;
@@ -55,6 +56,7 @@ struct Inner {
 #[derive(Clone, PartialEq)]
 pub(crate) struct Provenance {
     pub source: Source,
+    pub app: Option<crate::app::AppName>,
     pub origin: Origin,
     pub volatile_paths: Box<[String]>,
     /// JSON pointers of what was decrypted. Absent if nothing was.
@@ -88,6 +90,7 @@ impl Object {
                 .collect(),
             provenance: Provenance {
                 source,
+                app: None,
                 origin: Origin::File,
                 volatile_paths: Box::default(),
                 secret_paths: None,

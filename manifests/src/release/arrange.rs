@@ -37,8 +37,8 @@ pub(super) fn contents(release: Arc<Release>, subject: &Subject<'_>) -> Result<C
         objects,
         skipped,
         warnings,
-        gaps: Vec::new(),
         releases: vec![Released { id: subject.id.clone(), origin, release }],
+        ..Contents::default()
     })
 }
 

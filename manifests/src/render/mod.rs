@@ -24,7 +24,7 @@ pub(crate) use kustomize::Kustomization;
 pub use kustomize::kustomization_files;
 pub use process::cancel_renders;
 use sha2::{Digest, Sha256};
-pub(crate) use sops::{STAND_IN, is_for_operator, load_encrypted};
+pub(crate) use sops::{STAND_IN, is_for_operator, load_encrypted, scramble};
 
 use crate::diagnostic::Diagnostic;
 use crate::loader::Contents;

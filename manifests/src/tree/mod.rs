@@ -2,10 +2,12 @@
 
 mod disk;
 mod overlay;
+mod reader;
 mod repo;
 
 pub use disk::DiskTree;
 pub use overlay::Overlay;
+pub use reader::TreeReader;
 pub(crate) use repo::{Lookup, Repo};
 
 /// Why a tree could not be read. Never a reason to treat a file as absent.

@@ -7,7 +7,7 @@ mod stand_in;
 use std::fs::File;
 
 pub(crate) use operator::is_for_operator;
-pub(crate) use stand_in::STAND_IN;
+pub(crate) use stand_in::{STAND_IN, scramble};
 pub(super) use stand_in::{StandIns, mark_secrets};
 
 use self::format::{Encrypted, Format};

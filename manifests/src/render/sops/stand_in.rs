@@ -103,6 +103,11 @@ pub(super) fn make(encrypted: &Encrypted, plain: &[u8], source: &Source) -> Vec<
     text.into_bytes()
 }
 
+/// Puts a harmless value in the place of each scalar.
+pub(crate) fn scramble(secret: &mut Value) {
+    replace(secret, None);
+}
+
 /// Changes each value that is not the same in the encrypted file, except an object's identity.
 fn replace(plain: &mut Value, written: Option<&Value>) {
     const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
