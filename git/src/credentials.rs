@@ -57,6 +57,11 @@ impl Credentials {
         self
     }
 
+    /// Whether this is the password.
+    pub fn has_password(&self, password: &str) -> bool {
+        self.password.as_deref() == Some(password)
+    }
+
     /// Whether there is an ssh key.
     pub fn has_identity(&self) -> bool {
         self.identity.is_some()

@@ -60,6 +60,11 @@ impl Tokens {
         self.of(App::read(secret, || Ok(api.clone()))?)
     }
 
+    /// Whether one of the tokens that are kept passes the test.
+    pub fn any(&self, test: impl Fn(&str) -> bool) -> bool {
+        lock(&self.0).iter().any(|entry| lock(&entry.known).grant.as_ref().is_some_and(|grant| test(&grant.token)))
+    }
+
     /// After a server has refused it. A new token also has the rights that the App was given since.
     pub fn forget(&self, token: &str) {
         for entry in lock(&self.0).iter() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use croft_registry::{DockerConfig, Helper, Login, LoginSource, Repository};
+use croft_registry::{DockerConfig, Error, Helper, Login, LoginSource, RegistryError, Repository};
 
 use crate::settings::Cluster;
 use crate::targets::Slot;
@@ -27,6 +27,7 @@ pub(crate) struct Search<'a> {
     repository: &'a Repository,
     users: &'a [(&'a str, &'a Slot)],
     helper: Option<Helper>,
+    helper_failure: RefCell<Option<String>>,
     errors: RefCell<Vec<String>>,
 }
 
@@ -36,24 +37,33 @@ impl Search<'_> {
         self.errors.borrow().clone()
     }
 
-    fn note<T>(&self, result: Result<T, String>) -> Option<T> {
-        result.map_err(|error| add(&mut self.errors.borrow_mut(), error)).ok()
+    /// A helper that gave no login says more than the refusal that followed.
+    pub fn explain(&self, error: RegistryError) -> RegistryError {
+        let is_refusal = matches!(error, RegistryError::NoLogin | RegistryError::Refused | RegistryError::Forbidden);
+        self.helper_failure.borrow().clone().filter(|_| is_refusal).map_or(error, RegistryError::Helper)
+    }
+
+    fn helped(&self, ask: fn(&Helper, &str, Instant) -> Result<Login, Error>) -> Vec<Login> {
+        let answer = self.helper.as_ref().map(|helper| ask(helper, &self.repository.host, self.keyring.started));
+        self.helper_failure.replace(answer.as_ref().and_then(|it| it.as_ref().err()).map(Error::to_string));
+        answer.into_iter().flatten().collect()
     }
 }
 
 impl LoginSource for Search<'_> {
     fn logins(&self) -> Vec<Login> {
-        let ask = |helper: &Helper| helper.login(&self.repository.host, self.keyring.started);
-        let mut logins = Vec::from_iter(self.helper.as_ref().and_then(|it| self.note(ask(it).map_err(Into::into))));
-        for file in self.keyring.files(self.users).into_iter().filter_map(|file| self.note(file)) {
-            file.matching(self.repository).for_each(|login| add(&mut logins, login.clone()));
+        let mut logins = self.helped(Helper::login);
+        for file in self.keyring.files(self.users) {
+            match file {
+                Ok(file) => file.matching(self.repository).for_each(|login| add(&mut logins, login.clone())),
+                Err(error) => add(&mut self.errors.borrow_mut(), error),
+            }
         }
         logins
     }
 
     fn renewed(&self) -> Vec<Login> {
-        let ask = |helper: &Helper| helper.renew(&self.repository.host, self.keyring.started);
-        Vec::from_iter(self.helper.as_ref().and_then(|it| self.note(ask(it).map_err(Into::into))))
+        self.helped(Helper::renew)
     }
 }
 
@@ -65,7 +75,14 @@ impl<'a> Keyring<'a> {
     /// `users` are the namespaces and containers that share the repository, and so its one tag listing.
     pub fn search<'s>(&'s self, repository: &'s Repository, users: &'s [(&'s str, &'s Slot)]) -> Search<'s> {
         let helper = self.cluster.credential_helper(repository);
-        Search { keyring: self, repository, users, helper, errors: RefCell::default() }
+        Search {
+            keyring: self,
+            repository,
+            users,
+            helper,
+            helper_failure: RefCell::default(),
+            errors: RefCell::default(),
+        }
     }
 
     fn files(&self, users: &[(&str, &Slot)]) -> Vec<Result<DockerConfig, String>> {

@@ -110,7 +110,9 @@ fn scan(
             }
             Ok(Choice { candidate: Err(reason), remarks }) => Row { remarks, ..row(target, reason) },
             Err(RegistryError::Unfinished) => row(target, Reason::TagsPending),
-            Err(error) => row(target, Reason::ScanFailed { repository: repository.to_string(), error }),
+            Err(error) => {
+                row(target, Reason::ScanFailed { repository: repository.to_string(), error: logins.explain(error) })
+            }
         };
         row.remarks.extend(logins.errors().into_iter().map(Reason::PullSecretUnreadable));
         rows.push((*index, row));

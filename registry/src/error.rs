@@ -29,12 +29,6 @@ impl Error {
     }
 }
 
-impl From<Error> for String {
-    fn from(error: Error) -> Self {
-        error.to_string()
-    }
-}
-
 impl From<RegistryError> for Error {
     fn from(error: RegistryError) -> Self {
         use ErrorKind::{Denied, Missing, Refused, Unavailable};
@@ -67,6 +61,7 @@ impl From<RegistryError> for Error {
                 format!("the registry redirects to {host}, which wants a login, and none follows a redirect"),
                 "name the repository by that host",
             ),
+            Cause::Helper(cause) => Self::new(Denied, cause, "check the credential helper"),
             Cause::NotFound => Self::new(Missing, "the registry has no such repository", "check the name"),
             Cause::BadCa => Self::new(Denied, "`ca.crt` holds no certificate", "check the remote's Secret"),
             Cause::NotPublic(refusal) => {

@@ -8,9 +8,12 @@ use croft_http::Refusal;
 pub enum RegistryError {
     #[error("{0}; check the host, and `images.caSecretName` or `images.insecureHosts` if it is about TLS")]
     Unreachable(String),
-    #[error("the registry wants a login; name a pull Secret for it in the workload or its ServiceAccount")]
+    #[error(
+        "the registry wants a login; name a pull Secret for it in the workload or its ServiceAccount, or a \
+         `credentialHelper` in `remotes`"
+    )]
     NoLogin,
-    #[error("the registry refused every login for it; check the pull Secrets")]
+    #[error("the registry refused every login for it; check the pull Secrets, or the credential helper's rights")]
     Refused,
     #[error("the registry answered with HTTP 403; check the login's rights, and which addresses the registry admits")]
     Forbidden,
@@ -41,4 +44,6 @@ pub enum RegistryError {
     Unfinished,
     #[error("{0}, which `remotes` does not name")]
     NotPublic(Refusal),
+    #[error("{0}")]
+    Helper(String),
 }

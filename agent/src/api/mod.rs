@@ -8,6 +8,7 @@ mod descriptors;
 mod discovery;
 mod error;
 mod fence;
+pub(crate) mod github_app;
 mod kubeconfig_edit;
 pub(crate) mod lease;
 mod multiplexed;

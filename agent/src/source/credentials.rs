@@ -3,13 +3,34 @@
 use std::sync::Arc;
 
 use croft_config::GitRef;
-use croft_git::{Credentials, Reference, Remote};
+use croft_git::{Credentials, GitError, Reference, Remote};
 use croft_manifests::Options;
 
 use super::{Source, identity};
-use crate::api::{self, SecretData};
+use crate::api::{self, SecretData, github_app};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::{Setup, is_in_pod};
+
+/// The logins that are got from elsewhere and kept while they last. Clones share them.
+#[derive(Clone, Default)]
+pub struct Logins {
+    apps: croft_github::Tokens,
+    pub helpers: croft_registry::Helpers,
+}
+
+impl Logins {
+    /// Whether the remote's login is a GitHub App's.
+    pub(super) fn has_made(&self, remote: &Remote) -> bool {
+        self.apps.any(|token| remote.credentials.has_password(token))
+    }
+
+    /// After a refusal, a GitHub App gets a new token. GitHub calls a repository missing if the token may not see it.
+    pub(super) fn note(&self, error: &GitError) {
+        if matches!(error, GitError::Denied(_) | GitError::NoRepository(_)) {
+            self.apps.forget_all();
+        }
+    }
+}
 
 impl Source {
     pub async fn remote(&self, setup: &Setup) -> Result<Remote, Problem> {
@@ -33,7 +54,11 @@ impl Source {
                 Some(identity::ensure(&self.cluster, &setup.settings).await?)
             }
             None if is_required => return Err(self.missing("git.secretName", &name)),
-            data => data,
+            Some(data) => Some(github_app::with_login(&self.logins.apps, data, url).await.map_err(|cause| {
+                let namespace = &self.cluster.instance.namespace;
+                Problem::new(Reason::FetchFailed, format!("cannot use the Secret {namespace}/{name}: {cause}"))
+            })?),
+            None => None,
         };
         let mut credentials = data.as_ref().map(credentials).unwrap_or_default();
         if let Some(known_hosts) = &git.known_hosts {

@@ -11,7 +11,7 @@ const HTTP_LOGIN: &str =
     "set the key `password` to a token or password that may read the repository, and `username` to its user";
 
 /// `has_key` says whether a deploy key was used, which need not be from a Secret that the settings name.
-pub(super) fn fetch_problem(error: &GitError, setup: &Setup, has_key: bool) -> Problem {
+pub(super) fn fetch_problem(error: &GitError, setup: &Setup, has_key: bool, is_app: bool) -> Problem {
     let git = &setup.settings.git;
     let Some(url) = &git.url else { return git_problem(error) };
     let secret = (has_key || git.secret_name.is_some()).then(|| secret(setup, &identity::secret_name(&setup.settings)));
@@ -29,6 +29,9 @@ pub(super) fn fetch_problem(error: &GitError, setup: &Setup, has_key: bool) -> P
                     "put a key that may read it into a Secret as `{}`, and name that in git.secretName",
                     git.secret_data_key
                 ),
+                Some(secret) if is_app => {
+                    format!("install the GitHub App in {secret} on the repository, with the permission Contents")
+                }
                 Some(secret) => format!("in {secret}, {HTTP_LOGIN}"),
                 None => format!("name a Secret in git.secretName; in it, {HTTP_LOGIN}"),
             };

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use archive::Archive;
-pub use credentials::own_age_keys;
+pub use credentials::{Logins, own_age_keys};
 use croft_git::{Cache, Commit, GitError, Remote};
 use croft_manifests::{DiagnosticKind, Loader};
 pub use head::Head;
@@ -35,6 +35,7 @@ pub struct Source {
     cluster: Cluster,
     pub secrets: Secrets,
     pub records: Records,
+    pub logins: Logins,
     worker: Arc<Mutex<Worker>>,
     /// The commits that the cache must keep.
     kept: Arc<Mutex<Vec<String>>>,
@@ -56,7 +57,14 @@ pub fn git_problem(error: &GitError) -> Problem {
 
 impl Source {
     pub fn new(cluster: Cluster, secrets: Secrets) -> Self {
-        Self { records: Records::new(cluster.clone()), cluster, secrets, worker: Arc::default(), kept: Arc::default() }
+        Self {
+            records: Records::new(cluster.clone()),
+            cluster,
+            secrets,
+            logins: Logins::default(),
+            worker: Arc::default(),
+            kept: Arc::default(),
+        }
     }
 
     /// One that does not wait for this one, even if its fetch hangs.
@@ -81,7 +89,7 @@ impl Source {
         job: impl FnOnce(&mut Cache, &Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, Problem> {
         let remote = self.remote(setup).await?;
-        let has_key = remote.credentials.has_identity();
+        let (has_key, is_app) = (remote.credentials.has_identity(), self.logins.has_made(&remote));
         let (folder, kept) = (setup.settings.cache_dir.clone(), lock(&self.kept).clone());
         let name = format!("{}.{}", self.cluster.instance.name, self.cluster.instance.namespace);
         let done = self.work(move |worker| {
@@ -92,7 +100,8 @@ impl Source {
             cache.retain(&kept);
             job(&mut worker.cache.insert((folder, cache)).1, &remote)
         });
-        done.await?.map_err(|error| explain::fetch_problem(&error, setup, has_key))
+        let done = done.await?.inspect_err(|error| self.logins.note(error));
+        done.map_err(|error| explain::fetch_problem(&error, setup, has_key, is_app))
     }
 
     pub async fn fetch(&self, setup: &Setup) -> Result<Commit, Problem> {

@@ -36,7 +36,7 @@ const fn flag(name: &'static str, takes: Takes, effect: Use) -> Flag {
 }
 
 const NO_CACHE: Use = NoEffect("croft has no cache server");
-const NO_CLOUD: Use = NoEffect("croft has no cloud logins; give the workload a pull Secret");
+const NO_CLOUD: Use = NoEffect("for ECR, give the registry a `credentialHelper` in `remotes`");
 const OWN_KEY: Use = NoEffect("croft makes a key of its own choice, and only if the Secret has none");
 const NO_UPSTREAM: Use = NoEffect("croft does not connect to Weave Cloud");
 const OWN_CLIENT: Use = NoEffect("croft talks to the Kubernetes API itself");
@@ -84,7 +84,7 @@ pub(crate) const FLAGS: &[Flag] = &[
     flag("--git-signing-key", One, Key("git.signingKey")),
     flag("--git-secret", Switch, Key("git.secret.enabled")),
     flag("--sops", Switch, Key("sops.enabled")),
-    flag("--registry-require", Many, Refused("it asks for a failed start without a cloud login, and croft has none; remove it and give the workload a pull Secret")),
+    flag("--registry-require", Many, Refused("it asks for a failed start without a cloud login, and croft logs in only when asked; remove it and give the registry a `credentialHelper` in `remotes`")),
     flag("--k8s-unsafe-exclude-resource", Many, Refused("it shielded those kinds from pruning; annotate such objects with `croft.sync/prune: \"false\"`, then remove it")),
     flag("--kube-config", One, Refused("it may name another cluster; remove it, and install croft in the cluster that it syncs")),
     flag("--version", Switch, EXITS),

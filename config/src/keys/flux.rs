@@ -12,7 +12,7 @@ const UNSIGNED: &str =
     "unsigned commits would be deployed; put the signers' public keys in a Secret and set `git.verifySecretName`";
 const NO_GPG: &str = "croft keeps no GPG keyring; see `git.verifySecretName` and `sops.secretName`";
 const NO_GITCONFIG: &str = "it serves only `git.config.enabled`";
-const NO_CLOUD: &str = "croft has no cloud logins; give the workload a pull Secret";
+const NO_CLOUD: &str = "for ECR, give the registry a `credentialHelper` in `remotes`";
 
 #[rustfmt::skip]
 pub(super) const KEYS: &[Key] = &[
@@ -55,7 +55,7 @@ pub(super) const KEYS: &[Key] = &[
     key(Refused, "ssh.config", Text, "it can swap the host, proxy or key; put the host and port in `git.url` and the key in the Secret `git.secretName`"),
     key(Refused, "kube.config", Text, "it may name another cluster or namespace; remove it, and set `defaultNamespace` if it chose a namespace"),
     key(Refused, "kube.externalConfig", Bool, "that config may name another cluster or namespace; remove it, and set `defaultNamespace` if it chose a namespace"),
-    key(Refused, "registry.ecr.require", Bool, "it asks for a failed start without an AWS login, and croft has none; remove it and give the workload a pull Secret"),
+    key(Refused, "registry.ecr.require", Bool, "it asks for a failed start without an AWS login, and croft logs in only when asked; remove it and give the registry a `credentialHelper` in `remotes`"),
     key(Refused, "helmOperator", Map, "with `create: true`, HelmReleases would lose their operator; install it from its own chart first, then remove this key"),
 
     key(NoEffect, "git.setAuthor", Any, "it named the fluxctl user, and automated commits have none"),

@@ -3,6 +3,7 @@
 mod flux;
 mod flux_pod;
 mod install;
+mod recipes;
 mod release;
 mod render;
 mod scope;

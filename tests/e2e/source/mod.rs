@@ -3,6 +3,7 @@
 mod credentials;
 mod git;
 mod images;
+mod logins;
 mod messages;
 mod old_ssh;
 mod rendering;

@@ -1,5 +1,6 @@
 //! Commit statuses on GitHub, GitLab and Gitea, sent in the background so that a forge never delays a sync.
 
+mod login;
 mod pipelines;
 mod post;
 mod repository;
@@ -18,10 +19,11 @@ use tokio::time::{sleep, timeout};
 
 use super::{Standing, Verdict};
 use crate::api::Api;
-use crate::api::token::{self, TokenError};
+use crate::api::token::TokenError;
 use crate::model::problem::Problem;
 use crate::model::text::commit_of;
 use crate::source::Snapshot;
+use login::Login;
 use pipelines::Pipelines;
 use repository::Repository;
 
@@ -167,12 +169,15 @@ pub struct Forge {
 impl Forge {
     /// Starts the task. The token's Secret is read from `namespace` for each report.
     pub fn start(api: Api, namespace: &str) -> Self {
-        let (tokens, pipelines) = (namespace.to_owned(), Pipelines::default());
+        let (login, pipelines) = (Login::new(api, namespace), Pipelines::default());
         Self::sending_with(namespace, move |report| {
-            let (api, namespace, pipelines) = (api.clone(), tokens.clone(), pipelines.clone());
+            let (login, pipelines) = (login.clone(), pipelines.clone());
             async move {
                 let (repository, secret) = report.target.clone()?;
-                post::post(&repository, &report, &token::read(&api, &namespace, &secret).await?, &pipelines).await
+                let token = login.token(&repository, &secret).await?;
+                post::post(&repository, &report, &token, &pipelines)
+                    .await
+                    .inspect_err(|error| login.note(&token, error))
             }
         })
     }

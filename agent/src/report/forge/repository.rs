@@ -50,6 +50,10 @@ impl Repository {
         Ok(Self { provider, api, path })
     }
 
+    pub(super) fn api(&self) -> &Url {
+        &self.api
+    }
+
     pub(super) fn statuses_of(&self, commit: &str) -> Url {
         let mut url = self.api.clone();
         if let Ok(mut segments) = url.path_segments_mut() {

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use croft_manifests::Object;
+use croft_registry::{Helper, Helpers, Repository};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use super::helpers::helper_for;
 use crate::api::{AccessError, Cluster, Discovery, Resource, secret};
 use crate::model::key::Collection;
 use crate::model::setup::Setup;
@@ -16,6 +18,7 @@ pub(super) struct Lookups {
     pub cluster: Cluster,
     pub setup: Arc<Setup>,
     pub runtime: Handle,
+    pub helpers: Helpers,
 }
 
 impl Lookups {
@@ -59,6 +62,10 @@ impl croft_images::Cluster for Lookups {
                 format!("{key} is missing or is no pull Secret; make it with `kubectl create secret docker-registry`")
             })
         })
+    }
+
+    fn credential_helper(&self, repository: &Repository) -> Option<Helper> {
+        helper_for(&self.setup.settings.remotes.allowed, repository).map(|name| self.helpers.named(name))
     }
 
     fn hold(&self, namespace: &str, object: &Object) -> Result<Option<String>, String> {

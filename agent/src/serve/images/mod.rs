@@ -1,5 +1,6 @@
 //! Image automation and the sync tag. Each is a task beside the sync loop, which never waits for either.
 
+mod helpers;
 mod lookups;
 mod round;
 mod schedule;

@@ -26,7 +26,8 @@ pub async fn round(
     let (remote, signers) = (source.remote(setup).await?, source.signers(setup).await?);
     let options = source.load_options(setup).await?;
     let mut cache = open_cache(setup).map_err(|error| git_problem(&error))?;
-    let lookups = Lookups { cluster: cluster.clone(), setup: setup.clone(), runtime: Handle::current() };
+    let helpers = source.logins.helpers.clone();
+    let lookups = Lookups { cluster: cluster.clone(), setup: setup.clone(), runtime: Handle::current(), helpers };
     let mut lent = std::mem::take(automation);
     let work = on_thread(move || {
         let git = &mut Git { cache: &mut cache, remote: &remote, options: &options, signers: signers.as_ref() };
