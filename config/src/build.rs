@@ -40,6 +40,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
         images: images(values)?,
         webhook: SecretSettings { secret_name: owned(values, "webhook.secretName") },
         commit_status: commit_status(values)?,
+        mute: values.words("mute"),
         api: ApiSettings {
             qps: values.number("api.qps") as u32,
             concurrency: values.number("api.concurrency") as usize,

@@ -14,6 +14,7 @@ mod build;
 mod error;
 mod flux;
 mod input;
+mod installed;
 mod keys;
 mod remotes;
 mod scope;
@@ -23,10 +24,12 @@ mod syntax;
 mod url;
 mod values;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use error::ConfigError;
 pub use flux::FluxMark;
+pub use installed::{Borrowed, InstalledValues, Withheld};
 pub use remotes::{AllowedRemote, RemoteSettings};
 pub use scope::{AllowedNamespaces, OutOfScope, Scope};
 pub use settings::*;
@@ -58,6 +61,11 @@ impl Loaded {
     pub fn is_given(&self, key: &str) -> bool {
         self.values.get(key).is_some_and(|entry| entry.origin != input::Origin::Default)
     }
+
+    /// An error about the value of `key`, with where that was written, for a rule that only the caller knows.
+    pub fn invalid(&self, key: &str, cause: impl Into<String>) -> ConfigError {
+        self.values.invalid(key, cause)
+    }
 }
 
 // `--set` arguments and raw values may hold credentials.
@@ -84,12 +92,23 @@ pub fn load(inputs: &Inputs) -> Result<Loaded, ConfigError> {
 /// As [`load`], with `environment` in place of the process's own.
 pub fn load_with(inputs: &Inputs, environment: Environment) -> Result<Loaded, ConfigError> {
     let mut notes = Vec::new();
-    let mut written = keys::recognise(input::read(inputs, &mut notes)?)?;
+    let tree = input::read_over(BTreeMap::new(), inputs, &mut notes)?;
+    load_tree(tree, notes, environment, environment)
+}
+
+/// `variables` fill in each `$(VAR)`, and `environment` tells where this machine's cache is.
+fn load_tree(
+    tree: BTreeMap<String, input::Node>,
+    mut notes: Vec<String>,
+    variables: Environment,
+    environment: Environment,
+) -> Result<Loaded, ConfigError> {
+    let mut written = keys::recognise(tree)?;
     let compat = flux::detect(&written);
     let compat_written = written.get("compat").is_some_and(|node| !node.is_blank());
     // Flux's values became container arguments, in which the kubelet expanded `$(VAR)`.
     let expand = |text: &str| match compat.0 {
-        Compat::FluxV1 => flux::expand(text, environment),
+        Compat::FluxV1 => flux::expand(text, variables),
         Compat::None => text.to_owned(),
     };
     let arguments = written.remove("additionalArgs");

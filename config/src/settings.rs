@@ -32,6 +32,8 @@ pub struct Settings {
     pub images: ImageSettings,
     pub webhook: SecretSettings,
     pub commit_status: Option<CommitStatusSettings>,
+    /// Reasons of notes, as they were written.
+    pub mute: Vec<String>,
     pub api: ApiSettings,
     pub http: HttpSettings,
     pub leader_election: bool,

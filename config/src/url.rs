@@ -54,6 +54,19 @@ impl fmt::Debug for GitUrl {
     }
 }
 
+/// Whether git would read `url` from a disk. As for git, a colon before the first slash makes a host.
+pub(crate) fn is_local(url: &str) -> bool {
+    match url.split_once("://") {
+        Some((scheme, _)) => scheme.eq_ignore_ascii_case("file"),
+        None => !url.split('/').next().is_some_and(|head| head.contains(':')),
+    }
+}
+
+pub(crate) fn without_login(url: &str) -> String {
+    let (scheme, _, rest) = split_login(url.trim());
+    format!("{scheme}{rest}")
+}
+
 /// SHA-256 in unpadded base64url.
 pub(crate) fn digest(text: &str) -> String {
     URL_SAFE_NO_PAD.encode(Sha256::digest(text))

@@ -5,6 +5,7 @@ mod files;
 mod flags;
 mod flux;
 mod helm;
+mod installed;
 mod properties;
 mod remotes;
 mod scope;

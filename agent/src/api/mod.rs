@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 mod access;
+mod chart_values;
 mod client;
 mod connect;
 mod denial;
@@ -29,6 +30,7 @@ mod watch;
 mod watch_set;
 
 pub use access::Cluster;
+pub use chart_values::chart_values;
 pub(crate) use client::parse;
 pub use client::{Api, Limits};
 pub use connect::{ConnectError, Target};

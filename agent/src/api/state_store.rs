@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{AccessError, Api, ApiError, Cluster, Need, Request, Resource};
-use crate::model::key::{CONFIG_MAP, Collection};
+use crate::model::key::Collection;
 use crate::model::live::Partial;
 use crate::model::marks::Instance;
 use crate::model::problem::{Problem, Reason};
@@ -27,7 +27,7 @@ pub enum StateError {
     Contended(String),
     #[error("croft has no state{wanted} in the namespace {namespace}{others}. Check -n, and that croft has run there")]
     Missing { namespace: String, wanted: String, others: String },
-    #[error("the namespace {namespace} has several instances of croft: {names}. Choose one with --set name=NAME")]
+    #[error("the namespace {namespace} has several instances of croft: {names}. Choose one with --name NAME")]
     Several { namespace: String, names: String },
 }
 
@@ -144,31 +144,41 @@ pub struct Installed {
 }
 
 impl Installed {
+    /// Each instance in `namespace`, or in all, with its state if that can be used.
+    pub async fn all(
+        api: &Api,
+        namespace: Option<&str>,
+    ) -> Result<Vec<(Instance, Result<Self, StateError>)>, StateError> {
+        let request = Request::list(&config_maps().path_in(namespace)).labelled(STATE_LABEL);
+        let read = |document: Document| {
+            let instance = Instance::new(document.metadata.label(STATE_LABEL)?, &document.metadata.namespace);
+            let is_original = *instance.state().name == *document.metadata.name;
+            is_original.then(|| (instance.clone(), Self::of(document, instance)))
+        };
+        Ok(api.list(&request, read).await?.0)
+    }
+
+    fn of(document: Document, instance: Instance) -> Result<Self, StateError> {
+        let Stored { state, controls, .. } = Stored::of(document, &instance)?;
+        let state = state.ok_or_else(|| StateError::Damaged(instance.state().to_string()))?;
+        Ok(Self { instance, state, controls })
+    }
+
     /// The only instance in `namespace`, or the one called `name`.
     pub async fn find(api: &Api, namespace: &str, name: Option<&str>) -> Result<Self, StateError> {
-        let request = Request::list(&config_maps().path_in(Some(namespace))).labelled(STATE_LABEL);
-        let named = |document: Document| {
-            let name = document.metadata.label(STATE_LABEL)?.to_owned();
-            let is_original = Instance::new(&name, namespace).state()
-                == Collection::new(CONFIG_MAP, Some(namespace)).key(&document.metadata.name);
-            is_original.then_some((name, document))
-        };
-        let (mut found, _) = api.list(&request, named).await?;
-        let names = some_of(found.iter().map(|(name, _)| name), 20);
-        found.retain(|(found, _)| name.is_none_or(|name| name == found));
+        let mut found = Self::all(api, Some(namespace)).await?;
+        let names = some_of(found.iter().map(|(instance, _)| &instance.name), 20);
+        found.retain(|(instance, _)| name.is_none_or(|name| name == instance.name));
         let namespace = namespace.to_owned();
         if found.len() > 1 {
             return Err(StateError::Several { namespace, names });
         }
-        let Some((name, document)) = found.pop() else {
+        let Some((_, installed)) = found.pop() else {
             let wanted = name.map(|name| format!(" named {name}")).unwrap_or_default();
             let others = if names.is_empty() { names } else { format!(", which has: {names}") };
             return Err(StateError::Missing { namespace, wanted, others });
         };
-        let instance = Instance::new(&name, &namespace);
-        let Stored { state, controls, .. } = Stored::of(document, &instance)?;
-        let state = state.ok_or_else(|| StateError::Damaged(instance.state().to_string()))?;
-        Ok(Self { instance, state, controls })
+        installed
     }
 
     /// Sets or removes one of the keys that are not the agent's.

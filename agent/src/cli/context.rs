@@ -1,5 +1,6 @@
 //! What all commands share: their flags, their settings, the cluster, and how they end.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use crate::api::{Api, Cluster, Installed, Limits, StateError, Target};
 use crate::cli::text::style::{BAD, paint};
 use crate::model::setup::Setup;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// A values file; repeat it, and later ones win
@@ -24,6 +25,9 @@ pub struct Common {
     /// The namespace that croft is installed in
     #[arg(short, long, global = true)]
     namespace: Option<String>,
+    /// The instance, if the namespace has several; short for --set name=NAME
+    #[arg(long, global = true, value_parser = instance_name)]
+    name: Option<String>,
     /// The kubeconfig, if not that of KUBECONFIG or the default one
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -34,7 +38,25 @@ pub struct Common {
 
 impl Common {
     pub fn inputs(&self) -> Inputs {
-        Inputs { files: self.config.clone(), sets: self.set.clone() }
+        let name = self.name.iter().map(|name| format!("name={name}"));
+        Inputs { files: self.config.clone(), sets: self.set.iter().cloned().chain(name).collect() }
+    }
+
+    /// Whether any setting but `name` is given.
+    pub fn has_settings(&self) -> bool {
+        let is_name = |set: &String| set.starts_with("name=") && !set.contains(',');
+        !self.config.is_empty() || !self.set.iter().all(is_name)
+    }
+
+    /// The namespaces of `-n a,b`, each once. A single one with a comma after it is a list too.
+    pub fn namespaces(&self) -> Option<Vec<String>> {
+        let list = self.namespace.as_ref().filter(|list| list.contains(','))?;
+        let names: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+        (!names.is_empty()).then(|| names.into_iter().map(str::to_owned).collect())
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self.clone() }
     }
 
     pub fn target(&self) -> Target {
@@ -49,14 +71,7 @@ impl Common {
 
     /// For the commands that follow a repository. They log what the values have that is worth a word.
     pub fn setup_with_git(&self) -> Result<Arc<Setup>, Failure> {
-        let setup = self.setup()?;
-        if setup.settings.git.url.is_none() {
-            return Err(Failure::usage(
-                "git.url is not set. Give it in a values file (--config FILE), or with --set git.url=URL",
-            ));
-        }
-        setup.notes.iter().for_each(|note| tracing::warn!("{note}"));
-        Ok(setup)
+        with_git(self.setup()?)
     }
 
     pub async fn connect(&self, setup: &Setup) -> Result<Cluster, Failure> {
@@ -90,6 +105,23 @@ impl Common {
         let installed = Installed::find(&api, setup.scope.release_namespace(), name).await.map_err(Failure::failed)?;
         Ok((Cluster::new(api, installed.instance.clone()), installed))
     }
+}
+
+/// The name becomes a `--set` argument, in which other characters would mean something.
+fn instance_name(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'));
+    is_name.then(|| text.to_owned()).ok_or("an instance's name has only lower-case letters, digits, `-` and `.`")
+}
+
+/// See [`Common::setup_with_git`].
+pub fn with_git(setup: Arc<Setup>) -> Result<Arc<Setup>, Failure> {
+    if setup.settings.git.url.is_none() {
+        return Err(Failure::usage(
+            "git.url is not set. Give it in a values file (--config FILE), or with --set git.url=URL",
+        ));
+    }
+    setup.notes.iter().for_each(|note| tracing::warn!("{note}"));
+    Ok(setup)
 }
 
 /// Why a command ends without a result.

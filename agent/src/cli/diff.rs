@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use croft_manifests::Object;
 
-use super::context::{Common, Failure, print, print_exactly, print_json, tell};
+use super::context::{Common, Failure, print, print_exactly, print_json, tell, with_git};
 use super::folder::{Folder, Loading};
+use super::installed::{self, Purpose};
 use crate::api::{Cluster, Secrets};
 use crate::apply::Written;
 use crate::cli::text::change::Write;
@@ -29,6 +30,8 @@ pub struct Args {
     dir: Option<PathBuf>,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    installed: installed::Args,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -88,7 +91,8 @@ impl Rehearsal {
 
 /// Every error is exit 2, since 1 means that there are changes.
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
-    let setup = if args.dir.is_some() { common.setup()? } else { common.setup_with_git()? };
+    let setup = installed::setup(common, &args.installed, Purpose::Reading).await?;
+    let setup = if args.dir.is_some() { setup } else { with_git(setup)? };
     let rehearsal = Rehearsal::prepare(common, setup.clone()).await?;
     let head = match &args.dir {
         None => Head::read(&rehearsal.source, &setup).await,
@@ -113,7 +117,8 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         let lines: Vec<_> = report.problems.iter().map(|problem| harmless(&problem.to_string())).collect();
         return Err(Failure::usage(lines.join("\n")));
     };
-    let preview = preview(report, &snapshot, &setup);
+    let (mut preview, muted) = (preview(report, &snapshot, &setup), setup.muted());
+    preview.notes.retain(|note| matches!(args.output, Format::Json) || !muted.contains(&note.reason));
     match args.output {
         Format::Text => print(preview.text().trim_end()),
         Format::Json => print_json(&preview)?,

@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use super::context::{Common, Failure, print};
+use super::installed::{self, Purpose};
 use crate::api::Secrets;
 use crate::source::{git_problem, identity};
 
 /// With an ssh URL in the settings, the key is made if there is none, so that it can be added before the agent starts.
-pub async fn execute(common: &Common) -> Result<ExitCode, Failure> {
-    let (cluster, setup) = common.connect_to_instance(common.setup()?).await?;
+pub async fn execute(common: &Common, args: &installed::Args) -> Result<ExitCode, Failure> {
+    let setup = installed::setup(common, args, Purpose::DeployKey).await?;
+    let (cluster, setup) = common.connect_to_instance(setup).await?;
     let (git, name) = (&setup.settings.git, identity::secret_name(&setup.settings));
     let data = match git.url.as_ref().is_some_and(|url| croft_git::is_ssh(url.expose())) {
         true => identity::ensure(&cluster, &setup.settings).await.map_err(Failure::failed)?,

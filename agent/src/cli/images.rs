@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use croft_images::{Automation, Image, Report, Row, Severity};
 use serde_json::{Value, json};
 
-use super::context::{Common, Failure, Format, print};
+use super::context::{Common, Failure, Format, print, with_git};
+use super::installed::{self, Purpose};
 use crate::api::Secrets;
 use crate::cli::text::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN, harmless, paint, table};
 use crate::model::problem::Problem;
@@ -23,10 +24,13 @@ pub struct Args {
     all_tags: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    installed: installed::Args,
 }
 
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
-    let setup = common.setup_with_git()?;
+    let purpose = if args.update { Purpose::Pushing } else { Purpose::Reading };
+    let setup = with_git(installed::setup(common, &args.installed, purpose).await?)?;
     let cluster = common.connect(&setup).await?;
     let source = Source::new(cluster.clone(), Secrets::new(cluster.clone()));
     let head = Head::read(&source, &setup).await;

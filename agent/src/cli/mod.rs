@@ -5,9 +5,11 @@ mod config;
 mod context;
 mod controls;
 mod diff;
+mod fleet;
 mod folder;
 mod identity;
 mod images;
+mod installed;
 mod render;
 mod status;
 mod sync;
@@ -40,13 +42,11 @@ enum Command {
     Sync(sync::Args),
     /// Show whether the commit has landed and is healthy, and if not, why
     #[command(
-        after_help = "Examples:\n  croft status -n shop\n  croft status -n shop --wait --revision $(git rev-parse HEAD)"
+        after_help = "Examples:\n  croft status -n shop\n  croft status -n shop,search\n  croft status -n shop --wait --revision $(git rev-parse HEAD)"
     )]
     Status(status::Args),
     /// Show what a sync would change; exit 0 for nothing, 1 for something, 2 on an error
-    #[command(
-        after_help = "Examples:\n  croft diff deploy -n shop\n  croft diff -n shop --config values.yaml -o markdown"
-    )]
+    #[command(after_help = "Examples:\n  croft diff deploy -n shop\n  croft diff -n shop -o markdown")]
     Diff(diff::Args),
     /// Check that a folder would be accepted; needs no cluster
     #[command(after_help = "Examples:\n  croft check deploy -n shop\n  croft check deploy -n shop --server -o github")]
@@ -55,7 +55,7 @@ enum Command {
     #[command(after_help = "Example:\n  croft render overlays/production -o json")]
     Render(render::Args),
     /// List each automated image with its candidate, and the reason
-    #[command(after_help = "Example:\n  croft images -n shop --config values.yaml --update")]
+    #[command(after_help = "Example:\n  croft images -n shop --update")]
     Images(images::Args),
     /// Stop applying, repairing and deleting
     #[command(after_help = "Example:\n  croft pause -n shop --reason \"database migration\" --for 2h")]
@@ -67,9 +67,9 @@ enum Command {
     #[command(after_help = "Example:\n  croft approve -n shop --hold 5b1e0c7f22d94a60")]
     Approve(controls::ApproveArgs),
     /// Print the public half of the ssh deploy key
-    #[command(after_help = "Example:\n  croft identity -n shop --config values.yaml")]
-    Identity,
-    /// Inspect the settings; needs no cluster
+    #[command(after_help = "Example:\n  croft identity -n shop")]
+    Identity(installed::Args),
+    /// Inspect the settings
     #[command(subcommand, after_help = "Example:\n  croft config show --config values.yaml")]
     Config(config::Command),
     /// Print a shell's completion script
@@ -87,8 +87,8 @@ impl Cli {
             Command::Diff(args) => diff::execute(common, &args).await,
             Command::Check(args) => check::execute(common, &args).await,
             Command::Render(args) => render::execute(common, &args).await,
-            Command::Identity => identity::execute(common).await,
-            Command::Config(command) => config::execute(common, command),
+            Command::Identity(args) => identity::execute(common, &args).await,
+            Command::Config(command) => config::execute(common, command).await,
             Command::Completions { shell } => completions(shell),
             Command::Images(args) => images::execute(common, &args).await,
             Command::Pause(args) => controls::pause(common, args).await,

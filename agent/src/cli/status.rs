@@ -21,9 +21,12 @@ const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List every object, and the whole history
+    /// List every object with its images, every note, and the whole history
     #[arg(long)]
     all: bool,
+    /// One line for each instance in every namespace; -n a,b does that for some
+    #[arg(short = 'A', long, conflicts_with_all = ["watch", "wait"])]
+    all_namespaces: bool,
     /// Print again whenever something changes; with -o json, one line each time
     #[arg(short, long, conflicts_with = "wait")]
     watch: bool,
@@ -41,6 +44,13 @@ pub struct Args {
 }
 
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
+    let namespaces = common.namespaces().filter(|_| !args.all_namespaces);
+    if namespaces.is_some() && (args.watch || args.wait) {
+        return Err(Failure::usage("--watch and --wait follow one instance, so give -n one namespace"));
+    }
+    if args.all_namespaces || namespaces.is_some() {
+        return super::fleet::status(common, namespaces.as_deref(), args.all, args.output).await;
+    }
     let (cluster, installed) = common.installed().await?;
     let overview = Overview::gather(&cluster, installed, args.all).await;
     let mut follower = Follower { cluster, all: args.all, overview, error: None, last_took: Duration::ZERO };
@@ -49,7 +59,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     }
     let failure = if args.wait { wait(&mut follower, args).await } else { None };
     match args.output {
-        Format::Text => print(text(&follower.overview, Timestamp::now()).trim_end()),
+        Format::Text => print(text(&follower.overview.clone().muting(&*common.setup()?), Timestamp::now()).trim_end()),
         Format::Json => print_json(&follower.overview)?,
     }
     match failure {

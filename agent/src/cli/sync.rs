@@ -94,6 +94,8 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         let problem = images::move_sync_tag(&source, &setup, snapshot.commit.commit_id()).await;
         report.problems.extend(problem);
     }
+    let muted = setup.muted();
+    report.notes.retain(|note| args.output == Format::Json || !muted.contains(&note.reason));
     Ok(conclude(args.output, &report, &changes, is_dry_run))
 }
 

@@ -1,11 +1,13 @@
 //! The settings in force, with the scope that follows from them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use croft_config::{Compat, ConfigError, Inputs, Scope, Settings};
+use croft_config::{Compat, ConfigError, Inputs, Loaded, Scope, Settings};
 use croft_manifests::{HelmOptions, Options};
 
 use crate::model::marks::Instance;
+use crate::model::problem::Reason;
 
 #[derive(Debug, Clone)]
 pub struct Setup {
@@ -19,7 +21,14 @@ pub struct Setup {
 
 impl Setup {
     pub fn load(inputs: &Inputs, release_namespace: &str) -> Result<Arc<Self>, ConfigError> {
-        let loaded = croft_config::load(inputs)?;
+        Self::of(croft_config::load(inputs)?, release_namespace)
+    }
+
+    pub fn of(loaded: Loaded, release_namespace: &str) -> Result<Arc<Self>, ConfigError> {
+        if let Some(word) = loaded.settings.mute.iter().find(|word| Reason::named(word).is_none()) {
+            let cause = format!("has {word:?}, which is no reason; write it as `croft status` does, such as Skipped");
+            return Err(loaded.invalid("mute", cause));
+        }
         Ok(Arc::new(Self {
             is_named: loaded.is_given("name"),
             scope: loaded.settings.scope(release_namespace)?,
@@ -30,6 +39,11 @@ impl Setup {
 
     pub fn instance(&self) -> Instance {
         Instance::new(&self.settings.name, self.scope.release_namespace())
+    }
+
+    /// The reasons of the notes that summaries leave out.
+    pub fn muted(&self) -> BTreeSet<Reason> {
+        self.settings.mute.iter().filter_map(|word| Reason::named(word)).collect()
     }
 
     pub fn concurrency(&self) -> usize {

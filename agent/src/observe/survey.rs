@@ -1,6 +1,6 @@
 //! One look at the members and their health, for whoever has no commit to compare them with.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,6 +22,8 @@ pub struct Survey {
     pub stuck: Vec<Key>,
     /// Of the members that are not healthy, those that a chart has made as hooks.
     pub chart_hooks: Vec<Key>,
+    /// What each workload runs.
+    pub images: HashMap<Key, Vec<String>>,
     diagnosed: usize,
 }
 
@@ -47,10 +49,11 @@ impl Survey {
         let Some(resource) = discovery.find_any(collection).await? else { return Ok(()) };
         let narrow = |request: Request| {
             let members = request.labelled(&cluster.instance.selector());
-            if has_health(collection) { members } else { members.metadata_only() }
+            if has_health(collection) || &*collection.kind == "CronJob" { members } else { members.metadata_only() }
         };
         let read = |mut object: Value| {
             let live = Live::new(collection, Meta::deserialize(&object["metadata"]).ok()?, &cluster.instance);
+            self.images.extend(images(&object).map(|images| (live.key.clone(), images)));
             let Reading { key, health, .. } = Reading::of_item(collection, &resource, &mut object);
             live.is_member().then(|| (key, (health != Health::Healthy).then_some(object), health))
         };
@@ -67,4 +70,19 @@ impl Survey {
         }
         Ok(())
     }
+}
+
+/// Of the containers of a pod, a pod template or a Job template, each once.
+fn images(object: &Value) -> Option<Vec<String>> {
+    let specs = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
+    let spec = specs.iter().filter_map(|pointer| object.pointer(pointer)).find(|spec| spec["containers"].is_array())?;
+    let containers = ["containers", "initContainers"].iter().filter_map(|list| spec[list].as_array()).flatten();
+    let mut seen = BTreeSet::new();
+    Some(
+        containers
+            .filter_map(|one| one["image"].as_str())
+            .filter(|image| seen.insert(*image))
+            .map(Into::into)
+            .collect(),
+    )
 }

@@ -23,10 +23,12 @@ pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_he
         }
         None => {}
     }
-    // Skipped files can be many, and must not crowd out the rest.
-    notes.sort_by_key(|note| note.reason == Reason::Skipped);
+    // Skipped files and muted notes can be many, and must not crowd out the rest.
+    let is_muted = |note: &&Problem| status.muted.reasons.contains(&note.reason);
+    notes.sort_by_key(|note| (is_muted(&note), note.reason == Reason::Skipped));
     (status.problems, status.problem_count) = (stored::bounded(&problems, PROBLEM_BYTES), problems.len());
     (status.notes, status.note_count) = (stored::bounded(&notes, PROBLEM_BYTES), notes.len());
+    status.muted.unstored = notes.iter().filter(is_muted).count() - status.notes.iter().filter(is_muted).count();
     status.phase = report.phase;
     // Until git has answered, a rejected head is still the newest that is known.
     if head.snapshot.is_some() || report.head.is_some() {

@@ -179,6 +179,7 @@ impl Syncer {
                 self.keeper.state.unelected_agent = !self.setup.settings.leader_election;
                 record_source(&mut self.keeper.state, &self.setup);
             }
+            self.keeper.state.status.muted.reasons = self.setup.muted();
             record_status(&mut self.keeper.state.status, &report, &head, self.role != Role::Agent);
             let written = self.keeper.write().await;
             if let Err(Halt::Failed(problem)) = &written {

@@ -19,8 +19,12 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// How deep maps and lists may nest.
 const MAX_DEPTH: usize = 64;
 
-pub(crate) fn read(inputs: &Inputs, notes: &mut Vec<String>) -> Result<BTreeMap<String, Node>, ConfigError> {
-    let mut root = BTreeMap::new();
+/// `root`, with the files and the `--set` arguments over it.
+pub(crate) fn read_over(
+    mut root: BTreeMap<String, Node>,
+    inputs: &Inputs,
+    notes: &mut Vec<String>,
+) -> Result<BTreeMap<String, Node>, ConfigError> {
     for path in &inputs.files {
         let text = read_text(path).map_err(|cause| ConfigError::Unreadable { path: path.clone(), cause })?;
         merge(&mut root, parse(&text, &path.display().to_string(), notes)?);

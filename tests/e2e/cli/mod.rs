@@ -3,7 +3,10 @@
 mod advice;
 mod check;
 mod diff;
+mod fleet;
 mod identity;
+mod installed;
 mod messages;
+mod notes;
 mod pause;
 mod status;

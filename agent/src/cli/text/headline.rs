@@ -10,7 +10,7 @@ use crate::model::text::one_line;
 use crate::report::overview::Overview;
 
 /// The problem or the note has all of it.
-const CAUSE_SHOWN: usize = 100;
+pub(super) const CAUSE_SHOWN: usize = 100;
 
 pub(super) fn headline(overview: &Overview) -> (Style, String) {
     let unhealthy: Vec<_> = overview.problems.iter().filter(|problem| problem.reason == Reason::Unhealthy).collect();

@@ -3,6 +3,7 @@
 pub mod change;
 pub mod finding;
 mod headline;
+mod notes;
 pub mod overview;
 pub mod preview;
 pub mod style;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use jiff::{SignedDuration, Timestamp};
 
-use super::headline::headline;
+use super::headline::{CAUSE_SHOWN, headline};
 use super::style::{
     BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
 };
@@ -31,13 +31,14 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
         let fate = if *is_recovery { "deleted, or run if it is a Job that git has," } else { "deleted" };
         out += &section(&format!("To be {fate} by `croft approve --hold {id}`"), &table("  ", &rows));
     }
-    out += &problems("Notes", WARN, &overview.notes, overview.note_count);
+    out += &super::notes::notes(overview);
     if let Some(objects) = &overview.objects {
         let rows: Vec<_> = (objects.iter())
             .map(|row| {
                 [
                     (PLAIN, row.object.to_string()),
                     state_of(overview, &row.object, row.health),
+                    (PLACE, row.images.join(", ")),
                     (PLAIN, row.message.clone().unwrap_or_default()),
                 ]
             })
@@ -47,6 +48,31 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
     let shown = if overview.objects.is_some() { usize::MAX } else { HISTORY_SHOWN };
     let history: Vec<_> = overview.history.iter().take(shown).map(|entry| history_row(entry, now)).collect();
     out + &section("History", &table("  ", &history))
+}
+
+/// A table with one line for each instance.
+pub fn lines(overviews: &[Overview], now: Timestamp) -> String {
+    let line = |overview: &Overview| {
+        let commit = overview.commit.as_ref();
+        let entry = overview.history.iter().find(|entry| commit.is_some_and(|commit| commit.id == entry.commit.id));
+        let (style, mut words) = headline(overview);
+        if let Some(problem) = overview
+            .problems
+            .first()
+            .filter(|first| overview.pause.is_none() && !(first.is_of_health() && overview.problem_count == 1))
+        {
+            words += &format!(" ({})", one_line(&problem.to_string(), CAUSE_SHOWN));
+        }
+        [
+            (PLAIN, overview.namespace.clone()),
+            (STRONG, overview.name.clone()),
+            (PLAIN, commit.map_or("-", |commit| short_id(&commit.id)).to_owned()),
+            (FAINT, entry.and_then(|entry| entry.at).map_or_else(|| "-".into(), |at| relative(at, now))),
+            (style, words),
+        ]
+    };
+    let heading = ["NAMESPACE", "NAME", "COMMIT", "DEPLOYED", "STATUS"].map(|title| (FAINT, title.to_owned()));
+    table("", &Vec::from_iter(std::iter::once(heading).chain(overviews.iter().map(line))))
 }
 
 fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
@@ -100,20 +126,7 @@ fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
 
 /// A titled list of the first of `total` problems. Empty if there are none.
 pub fn problems(title: &str, style: Style, problems: &[Problem], total: usize) -> String {
-    let (mut body, width) = (String::new(), terminal_width().saturating_sub(4));
-    for alike in problems.chunk_by(|a, b| (a.reason, &a.message) == (b.reason, &b.message)) {
-        let place = |problem: &Problem| {
-            let [object, source] = [problem.object_name(), problem.source.clone()].map(Option::unwrap_or_default);
-            [(style, problem.reason.to_string()), (STRONG, object), (PLACE, source)]
-        };
-        body += &table("  ", &alike.iter().take(ALIKE_SHOWN).map(place).collect::<Vec<_>>());
-        if alike.len() > ALIKE_SHOWN {
-            let _ = writeln!(body, "  {}", paint(FAINT, format!("and {} more like these", alike.len() - ALIKE_SHOWN)));
-        }
-        for line in alike[0].message.lines().flat_map(|line| wrap(line, width)) {
-            let _ = writeln!(body, "    {}", paint(PLAIN, line));
-        }
-    }
+    let mut body = entries(style, problems, ALIKE_SHOWN);
     if total > problems.len() {
         let rest = format!("{} more are not stored; `croft diff` lists all", total - problems.len());
         let _ = writeln!(body, "  {}", paint(FAINT, rest));
@@ -121,7 +134,26 @@ pub fn problems(title: &str, style: Style, problems: &[Problem], total: usize) -
     section(title, &body)
 }
 
-fn section(title: &str, body: &str) -> String {
+/// Each message once, below at most `most` of the objects that share it.
+pub(super) fn entries(style: Style, problems: &[Problem], most: usize) -> String {
+    let (mut body, width) = (String::new(), terminal_width().saturating_sub(4));
+    for alike in problems.chunk_by(|a, b| (a.reason, &a.message) == (b.reason, &b.message)) {
+        let place = |problem: &Problem| {
+            let [object, source] = [problem.object_name(), problem.source.clone()].map(Option::unwrap_or_default);
+            [(style, problem.reason.to_string()), (STRONG, object), (PLACE, source)]
+        };
+        body += &table("  ", &alike.iter().take(most).map(place).collect::<Vec<_>>());
+        if alike.len() > most {
+            let _ = writeln!(body, "  {}", paint(FAINT, format!("and {} more like these", alike.len() - most)));
+        }
+        for line in alike[0].message.lines().flat_map(|line| wrap(line, width)) {
+            let _ = writeln!(body, "    {}", paint(PLAIN, line));
+        }
+    }
+    body
+}
+
+pub(super) fn section(title: &str, body: &str) -> String {
     if body.is_empty() { String::new() } else { format!("\n{}\n{body}", paint(STRONG, title)) }
 }
 

@@ -18,6 +18,7 @@ pub struct Partial {
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
     pub name: String,
+    pub namespace: String,
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,

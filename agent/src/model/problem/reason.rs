@@ -67,6 +67,13 @@ pub enum Reason {
     Other,
 }
 
+impl Reason {
+    /// The reason that is displayed as `word`.
+    pub fn named(word: &str) -> Option<Self> {
+        serde_json::from_value(word.into()).ok().filter(|reason| *reason != Self::Other)
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)

@@ -27,7 +27,7 @@ pub use releases::{HookLedger, ReleaseEntry, ReleaseLedger, ReleaseStage};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
 pub use source_id::{RenderId, SourceId};
-pub use status::{HistoryEntry, ImagesStatus, OverallHealth, Phase, Status, Trying};
+pub use status::{HistoryEntry, ImagesStatus, Muted, OverallHealth, Phase, Status, Trying};
 pub use token::{Token, TokenMap, Tokens};
 
 use crate::model::key::Collection;

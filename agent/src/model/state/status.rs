@@ -1,5 +1,6 @@
 //! The part of the state that is for people: what `croft status` shows.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -93,6 +94,21 @@ impl ImagesStatus {
     pub const SUCCESS_LAG: Duration = Duration::from_secs(300);
 }
 
+/// The setting `mute`, for a `croft status` that has no settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Muted {
+    pub reasons: BTreeSet<Reason>,
+    /// How many of the notes that found no room in the state have one of those reasons.
+    pub unstored: usize,
+}
+
+impl Muted {
+    fn is_empty(&self) -> bool {
+        self.reasons.is_empty()
+    }
+}
+
 /// Where the agent looks for commits, while none from there is in force.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -131,6 +147,8 @@ pub struct Status {
     #[serde(with = "stored")]
     pub notes: Vec<Problem>,
     pub note_count: usize,
+    #[serde(skip_serializing_if = "Muted::is_empty")]
+    pub muted: Muted,
     /// Newest first.
     pub history: Vec<HistoryEntry>,
     pub images: ImagesStatus,

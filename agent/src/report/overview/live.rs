@@ -23,7 +23,7 @@ impl Overview {
         // The stored health can be old: the agent stops watching what was healthy, and there may be no agent.
         let survey = Survey::take(cluster, &collections, overview.health == OverallHealth::Healthy).await;
         overview.take_in(&survey, &state);
-        overview.objects = all.then(|| survey.members.into_iter().map(row).collect());
+        overview.objects = all.then(|| survey.members.iter().cloned().map(|member| row(member, &survey)).collect());
         overview
     }
 
@@ -90,13 +90,13 @@ fn findings<'a>(survey: &'a Survey, state: &State) -> Vec<(&'a Key, Problem)> {
     survey.members.iter().filter_map(finding).collect()
 }
 
-fn row((object, health): (Key, Health)) -> Row {
+fn row((object, health): (Key, Health), survey: &Survey) -> Row {
     let (health, message) = match health {
         Health::Healthy => (OverallHealth::Healthy, None),
         Health::Progressing(message) => (OverallHealth::Progressing, Some(message)),
         Health::Failed(message) => (OverallHealth::Unhealthy, Some(message)),
     };
-    Row { object, health, message }
+    Row { images: survey.images.get(&object).cloned().unwrap_or_default(), object, health, message }
 }
 
 /// A reader needs no advice on a rule to add.

@@ -14,7 +14,8 @@ use super::{CommitPrefix, Standing, Verdict};
 use crate::api::lease::Presence;
 use crate::model::key::Key;
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{CommitInfo, HistoryEntry, ImagesStatus, InstancePause, OverallHealth, Phase, Trying};
+use crate::model::setup::Setup;
+use crate::model::state::{CommitInfo, HistoryEntry, ImagesStatus, InstancePause, Muted, OverallHealth, Phase, Trying};
 use crate::model::text::short_id;
 
 /// One instance at one moment. This is the output of `status -o json`.
@@ -43,6 +44,9 @@ pub struct Overview {
     pub problem_count: usize,
     pub notes: Vec<Problem>,
     pub note_count: usize,
+    /// Only the text leaves these notes out.
+    #[serde(skip)]
+    pub muted: Muted,
     pub holds: Vec<Held>,
     pub images: Images,
     pub history: Vec<HistoryEntry>,
@@ -62,6 +66,9 @@ pub struct Row {
     pub object: Key,
     pub health: OverallHealth,
     pub message: Option<String>,
+    /// Of a workload: what its containers run, as the live object has it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
 }
 
 /// Image automation. Its problems and notes are among the others.
@@ -86,6 +93,12 @@ pub struct Held {
 }
 
 impl Overview {
+    /// With the reader's own `mute` beside the instance's.
+    pub fn muting(mut self, setup: &Setup) -> Self {
+        self.muted.reasons.extend(setup.muted());
+        self
+    }
+
     pub fn standing(&self) -> Standing<'_> {
         Standing {
             in_force: self.revision.as_deref(),

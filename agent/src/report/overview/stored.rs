@@ -32,6 +32,7 @@ impl Overview {
             problems: [status.problems, status.images.problems].concat(),
             note_count: status.note_count + status.images.notes.len(),
             notes: [status.notes, status.images.notes].concat(),
+            muted: status.muted,
             holds: Vec::from_iter(state.deletions.holds.into_iter().map(|hold| Held {
                 is_recovery: hold.reason == HoldReason::Recovery,
                 id: hold.id,
