@@ -4,19 +4,16 @@ use croft_github::Tokens;
 
 use super::SecretData;
 
-/// The Secret's data with the App's login as `username` and `password`, if it has an App that serves `url`.
-pub(crate) async fn with_login(tokens: &Tokens, mut data: SecretData, url: &str) -> Result<SecretData, String> {
-    if !croft_github::has_app(&data) {
-        return Ok(data);
+/// Adds the App's login to a Secret's data as `username` and `password`, if it has an App that serves `url`.
+pub(crate) async fn add_login(tokens: &Tokens, data: &mut SecretData, url: &str) -> Result<(), String> {
+    if !croft_github::has_app(data) {
+        return Ok(());
     }
-    let (tokens, url) = (tokens.clone(), url.to_owned());
-    off_thread(move || {
-        if let Some(login) = tokens.login(&data, &url)? {
-            data.extend([("username".into(), login.username.into()), ("password".into(), login.token.into())]);
-        }
-        Ok(data)
-    })
-    .await
+    let (tokens, secret, url) = (tokens.clone(), data.clone(), url.to_owned());
+    if let Some(login) = off_thread(move || tokens.login(&secret, &url)).await? {
+        data.extend([("username".into(), login.username.into()), ("password".into(), login.token.into())]);
+    }
+    Ok(())
 }
 
 pub(super) async fn off_thread<T: Send + 'static>(

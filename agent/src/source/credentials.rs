@@ -34,6 +34,12 @@ impl Logins {
 
 impl Source {
     pub async fn remote(&self, setup: &Setup) -> Result<Remote, Problem> {
+        let (remote, no_token) = self.remote_as_it_is(setup).await?;
+        no_token.map_or(Ok(remote), Err)
+    }
+
+    /// If a GitHub App gets no token, this is the remote without a login, and the reason.
+    pub(super) async fn remote_as_it_is(&self, setup: &Setup) -> Result<(Remote, Option<Problem>), Problem> {
         let git = &setup.settings.git;
         let url = git.url.as_ref().ok_or_else(|| Problem::new(Reason::BadSettings, "git.url is not set"))?.expose();
         let is_ssh = croft_git::is_ssh(url);
@@ -49,17 +55,21 @@ impl Source {
         let credentials = |data: &SecretData| Credentials::from_secret(data, &git.secret_data_key);
         let has_key = data.as_ref().is_some_and(|data| credentials(data).has_identity());
         // Outside a pod, with no Secret in sight, the user's own keys serve.
-        let data = match data {
+        let mut data = match data {
             _ if is_ssh && !has_key && (is_in_pod() || is_required || data.is_some()) => {
                 Some(identity::ensure(&self.cluster, &setup.settings).await?)
             }
             None if is_required => return Err(self.missing("git.secretName", &name)),
-            Some(data) => Some(github_app::with_login(&self.logins.apps, data, url).await.map_err(|cause| {
-                let namespace = &self.cluster.instance.namespace;
-                Problem::new(Reason::FetchFailed, format!("cannot use the Secret {namespace}/{name}: {cause}"))
-            })?),
+            data => data,
+        };
+        let no_token = match &mut data {
+            Some(data) => github_app::add_login(&self.logins.apps, data, url).await.err(),
             None => None,
         };
+        let no_token = no_token.map(|cause| {
+            let namespace = &self.cluster.instance.namespace;
+            Problem::new(Reason::FetchFailed, format!("cannot use the Secret {namespace}/{name}: {cause}"))
+        });
         let mut credentials = data.as_ref().map(credentials).unwrap_or_default();
         if let Some(known_hosts) = &git.known_hosts {
             credentials = credentials.with_known_hosts(known_hosts);
@@ -73,7 +83,7 @@ impl Source {
             GitRef::Tag(name) => Reference::Tag(name),
             GitRef::Commit(id) => Reference::Commit(id),
         };
-        Ok(Remote { url: url.to_owned(), reference, timeout: git.timeout, credentials })
+        Ok((Remote { url: url.to_owned(), reference, timeout: git.timeout, credentials }, no_token))
     }
 
     pub async fn signers(&self, setup: &Setup) -> Result<Option<SecretData>, Problem> {

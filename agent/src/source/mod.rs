@@ -88,7 +88,17 @@ impl Source {
         setup: &Setup,
         job: impl FnOnce(&mut Cache, &Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, Problem> {
-        let remote = self.remote(setup).await?;
+        // What the cache has needs no token, so an outage of GitHub stops no repair and no rollback.
+        let (remote, no_token) = self.remote_as_it_is(setup).await?;
+        self.with_remote(setup, remote, job).await.map_err(|problem| no_token.unwrap_or(problem))
+    }
+
+    async fn with_remote<T: Send + 'static>(
+        &self,
+        setup: &Setup,
+        remote: Remote,
+        job: impl FnOnce(&mut Cache, &Remote) -> Result<T, GitError> + Send + 'static,
+    ) -> Result<T, Problem> {
         let (has_key, is_app) = (remote.credentials.has_identity(), self.logins.has_made(&remote));
         let (folder, kept) = (setup.settings.cache_dir.clone(), lock(&self.kept).clone());
         let name = format!("{}.{}", self.cluster.instance.name, self.cluster.instance.namespace);
@@ -105,7 +115,7 @@ impl Source {
     }
 
     pub async fn fetch(&self, setup: &Setup) -> Result<Commit, Problem> {
-        self.with_git(setup, Cache::fetch).await
+        self.with_remote(setup, self.remote(setup).await?, Cache::fetch).await
     }
 
     /// An earlier commit, from the cache if it is there.

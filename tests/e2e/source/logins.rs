@@ -156,3 +156,15 @@ fn the_agent_keeps_a_helpers_login_between_scans_and_renews_it_when_refused() {
     });
     assert_eq!(runs[0], runs[1]);
 }
+
+#[test]
+fn an_agent_that_starts_while_github_gives_no_token_repairs_from_its_cache() {
+    let (t, repo) = tenant_and_repo();
+    let (_server, github) = behind_app(&t, &repo);
+    t.croft.sync();
+    github.fail_with(503);
+    t.edit_field("ConfigMap/a", "/data/key", "by hand");
+    let _agent = t.croft.run();
+    wait_for_problem(&t, "HTTP 503");
+    t.wait_for_field("ConfigMap/a", "/data/key", "1");
+}
