@@ -120,7 +120,7 @@ fn unsafe_features_are_refused_only_when_switched_on() {
         ("ssh: {config: 'Host *', known_hosts: x}", "git.url"),
         (other, "defaultNamespace"),
         ("kube: {externalConfig: true}", "defaultNamespace"),
-        ("registry: {ecr: {require: true}}", "pull Secret"),
+        ("registry: {ecr: {require: true}}", "credentialHelper"),
         ("helmOperator: {create: true}", "operator"),
     ] {
         assert_error(yaml, &["1.yaml:1", "is refused", remedy]);
