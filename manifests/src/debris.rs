@@ -42,6 +42,13 @@ pub(crate) fn describe(bytes: &[u8], file: &Source) -> Option<&'static str> {
     }
 }
 
+/// As [`describe`], for a file that may hold anything but a page that its name does not announce.
+pub(crate) fn describe_page(bytes: &[u8], file: &Source) -> Option<&'static str> {
+    let text = yaml::decode(bytes, file).ok()?;
+    let is_page = is_web_page(text.trim(), file_name(&file.path)) && !text.trim().starts_with("<?xml");
+    is_page.then_some("holds a web server's error")
+}
+
 /// A comment is a person's word that the file is meant to be so.
 fn is_empty(text: &str, file: &Source) -> bool {
     let is_empty_list = |document: &Value| {

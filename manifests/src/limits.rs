@@ -16,6 +16,16 @@ pub const OUTPUT_BYTES: usize = 32 << 20;
 pub const COPY_BYTES: usize = 256 << 20;
 /// What the archives of one chart unpack to.
 pub const UNPACKED_BYTES: u64 = 100 << 20;
+/// The entries of one archive that is fetched.
+pub const ARCHIVE_ENTRIES: usize = 20_000;
+/// Archives within archives.
+pub const ARCHIVE_DEPTH: usize = 8;
+/// The charts, repositories, submodules and files that one load fetches.
+pub const REMOTES: usize = 200;
+/// Remote bases within remote bases, and submodules within submodules.
+pub const REMOTE_DEPTH: usize = 10;
+/// The charts of one kustomization, with those of its bases.
+pub const KUSTOMIZATION_CHARTS: usize = 100;
 
 /// Errors, or warnings, reported for one file.
 pub(crate) const FILE_DIAGNOSTICS: usize = 20;

@@ -3,16 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::charts::{Charts, Hosted, Surveys};
+use crate::charts::Charts;
 use crate::diagnostic::{Diagnostic, Skipped, Source};
 use crate::file::{self, Dialect};
 use crate::gap::Gap;
-use crate::object::{Object, Origin};
+use crate::jobs::{Memory, Runner};
+use crate::object::Object;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::release::{Host, Release, Released};
 use crate::remote::Remotes;
-use crate::render::{self, Context, Fingerprint, Job};
+use crate::render::{self, Context, Fingerprint};
 use crate::tree::{ContentId, Entry, Repo, Tree};
 use crate::{duplicates, limits};
 
@@ -56,8 +57,7 @@ pub struct Contents {
 #[derive(Default)]
 pub struct Loader {
     files: HashMap<String, KnownFile>,
-    renders: HashMap<Origin, (Fingerprint, Contents)>,
-    surveys: Surveys,
+    jobs: Memory,
 }
 
 struct KnownFile {
@@ -89,12 +89,25 @@ impl Loader {
 
     /// The charts of `tree` as releases, for a tree whose standalone render is what `host` runs.
     pub fn inherit(tree: &dyn Tree, options: &Options, host: &dyn Host) -> Result<Vec<Arc<Release>>, Vec<Diagnostic>> {
-        let repo = Repo::new(tree);
-        let Plan { jobs, errors, .. } = Plan::new(&repo, options);
+        Self::inherit_from(&Repo::new(tree), options, host)
+    }
+
+    /// As [`inherit`](Self::inherit), for a tree that may name remotes.
+    pub fn inherit_with_remotes(
+        tree: &dyn Tree,
+        options: &Options,
+        host: &dyn Host,
+        remotes: &dyn Remotes,
+    ) -> Result<Vec<Arc<Release>>, Vec<Diagnostic>> {
+        Self::inherit_from(&Repo::with_remotes(tree, Some(remotes)), options, host)
+    }
+
+    fn inherit_from(repo: &Repo<'_>, options: &Options, host: &dyn Host) -> Result<Vec<Arc<Release>>, Vec<Diagnostic>> {
+        let Plan { jobs, errors, .. } = Plan::new(repo, options);
         if !errors.is_empty() {
             return Err(errors);
         }
-        Charts { context: &Context::new(&repo, options), host, jobs: &jobs }.inherit()
+        Charts::new(&Context::new(repo, options), host, &jobs).inherit(&jobs)
     }
 
     /// As [`contents`](Self::contents), with each chart as a release on `host`.
@@ -113,22 +126,26 @@ impl Loader {
         tree: &dyn Tree,
         options: &Options,
         host: Option<&dyn Host>,
-        _remotes: &dyn Remotes,
+        remotes: &dyn Remotes,
     ) -> (Contents, Vec<Diagnostic>) {
-        self.run(&Repo::new(tree), options, host)
+        self.run(&Repo::with_remotes(tree, Some(remotes)), options, host)
     }
 
     fn run(&mut self, repo: &Repo<'_>, options: &Options, host: Option<&dyn Host>) -> (Contents, Vec<Diagnostic>) {
         let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(repo, options);
+        let (context, before) = (&Context::new(repo, options), std::mem::take(self));
+        let charts = host.map(|host| Charts::new(context, host, &jobs));
+        let mut runner = Runner { context, charts, before: before.jobs, after: Memory::default() };
         let mut load = Load {
-            context: Context::new(repo, options),
-            before: std::mem::take(self),
-            after: self,
+            context,
+            before: before.files,
+            after: &mut self.files,
             loaded: Contents { objects: Vec::new(), skipped, warnings, gaps, ..Contents::default() },
             errors,
             json_bytes: 0,
         };
-        let finished = load.files(files).and_then(|()| jobs.iter().try_for_each(|job| load.job(job, &jobs, host)));
+        let finished = load.files(files).and_then(|()| jobs.iter().try_for_each(|job| load.add(&runner.run(job))));
+        self.jobs = runner.after;
         let Load { loaded, mut errors, .. } = load;
         match finished {
             Ok(()) => errors.extend(duplicates::find(&loaded.objects, options.default_namespace.as_deref(), &siblings)),
@@ -143,9 +160,9 @@ impl Loader {
 
 /// One load. Its methods fail only past a limit on the whole; other errors are collected.
 struct Load<'a> {
-    context: Context<'a>,
-    before: Loader,
-    after: &'a mut Loader,
+    context: &'a Context<'a>,
+    before: HashMap<String, KnownFile>,
+    after: &'a mut HashMap<String, KnownFile>,
     loaded: Contents,
     errors: Vec<Diagnostic>,
     json_bytes: usize,
@@ -157,7 +174,7 @@ impl Load<'_> {
         let (mut sized, mut total) = (Vec::with_capacity(files.len()), 0);
         // All sizes come first, so that too much input is refused before any of it is read.
         for (file, dialect) in files {
-            let known = self.before.files.remove(&file.path).filter(|known| {
+            let known = self.before.remove(&file.path).filter(|known| {
                 Some(&known.id) == file.id.as_ref()
                     && known.dialect == dialect
                     && known.keys.is_none_or(|used| used == keys)
@@ -191,7 +208,7 @@ impl Load<'_> {
         let parsed = file::parse(&bytes, &source, dialect);
         let keys = (parsed.encrypted && parsed.errors.is_empty()).then_some(keys);
         let result = match keys {
-            Some(_) => render::load_encrypted(&self.context, &bytes, &source, dialect),
+            Some(_) => render::load_encrypted(self.context, &bytes, &source, dialect),
             None if parsed.errors.is_empty() => Ok(parsed.loaded),
             None => Err(parsed.errors),
         };
@@ -206,39 +223,8 @@ impl Load<'_> {
 
     fn remember(&mut self, path: String, known: KnownFile) -> Result<(), Diagnostic> {
         self.add(&known.result)?;
-        self.after.files.insert(path, known);
+        self.after.insert(path, known);
         Ok(())
-    }
-
-    fn job(&mut self, job: &Job, jobs: &[Job], host: Option<&dyn Host>) -> Result<(), Diagnostic> {
-        let hosted = job.chart().zip(host).map(|(chart, host)| {
-            Charts { context: &self.context, host, jobs }.load(
-                job,
-                chart,
-                &mut self.before.surveys,
-                &mut self.after.surveys,
-            )
-        });
-        let result = match hosted.transpose() {
-            Ok(None) => self.render(job),
-            Ok(Some(Hosted::Release(loaded))) => Ok(loaded),
-            Ok(Some(Hosted::Standalone { is_foreign, warning })) => self.render(job).map(|mut loaded| {
-                Hosted::adjust(&mut loaded, is_foreign, warning);
-                loaded
-            }),
-            Err(errors) => Err(errors),
-        };
-        self.add(&result)
-    }
-
-    fn render(&mut self, job: &Job) -> Result<Contents, Vec<Diagnostic>> {
-        let (origin, fingerprint) = (job.origin(), job.fingerprint(&self.context));
-        let loaded = match self.before.renders.remove(&origin) {
-            Some((known, loaded)) if Some(known) == fingerprint => loaded,
-            _ => job.run(&self.context)?,
-        };
-        self.after.renders.extend(fingerprint.map(|fingerprint| (origin, (fingerprint, loaded.clone()))));
-        Ok(loaded)
     }
 
     fn add(&mut self, result: &Result<Contents, Vec<Diagnostic>>) -> Result<(), Diagnostic> {

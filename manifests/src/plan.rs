@@ -35,6 +35,20 @@ impl Plan {
         let (mut files, mut jobs) = (HashSet::new(), HashSet::new());
         plan.files.retain(|(file, _)| options.flux_v1 || files.insert(file.path.clone()));
         plan.jobs.retain(|job| jobs.insert(job.origin()));
+        for job in &mut plan.jobs {
+            if let Job::Kustomize(kustomization) = job {
+                plan.errors.extend(kustomization.learn_capabilities(options).err());
+            }
+        }
+        // The walk has passed over the charts that a kustomization takes from beside it.
+        let used: HashSet<_> = plan
+            .jobs
+            .iter()
+            .flat_map(Job::charts)
+            .filter(|chart| chart.inflated.is_some())
+            .map(Chart::folder)
+            .collect();
+        plan.skipped.retain(|skipped| !used.contains(skipped.path.as_str()));
         plan.warnings.extend(values_warnings(&plan.jobs));
         plan.gaps.extend(plan.jobs.iter().filter_map(hidden_files));
         plan
@@ -51,7 +65,10 @@ impl Plan {
             match (FluxConfig::read(repo, file), options.commands) {
                 (Ok(FluxConfig::ScanForFiles), _) => {}
                 (Ok(FluxConfig::Generate(generators)), true) => {
-                    self.jobs.push(Job::Flux(Generation::new(file, &top, generators)));
+                    let generation = Generation::new(file, &top, generators);
+                    // Even a load that reuses their output asks for the submodules that it came from.
+                    repo.descendants_entering(&top, |submodule| generation.reads(submodule))?;
+                    self.jobs.push(Job::Flux(generation));
                     return Ok(());
                 }
                 (Err(error), true) => return Err(error),

@@ -133,6 +133,7 @@ fn chart_above(repo: &Repo<'_>, top: &Entry) -> Result<bool, Diagnostic> {
 fn flux_visit(repo: &Repo<'_>, entry: &Entry, found: &mut Found) -> Result<(), Diagnostic> {
     let is_yaml = entry.name().ends_with(".yaml") || entry.name().ends_with(".yml");
     let reason = match entry.kind {
+        EntryKind::Submodule => return flux_visit(repo, &repo.follow(entry)?, found),
         EntryKind::Folder if is_flux_chart(repo, entry)? => "a Helm chart, which Flux v1 did not read",
         EntryKind::Folder => {
             for child in repo.list(entry)?.iter().take_while(|_| !repo.exhausted()) {

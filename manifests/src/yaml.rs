@@ -7,6 +7,7 @@ use croft_syntax::yaml::{self, DuplicateKey, Error, ErrorKind};
 pub(crate) use croft_syntax::yaml::{Data, Node, to_string_without_block_scalars as emit};
 
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
+use crate::limits;
 
 /// What reading a file gives, piece by piece.
 pub(crate) enum Item<'a> {
@@ -61,6 +62,13 @@ pub(crate) fn documents(bytes: &[u8], file: &Source) -> Result<Vec<(u32, serde_j
         Ok(())
     })?;
     Ok(documents)
+}
+
+/// The first document, with its unquoted values as they are spelled. Absent if there is none, or an error.
+pub(crate) fn verbatim(text: &str) -> Option<Node<'_>> {
+    let (depth, values, alias_bytes) = (limits::DEPTH, limits::DOCUMENT_VALUES, limits::ALIAS_BYTES);
+    let limits = yaml::Limits { depth, values, alias_bytes, value_bytes: 16, duplicate_keys: 0 };
+    yaml::read_verbatim(text, limits).ok()?.0.into_iter().next()
 }
 
 fn diagnostic(Error { line, column, kind, message, remedy }: Error, file: &Source) -> Diagnostic {

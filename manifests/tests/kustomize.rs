@@ -77,7 +77,7 @@ fn remote_references_plugins_and_paths_out_are_refused_before_anything_runs() {
             "remote",
         ),
         ("generators:\n- '{apiVersion: example.com/v1, kind: Exec}'", "plugins"),
-        ("helmCharts:\n- name: web", "plugins"),
+        ("helmCharts:\n- {name: web, repo: https://example.invalid}", "remote"),
         ("resources:\n- ../outside", "leads out of the repository"),
         ("configMapGenerator:\n- envs: [/outside]", "leads out of the repository"),
         ("resources:\n- missing/../../outside", "after a name"),

@@ -26,7 +26,7 @@ pub(super) fn is_left_out(hook: Hook, situation: &Situation, state: &State) -> b
 fn has_runs_ahead(placed: &Placed, situation: &Situation, state: &State) -> bool {
     let goes_with = |run: &Placed| match (placed.options.hook.map(|hook| hook.tool), run.options.hook) {
         (Some(Tool::Helm(last)), Some(Hook { tool: Tool::Helm(phase), .. })) => {
-            phase <= last && run.object.origin() == placed.object.origin()
+            phase <= last && run.object.release_origin() == placed.object.release_origin()
         }
         (Some(Tool::Argo), Some(hook)) => hook.tool == Tool::Argo && !is_left_out(hook, situation, state),
         _ => false,

@@ -1,7 +1,5 @@
 //! Whose an object is that git asks for and croft has not applied, and how to settle that without losing it.
 
-use croft_manifests::Origin;
-
 use super::Situation;
 use crate::desired::Placed;
 use crate::model::live::Live;
@@ -10,7 +8,7 @@ use crate::model::marks::{FLUX_MARK, FORCE};
 /// Another's claim on `live` in words, with the remedy.
 pub(super) fn claim(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
     let by_a_tool = live.facts.owner.as_ref().map(|owner| match &owner.helm_release {
-        Some((name, namespace)) if *namespace == situation.instance.namespace && matches!(placed.object.origin(), Origin::Chart { .. }) => format!(
+        Some((name, namespace)) if *namespace == situation.instance.namespace && placed.object.from_chart() => format!(
             "belongs to {}. To leave it there, remove the chart from this repository. To take the whole release over, \
              set `render.helm.releaseName: {name}` and `sync.adopt: [helm:{name}]`; `croft diff` shows what that would change",
             owner.name

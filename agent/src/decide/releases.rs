@@ -36,7 +36,7 @@ fn was_taken(chart: &ChartRevision, state: &State) -> bool {
 pub fn check_takeovers(plan: &Plan, situation: &Situation, state: &State) -> Result<(), Problem> {
     let is_to_be_taken = |placed: &Placed| {
         let mut charts = situation.snapshot.releases.charts.iter();
-        charts.any(|chart| chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.origin())
+        charts.any(|chart| chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.release_origin())
     };
     let mut refused = plan.refused.iter();
     match refused.find(|(placed, problem)| problem.reason == Reason::OwnedByOther && is_to_be_taken(placed)) {
@@ -59,7 +59,7 @@ pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
             .desired
             .objects
             .iter()
-            .filter(|run| run.options.is_helm_run() && *run.object.origin() == chart.origin);
+            .filter(|run| run.options.is_helm_run() && *run.object.release_origin() == chart.origin);
         let is_over = stage == ReleaseStage::Deployed
             && runs.all(|run| run.recorded_run(&state.jobs) != Some(JobResult::Unfinished));
         let Some(entry) = state.releases.charts.get_mut(&chart.token) else { continue };
@@ -78,7 +78,7 @@ pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
 }
 
 fn stage(chart: &ChartRevision, situation: &Situation, state: &State) -> ReleaseStage {
-    let own = || situation.desired.objects.iter().filter(|placed| *placed.object.origin() == chart.origin);
+    let own = || situation.desired.objects.iter().filter(|placed| *placed.object.release_origin() == chart.origin);
     let runs = || own().filter(|placed| placed.options.is_helm_run());
     let mut ordinary = own().filter(|placed| *placed.object.role() == Role::Ordinary).peekable();
     let has_failed = |run: &Placed| match health::of(run, situation, state) {

@@ -5,7 +5,7 @@ mod slot;
 #[cfg(test)]
 mod tests;
 
-use croft_manifests::{Object, Origin};
+use croft_manifests::Object;
 use serde_json::Value;
 pub(crate) use slot::{Slot, slots};
 
@@ -77,7 +77,7 @@ fn targets_in(object: &Object, default_namespace: &str) -> Vec<Target> {
         scan: Err(reason),
     };
     // A chart's image is edited in its values, whatever else the chart makes of secrets.
-    let is_charts = matches!(object.origin(), Origin::Chart { .. });
+    let is_charts = object.from_chart();
     if object.sensitive()
         && (!is_charts || object.secret_paths().iter().any(|at| at.is_empty() || at.ends_with("/image")))
     {

@@ -21,7 +21,7 @@ use std::ops::Range;
 use croft_syntax::yaml::outline::{Outline, Shape};
 pub use node::Node;
 
-use crate::diagnostic::{Diagnostic, Source};
+use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::tree::{Repo, Tree};
 use crate::yaml;
 
@@ -60,7 +60,14 @@ impl File {
     /// Reads `path` as seen from the folder `base`, following links.
     pub fn open(tree: &dyn Tree, base: &str, path: &str) -> Result<File, Diagnostic> {
         let repo = Repo::new(tree);
-        let entry = repo.resolve(base, path).map_err(|lookup| lookup.at(Source::file(path), "the file"))?;
+        let entry = repo.resolve(base, path).map_err(|lookup| match lookup.at(Source::file(path), "the file") {
+            error if error.kind == DiagnosticKind::Submodule => Diagnostic {
+                message: format!("this is a submodule, so {path} belongs to another repository and is not edited"),
+                remedy: "set the value in a file of this repository, such as a kustomization".into(),
+                ..error
+            },
+            error => error,
+        })?;
         File::parse(&entry.path, &repo.read(&entry)?)
     }
 

@@ -22,7 +22,7 @@ pub enum Origin {
     File,
     /// By `kustomize build` of this folder.
     Kustomization { folder: Arc<str> },
-    /// By `helm template` of this folder.
+    /// By `helm template` of this folder. For a kustomization's chart, `folder` is only a name.
     Chart { folder: Arc<str> },
     /// By the generators of this `.flux.yaml`, run in this folder.
     FluxConfig { file: Arc<str>, working_folder: Arc<str> },
@@ -53,11 +53,13 @@ struct Inner {
 }
 
 /// What is known about an object besides its content.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Provenance {
     pub source: Source,
     pub app: Option<crate::app::AppName>,
     pub origin: Origin,
+    /// The chart that made it for a kustomization.
+    pub chart: Option<Origin>,
     pub volatile_paths: Box<[String]>,
     /// JSON pointers of what was decrypted. Absent if nothing was.
     pub secret_paths: Option<Box<[String]>>,
@@ -65,6 +67,8 @@ pub(crate) struct Provenance {
     pub step: Option<HookStep>,
     pub has_lost_values: bool,
     pub generated_paths: Box<[String]>,
+    /// The keys of a Secret's `data` that its chart wrote in `stringData`.
+    pub string_keys: Box<[String]>,
 }
 
 impl Object {
@@ -92,12 +96,14 @@ impl Object {
                 source,
                 app: None,
                 origin: Origin::File,
+                chart: None,
                 volatile_paths: Box::default(),
                 secret_paths: None,
                 role: Role::Ordinary,
                 step: None,
                 has_lost_values: false,
                 generated_paths: Box::default(),
+                string_keys: Box::default(),
             },
         })))
     }
@@ -107,6 +113,10 @@ impl Object {
         let mut object = Object::from_value(value, self.source().clone())?;
         *object.provenance_mut() = self.0.provenance.clone();
         Ok(object)
+    }
+
+    pub(crate) fn provenance(&self) -> &Provenance {
+        &self.0.provenance
     }
 
     pub(crate) fn provenance_mut(&mut self) -> &mut Provenance {
@@ -168,9 +178,14 @@ impl Object {
         &self.0.provenance.origin
     }
 
+    /// As [`Self::origin`], but for an object that a chart made and Kustomize then built, the origin of that release.
+    pub fn release_origin(&self) -> &Origin {
+        self.0.provenance.chart.as_ref().unwrap_or(self.origin())
+    }
+
     /// Whether Helm rendered it.
     pub fn from_chart(&self) -> bool {
-        matches!(self.origin(), Origin::Chart { .. })
+        matches!(self.release_origin(), Origin::Chart { .. })
     }
 
     /// JSON pointers whose values differ between two renders of a chart. [`Self::json`] holds one render's.

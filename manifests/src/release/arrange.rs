@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Making, Operation, Release, Released, Subject, fields, identity};
+use super::{Making, Operation, Release, Released, Revision, Subject, fields, identity};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::loader::Contents;
-use crate::object::{HookPhase, HookStep, Object, Origin, Role};
+use crate::object::{HookPhase, HookStep, Object, Role};
 use crate::render::helm::hooks::{self, Event};
 use crate::render::helm::standalone;
 use crate::tree::{below, join};
@@ -20,13 +20,19 @@ const LONGEST_NAME: usize = 63;
 
 type Identity = [String; 4];
 
-/// The chart may have moved since `release` was rendered.
-pub(super) fn contents(release: Arc<Release>, subject: &Subject<'_>) -> Result<Contents, Diagnostic> {
-    let (folder, mut objects) = (subject.chart.folder(), objects(&release, subject.namespace())?);
-    let is_for_no_sync = |hook: &&Object| hooks::is_hook(hook) && !Event::ALL.iter().any(|event| event.is_on(hook));
-    let skipped = release.rendered.iter().filter(is_for_no_sync).map(hooks::skipped).collect();
-    let (origin, warnings) = (Origin::Chart { folder: folder.into() }, release.warnings.clone());
-    for object in objects.iter_mut().filter(|object| *object.origin() != origin) {
+/// `patched` is what Kustomize has made of the revision, if the chart is a kustomization's.
+pub(crate) fn contents(
+    release: Arc<Release>,
+    subject: &Subject<'_>,
+    patched: Option<Vec<Object>>,
+) -> Result<Contents, Diagnostic> {
+    let (folder, origin, namespace) = (subject.chart.place(), subject.chart.origin(), subject.namespace());
+    let rendered = patched.as_ref().unwrap_or(&release.rendered);
+    let skipped = rendered.iter().filter(|object| hooks::is_for_no_sync(object)).map(hooks::skipped).collect();
+    let mut objects =
+        patched.map_or_else(|| objects(&release, namespace), |patched| release.arrange(patched, namespace))?;
+    // The chart may have moved since it was rendered.
+    for object in objects.iter_mut().filter(|object| *object.release_origin() != origin) {
         let provenance = object.provenance_mut();
         if let Some(path) = below(&release.folder, &provenance.source.path) {
             provenance.source = Source::file(&join(folder, path));
@@ -36,29 +42,57 @@ pub(super) fn contents(release: Arc<Release>, subject: &Subject<'_>) -> Result<C
     Ok(Contents {
         objects,
         skipped,
-        warnings,
+        warnings: release.warnings.clone(),
         releases: vec![Released { id: subject.id.clone(), origin, release }],
         ..Contents::default()
     })
 }
 
 pub(super) fn objects(release: &Release, namespace: &str) -> Result<Vec<Object>, Diagnostic> {
-    let mut arranged = Arranged::of(release, namespace)?;
+    Parts::of(release).arrange(with_roles(release, namespace), namespace)
+}
+
+/// The revision's leftovers, each with its role.
+pub(super) fn with_roles(release: &Release, namespace: &str) -> Vec<Object> {
     let is_rendered =
         |left: &Object| release.rendered.iter().any(|new| identity(new, namespace) == identity(left, namespace));
-    for left in &release.leftovers {
+    let mut leftovers = release.leftovers.clone();
+    for left in &mut leftovers {
         // While the chart has a hook, that is restored as its own phase made it. After that it is only left alone.
-        let role = match hooks::is_hook(left) {
+        left.provenance_mut().role = match hooks::is_hook(left) {
             true if !is_run(left) && is_rendered(left) => Role::LastingHook,
             false if !standalone::was_a_hook(left) => Role::Ordinary,
             _ => Role::Dormant,
         };
-        arranged.add_if_new(left.clone(), role, None);
     }
-    for hook in release.rendered.iter().filter(|hook| Event::ALL.iter().any(|event| event.is_on(hook))) {
-        arranged.add_if_new(hook.clone(), Role::Dormant, None);
+    leftovers
+}
+
+/// What the order of a revision's objects depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Parts<'a> {
+    pub revision: Revision,
+    pub making: Making,
+    pub rendered: &'a [Object],
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(release: &'a Release) -> Self {
+        Self { revision: release.revision, making: release.making, rendered: &release.rendered }
     }
-    Ok(arranged.objects)
+
+    /// `leftovers` have their roles.
+    pub fn arrange(self, leftovers: Vec<Object>, namespace: &str) -> Result<Vec<Object>, Diagnostic> {
+        let mut arranged = Arranged::of(self, namespace)?;
+        for left in leftovers {
+            let role = *left.role();
+            arranged.add_if_new(left, role, None);
+        }
+        for hook in self.rendered.iter().filter(|hook| Event::ALL.iter().any(|event| event.is_on(hook))) {
+            arranged.add_if_new(hook.clone(), Role::Dormant, None);
+        }
+        Ok(arranged.objects)
+    }
 }
 
 /// Helm removes no hook of an earlier revision. Nor does croft remove a Secret that a chart renders only while it is absent.
@@ -68,10 +102,12 @@ pub(super) fn leftovers(
     namespace: &str,
     is_looked_up: impl Fn(&Object) -> bool,
 ) -> Result<Vec<Object>, Diagnostic> {
-    let mut arranged = Arranged::of(release, namespace)?;
+    let mut arranged = Arranged::of(Parts::of(release), namespace)?;
     let (own, mut runs) = (arranged.objects.len(), 0);
     for kept in earlier.iter().rev() {
-        for object in Arranged::of(kept, namespace)?.objects.into_iter().chain(kept.leftovers.iter().cloned()) {
+        for object in
+            Arranged::of(Parts::of(kept), namespace)?.objects.into_iter().chain(kept.leftovers.iter().cloned())
+        {
             let was_a_hook = hooks::is_hook(&object) || standalone::was_a_hook(&object);
             let stays = match object.role() {
                 Role::TemporaryHook { .. } => false,
@@ -85,7 +121,7 @@ pub(super) fn leftovers(
     Ok(arranged.objects.split_off(own))
 }
 
-fn is_run(hook: &Object) -> bool {
+pub(super) fn is_run(hook: &Object) -> bool {
     matches!((hook.group(), hook.kind()), ("batch", "Job") | ("", "Pod"))
 }
 
@@ -97,7 +133,7 @@ struct Arranged<'a> {
 
 impl<'a> Arranged<'a> {
     /// The ordinary objects, and the hooks that this revision runs.
-    fn of(release: &Release, namespace: &'a str) -> Result<Self, Diagnostic> {
+    fn of(release: Parts<'_>, namespace: &'a str) -> Result<Self, Diagnostic> {
         let objects: Vec<_> = release.rendered.iter().filter(|object| !hooks::is_hook(object)).cloned().collect();
         let positions = objects
             .iter()

@@ -85,7 +85,7 @@ pub(super) fn is_secret(object: &Object) -> bool {
 }
 
 /// A Secret with its `stringData` in `data`, as the server keeps it. Any other object as it is.
-pub(super) fn folded(object: &Object) -> Value {
+pub(crate) fn folded(object: &Object) -> Value {
     let mut value = object.value();
     let is_text =
         |fields: &Value| fields.as_object().is_some_and(|map| map.values().all(|v| v.is_string() || v.is_null()));
@@ -102,9 +102,33 @@ pub(super) fn folded(object: &Object) -> Value {
 
 pub(super) fn fold_secrets(objects: &mut [Object]) -> Result<(), Diagnostic> {
     for secret in objects.iter_mut().filter(|object| is_secret(object)) {
+        let plain = secret.value()["stringData"].take();
         *secret = secret.with_value(folded(secret))?;
+        secret.provenance_mut().string_keys = plain.as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
     }
     Ok(())
+}
+
+/// A folded Secret with `keys` in `stringData` again, where a patch expects them.
+pub(crate) fn unfolded(mut secret: Value, keys: &[String]) -> Value {
+    for key in keys {
+        let Some(data) = secret.get_mut("data").and_then(Value::as_object_mut) else { break };
+        let decoded = data.get(key).and_then(Value::as_str).and_then(|text| STANDARD.decode(text).ok());
+        let Some(text) = decoded.and_then(|bytes| String::from_utf8(bytes).ok()) else { continue };
+        data.remove(key);
+        if data.is_empty() {
+            secret.as_object_mut().map(|fields| fields.remove("data"));
+        }
+        secret["stringData"][key] = text.into();
+    }
+    secret
+}
+
+/// The JSON pointers of the strings that are `text`.
+pub(crate) fn places_of(value: &Value, text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    visit(value, String::new(), &mut |pointer, written| found.extend((written == text).then_some(pointer)));
+    found
 }
 
 /// Whether two texts differ at most in their order.

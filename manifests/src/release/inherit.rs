@@ -17,10 +17,11 @@ pub(crate) fn inherit(subject: &Subject<'_>) -> Result<Release, Errors> {
     // It is deployed, whatever its schema says.
     let mut workspace = Workspace::new(chart, context, Templates::AsTheyAre)?;
     workspace.checks_schema = false;
-    let mut loaded = standalone::render(&workspace)?;
+    let mut loaded = standalone::render(&workspace, standalone::Hooks::IntoWaves)?;
     let lookups = Lookups::new(subject.host, subject.namespace(), Vec::new());
     let is_random = loaded.warnings.iter().any(|warning| warning.kind == DiagnosticKind::Volatile);
-    let again = if is_random { standalone::render(&workspace)?.objects } else { Vec::new() };
+    let again =
+        if is_random { standalone::render(&workspace, standalone::Hooks::IntoWaves)?.objects } else { Vec::new() };
     // The settings may have changed with the croft that reads them.
     let mut inputs = subject.inputs;
     for object in &loaded.objects {
@@ -45,12 +46,13 @@ pub(crate) fn inherit(subject: &Subject<'_>) -> Result<Release, Errors> {
         id: subject.id.clone(),
         revision: Revision { number: 1, operation: Operation::Install, time: standalone::since_epoch().as_secs() },
         making: Making::Inherited,
-        folder: chart.folder().to_owned(),
+        folder: chart.place().to_owned(),
         inputs,
         rendered: loaded.objects,
         leftovers: Vec::new(),
         generated: Default::default(),
         seen: Default::default(),
+        patched_runs: None,
         warnings: loaded.warnings,
     })
 }

@@ -6,13 +6,14 @@ mod arrange;
 mod carry;
 mod certificates;
 mod earlier;
-mod fields;
+pub(crate) mod fields;
 mod formers;
 mod generated;
 mod inherit;
 mod lookups;
 mod matching;
 mod next;
+mod patched;
 mod record;
 mod recovery;
 mod revise;
@@ -24,6 +25,7 @@ mod trace;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use arrange::contents;
 pub(crate) use inherit::inherit;
 pub(crate) use next::{Subject, load};
 pub use record::{RecordError, read_record, write_record};
@@ -167,7 +169,7 @@ pub struct InputsMark(u32);
 pub struct Released {
     /// The revision has another, if the chart has been renamed since.
     pub id: ReleaseId,
-    /// The origin of its objects.
+    /// The [`release_origin`](Object::release_origin) of its objects.
     pub origin: Origin,
     pub release: Arc<Release>,
 }
@@ -185,6 +187,8 @@ pub struct Release {
     leftovers: Vec<Object>,
     generated: generated::Generated,
     seen: lookups::Seen,
+    /// For a kustomization's chart, a digest of its hook Jobs and Pods as Kustomize gave them.
+    patched_runs: Option<[u8; 32]>,
     warnings: Vec<Diagnostic>,
 }
 

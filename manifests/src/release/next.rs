@@ -11,7 +11,6 @@ use super::{
     History, Host, InputDigests, Making, Operation, Progress, Release, ReleaseId, Revision, arrange, fields, inherit,
 };
 use crate::diagnostic::Diagnostic;
-use crate::loader::Contents;
 use crate::object::{Object, Role};
 use crate::render::helm::standalone::since_epoch;
 use crate::render::helm::{Renderer, Templates, Workspace, hooks};
@@ -27,7 +26,7 @@ pub(crate) struct Subject<'a> {
 }
 
 /// Gives nothing if the chart is to be rendered standalone, and then `history` says why.
-pub(crate) fn load(subject: &Subject<'_>, history: &History) -> Result<Option<Contents>, Errors> {
+pub(crate) fn load(subject: &Subject<'_>, history: &History) -> Result<Option<Arc<Release>>, Errors> {
     let release = match history {
         History::New => subject.revise(&[], subject.next(0, false))?,
         History::Recorded { revisions, progress } => subject.follow(revisions, *progress)?,
@@ -35,11 +34,11 @@ pub(crate) fn load(subject: &Subject<'_>, history: &History) -> Result<Option<Co
         History::Helm(record) => subject.take_over(record)?,
         History::Foreign | History::Unkept { .. } => return Ok(None),
     };
-    Ok(Some(arrange::contents(release, subject)?))
+    Ok(Some(release))
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn namespace(&self) -> &'a str {
+    pub fn namespace(&self) -> &'a str {
         self.context.options.default_namespace.as_deref().unwrap_or("default")
     }
 
@@ -189,12 +188,13 @@ impl<'a> Subject<'a> {
             id: self.id.clone(),
             revision: draft.revision,
             making,
-            folder: self.chart.folder().to_owned(),
+            folder: self.chart.place().to_owned(),
             inputs: self.inputs,
             rendered: draft.objects,
             leftovers: Vec::new(),
             generated: draft.generated,
             seen,
+            patched_runs: None,
             warnings,
         })
     }

@@ -45,6 +45,8 @@ struct StoredRelease {
     leftovers: Vec<StoredObject>,
     generated: Generated,
     seen: Seen,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    patched_runs: Option<[u8; 32]>,
     warnings: Vec<StoredWarning>,
 }
 
@@ -58,6 +60,8 @@ struct StoredObject {
     secret_paths: Option<Box<[String]>>,
     has_lost_values: bool,
     generated_paths: Box<[String]>,
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    string_keys: Box<[String]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,12 +113,14 @@ impl StoredRelease {
             leftovers: objects(&release.leftovers)?,
             generated: release.generated.clone(),
             seen: release.seen.clone(),
+            patched_runs: release.patched_runs,
             warnings: release.warnings.iter().map(warning).collect(),
         })
     }
 
     fn open(self) -> Option<Release> {
-        let Self { id, revision, making, folder, inputs, rendered, leftovers, generated, seen, warnings } = self;
+        let Self { id, revision, making, folder, inputs, rendered, leftovers, generated, seen, patched_runs, warnings } =
+            self;
         let origin = Origin::Chart { folder: folder.as_str().into() };
         let objects =
             |stored: Vec<StoredObject>| stored.into_iter().map(|object| object.open(&origin)).collect::<Option<_>>();
@@ -124,7 +130,19 @@ impl StoredRelease {
         };
         let (rendered, leftovers, warnings) =
             (objects(rendered)?, objects(leftovers)?, warnings.into_iter().map(warning).collect());
-        Some(Release { id, revision, making, folder, inputs, rendered, leftovers, generated, seen, warnings })
+        Some(Release {
+            id,
+            revision,
+            making,
+            folder,
+            inputs,
+            rendered,
+            leftovers,
+            generated,
+            seen,
+            patched_runs,
+            warnings,
+        })
     }
 }
 
@@ -138,6 +156,7 @@ impl StoredObject {
             secret_paths: object.sensitive().then(|| object.secret_paths().into()),
             has_lost_values: object.has_lost_values(),
             generated_paths: object.generated_paths().into(),
+            string_keys: object.provenance().string_keys.clone(),
         })
     }
 
@@ -148,7 +167,7 @@ impl StoredObject {
         (provenance.origin, provenance.role, provenance.has_lost_values) =
             (origin.clone(), self.role, self.has_lost_values);
         (provenance.volatile_paths, provenance.secret_paths) = (self.volatile_paths, self.secret_paths);
-        provenance.generated_paths = self.generated_paths;
+        (provenance.generated_paths, provenance.string_keys) = (self.generated_paths, self.string_keys);
         Some(object)
     }
 }

@@ -203,7 +203,6 @@ impl Reviser<'_> {
         if replayed.is_empty() && !self.renderer.has_decrypted() && !self.lookups.has_read_a_secret() {
             return Err(errors);
         }
-        self.renderer.use_stand_ins()?;
         let withhold = |error: Diagnostic| {
             let message = "rendering fails on a secret value; helm's message could quote it, and is left out";
             Diagnostic::render(
@@ -212,7 +211,9 @@ impl Reviser<'_> {
                 "run `helm template --dry-run=server` yourself to see the message",
             )
         };
-        Err(match self.try_run(revision, &[], View::StandIns) {
+        let lookups = self.lookups;
+        let harmless = Run { revision, replayed: &[], answers: &|query| lookups.answer(query, View::StandIns) };
+        Err(match self.renderer.run_with_stand_ins(harmless)? {
             Ok(_) => errors.into_iter().map(withhold).collect(),
             Err(Failure::Helm(harmless)) => harmless,
             Err(Failure::Lookup(error)) => error.into(),

@@ -26,7 +26,13 @@ pub(super) enum Role {
 
 /// Entries by their path in the copy. A link is put in only once it is known to stay inside the repository.
 #[derive(Default)]
-pub(super) struct Inputs(BTreeMap<String, (Entry, Role)>);
+pub(super) struct Inputs {
+    entries: BTreeMap<String, (Entry, Role)>,
+    edits: BTreeMap<String, Edit>,
+}
+
+/// Gives a file's content in the copy, from its plain text.
+type Edit = Box<dyn Fn(&[u8], &Source) -> Result<Vec<u8>, Diagnostic>>;
 
 impl Inputs {
     pub fn add(&mut self, entry: &Entry, role: Role) {
@@ -34,23 +40,28 @@ impl Inputs {
     }
 
     pub fn add_as(&mut self, path: String, entry: &Entry, role: Role) {
-        let (_, known) = self.0.entry(path).or_insert_with(|| (entry.clone(), role));
+        let (_, known) = self.entries.entry(path).or_insert_with(|| (entry.clone(), role));
         *known = role.max(*known);
     }
 
+    /// [`Self::ids`] does not cover `edit`, so it must follow from the inputs, or from what else is in the fingerprint.
+    pub fn edit(&mut self, path: String, edit: impl Fn(&[u8], &Source) -> Result<Vec<u8>, Diagnostic> + 'static) {
+        self.edits.insert(path, Box::new(edit));
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     /// Each file's path in the copy, entry and role.
     pub fn files(&self) -> impl Iterator<Item = (&str, &Entry, Role)> {
-        let files = self.0.iter().filter(|(_, (entry, _))| matches!(entry.kind, EntryKind::File { .. }));
+        let files = self.entries.iter().filter(|(_, (entry, _))| matches!(entry.kind, EntryKind::File { .. }));
         files.map(|(path, (entry, role))| (path.as_str(), entry, *role))
     }
 
     /// What the copy would hold, if the tree has ids.
     pub fn ids(&self) -> Option<Vec<impl Hash>> {
-        let ids = self.0.iter().map(|(path, (entry, role))| {
+        let ids = self.entries.iter().map(|(path, (entry, role))| {
             let id = if entry.is_folder() { None } else { Some(entry.id.as_ref()?) };
             Some((path.as_str(), entry.path.as_str(), id, *role))
         });
@@ -77,14 +88,18 @@ impl Inputs {
                 (None, Some(Cow::Owned(converted))) => converted.as_bytes(),
                 (None, _) => &bytes,
             };
-            scratch.write(path, content, file.kind == EntryKind::File { executable: true })?;
-            stand_ins.extend(decrypted.map(|decrypted| (path.to_owned(), decrypted.stand_in)));
+            let edit = |content: &[u8]| self.edits.get(path).map(|edit| edit(content, &at)).transpose();
+            let is_executable = file.kind == EntryKind::File { executable: true };
+            scratch.write(path, edit(content)?.as_deref().unwrap_or(content), is_executable)?;
+            if let Some(decrypted) = decrypted {
+                stand_ins.extend(Some((path.to_owned(), edit(&decrypted.stand_in)?.unwrap_or(decrypted.stand_in))));
+            }
         }
-        for (path, _) in self.0.iter().filter(|(_, (entry, _))| entry.is_folder()) {
+        for (path, _) in self.entries.iter().filter(|(_, (entry, _))| entry.is_folder()) {
             scratch.create(path, |path| fs::create_dir_all(path))?;
         }
         // Links come last, so that nothing is written through one.
-        for (path, (link, _)) in self.0.iter().filter(|(_, (entry, _))| entry.kind == EntryKind::Symlink) {
+        for (path, (link, _)) in self.entries.iter().filter(|(_, (entry, _))| entry.kind == EntryKind::Symlink) {
             let target = repo.link_target(link)?;
             scratch.create(path, |path| symlink(target, path))?;
         }

@@ -20,14 +20,12 @@ use std::time::{Duration, Instant};
 pub(crate) use flux::{FluxConfig, Generation};
 pub use flux::{FluxImageUpdate, update_flux_images};
 pub(crate) use helm::Chart;
-pub(crate) use kustomize::Kustomization;
 pub use kustomize::kustomization_files;
+pub(crate) use kustomize::{Handed, Kustomization};
 pub use process::cancel_renders;
 use sha2::{Digest, Sha256};
 pub(crate) use sops::{STAND_IN, is_for_operator, load_encrypted, scramble};
 
-use crate::diagnostic::Diagnostic;
-use crate::loader::Contents;
 use crate::object::Origin;
 use crate::options::Options;
 use crate::tree::Repo;
@@ -67,37 +65,18 @@ impl Job {
         if let Job::Helm(chart) = self { Some(chart) } else { None }
     }
 
+    /// Its own, or those of its kustomization.
+    pub fn charts(&self) -> impl Iterator<Item = &Chart> {
+        let inflated = if let Job::Kustomize(kustomization) = self { &kustomization.charts[..] } else { &[] };
+        self.chart().into_iter().chain(inflated.iter().map(|(_, chart)| chart))
+    }
+
     pub fn origin(&self) -> Origin {
         match self {
             Job::Kustomize(kustomization) => Origin::Kustomization { folder: kustomization.folder().into() },
-            Job::Helm(chart) => Origin::Chart { folder: chart.folder().into() },
+            Job::Helm(chart) => chart.origin(),
             Job::Flux(generation) => generation.origin(),
         }
-    }
-
-    /// Stands for all that the result depends on. Absent if the tree has no ids.
-    pub fn fingerprint(&self, context: &Context<'_>) -> Option<Fingerprint> {
-        let options = context.options;
-        Some(match self {
-            Job::Kustomize(kustomization) => Fingerprint::of(&(kustomization.inputs.ids()?, &options.age_keys)),
-            Job::Helm(chart) => {
-                Fingerprint::of(&(chart.inputs.ids()?, &options.age_keys, &options.helm, &chart.capabilities))
-            }
-            Job::Flux(_) => Fingerprint::of(&context.repo.root().id?),
-        })
-    }
-
-    pub fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
-        let mut loaded = match self {
-            Job::Kustomize(kustomization) => kustomization.build(context),
-            Job::Helm(chart) => chart.render_standalone(context),
-            Job::Flux(generation) => generation.run(context),
-        }?;
-        let origin = self.origin();
-        for object in &mut loaded.objects {
-            object.provenance_mut().origin = origin.clone();
-        }
-        Ok(loaded)
     }
 }
 

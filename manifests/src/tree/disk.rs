@@ -1,6 +1,7 @@
 //! A folder on disk as a [`Tree`].
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
@@ -8,7 +9,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Entry, EntryKind, Tree, TreeError, below, join};
+use super::{ContentId, Entry, EntryKind, Tree, TreeError, below, gitmodules, join};
+use crate::diagnostic::Source;
 
 /// The files under a folder on disk, without `.git`.
 #[derive(Debug, Clone)]
@@ -29,13 +31,7 @@ impl DiskTree {
         let root = nearest_folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(nearest_folder);
         let path = dir.strip_prefix(root).ok().and_then(Path::to_str);
         let path = path.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "the path is not UTF-8"))?;
-        let submodules = fs::read_to_string(root.join(".gitmodules"))
-            .unwrap_or_default()
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .filter(|(key, _)| key.trim() == "path")
-            .map(|(_, path)| path.trim().to_owned())
-            .collect();
+        let submodules = submodules(root, "");
         let mut ignored_folders = if root == nearest_folder { HashSet::new() } else { ignored_folders(root) };
         ignored_folders.retain(|folder| below(folder, path).is_none() && below(path, folder).is_none());
         Ok((DiskTree { root: root.to_owned(), submodules, ignored_folders }, path.to_owned()))
@@ -56,6 +52,7 @@ impl DiskTree {
                 continue;
             }
             let metadata = found.metadata()?;
+            let mut id = None;
             let kind = if metadata.is_symlink() {
                 EntryKind::Symlink
             } else if metadata.is_file() {
@@ -63,12 +60,16 @@ impl DiskTree {
             } else if !metadata.is_dir() {
                 // Git cannot hold a socket or a pipe either, and reading one could block.
                 continue;
-            } else if self.submodules.contains(&path) || found.path().join(".git").exists() {
+            } else if self.submodules.contains(&path) {
+                let is_checked_out = fs::read_dir(found.path())?.flatten().any(|inside| inside.file_name() != ".git");
+                id = if is_checked_out { None } else { recorded_commit(&self.root.join(folder), &name) };
+                if is_checked_out { EntryKind::Folder } else { EntryKind::Submodule }
+            } else if found.path().join(".git").exists() {
                 EntryKind::Submodule
             } else {
                 EntryKind::Folder
             };
-            entries.push(Entry { path, kind, id: None });
+            entries.push(Entry { path, kind, id });
         }
         Ok(entries)
     }
@@ -95,6 +96,28 @@ impl Tree for DiskTree {
         }
         .map_err(failed)
     }
+}
+
+/// The paths of those that the repository at `folder` declares, and of those within them.
+fn submodules(root: &Path, folder: &str) -> Vec<String> {
+    let list = fs::read(root.join(folder).join(".gitmodules")).unwrap_or_default();
+    let declared = gitmodules::parse(&list, &Source::file(folder)).unwrap_or_default().into_iter();
+    // Neither `..` nor a link may lead this in a circle.
+    let is_below = |path: &String| {
+        path != folder && root.join(path).canonicalize().is_ok_and(|real| real.as_os_str() == root.join(path))
+    };
+    let paths: HashSet<_> = declared.map(|module| join(folder, &module.path)).filter(is_below).collect();
+    paths.into_iter().flat_map(|path| submodules(root, &path).into_iter().chain([path])).collect()
+}
+
+/// The commit that git's index has for the submodule `name` in `folder`.
+fn recorded_commit(folder: &Path, name: &OsStr) -> Option<ContentId> {
+    let mut git = Command::new("git");
+    git.current_dir(folder).args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--stage", "--"]);
+    let listed = String::from_utf8(git.arg(name).output().ok()?.stdout).ok()?;
+    let hex = listed.strip_prefix("160000 ")?.split(' ').next()?;
+    let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+    (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>().map(ContentId)
 }
 
 /// None where git is not installed.

@@ -1,11 +1,14 @@
 //! A read-only tree of files: a commit, or a folder on disk.
 
 mod disk;
+mod gitmodules;
+mod mounts;
 mod overlay;
 mod reader;
 mod repo;
 
 pub use disk::DiskTree;
+pub(crate) use mounts::label;
 pub use overlay::Overlay;
 pub use reader::TreeReader;
 pub(crate) use repo::{Lookup, Repo};

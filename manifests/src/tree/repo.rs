@@ -4,9 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Entry, EntryKind, Tree, TreeError, join};
+use super::mounts::Mounts;
+use super::{Entry, EntryKind, Tree, TreeError, below, join};
 use crate::diagnostic::{Diagnostic, DiagnosticKind as Kind, Source};
 use crate::limits;
+use crate::remote::Remotes;
 
 /// As many links as Linux follows in one path.
 const LINK_HOPS: usize = 40;
@@ -44,13 +46,18 @@ impl Lookup {
 
 pub(crate) struct Repo<'a> {
     tree: &'a dyn Tree,
+    pub(super) mounts: Mounts<'a>,
     listings: RefCell<HashMap<String, Rc<[Entry]>>>,
     entries_seen: Cell<usize>,
 }
 
 impl<'a> Repo<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
-        Repo { tree, listings: RefCell::default(), entries_seen: Cell::new(0) }
+        Self::with_remotes(tree, None)
+    }
+
+    pub fn with_remotes(tree: &'a dyn Tree, remotes: Option<&'a dyn Remotes>) -> Self {
+        Repo { tree, mounts: Mounts::new(remotes), listings: RefCell::default(), entries_seen: Cell::new(0) }
     }
 
     pub fn root(&self) -> Entry {
@@ -71,7 +78,7 @@ impl<'a> Repo<'a> {
         if folder.path.matches('/').count() >= limits::DEPTH {
             return Err(Diagnostic::limit(source(), format!("folders are nested more than {} deep", limits::DEPTH)));
         }
-        let mut entries = self.tree.list(folder).map_err(|error| unreadable(folder, error))?;
+        let mut entries = self.mounts.list(self.tree, folder).map_err(|error| unreadable(folder, error))?;
         self.entries_seen.set(self.entries_seen.get() + entries.len());
         if self.exhausted() {
             let message = format!("there are more than {} files and folders to look at", limits::TREE_ENTRIES);
@@ -116,11 +123,24 @@ impl<'a> Repo<'a> {
 
     /// Every entry under a folder, at any depth. Links are not followed.
     pub fn descendants(&self, folder: &Entry) -> Result<Vec<Entry>, Diagnostic> {
+        self.descendants_entering(folder, |_| false)
+    }
+
+    /// As [`Self::descendants`], with each submodule that `is_read` as a folder.
+    pub fn descendants_entering(
+        &self,
+        folder: &Entry,
+        is_read: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>, Diagnostic> {
         let mut entries = self.list(folder)?.to_vec();
         let mut next = 0;
-        while let Some(entry) = entries.get(next) {
+        while let Some(entry) = entries.get_mut(next) {
+            if entry.kind == EntryKind::Submodule && is_read(entry) {
+                *entry = self.enter_submodule(entry)?;
+            }
             if entry.is_folder() {
-                entries.extend_from_slice(&self.list(entry)?);
+                let inside = self.list(entry)?;
+                entries.extend_from_slice(&inside);
             }
             next += 1;
         }
@@ -129,11 +149,15 @@ impl<'a> Repo<'a> {
 
     /// As [`Self::resolve`], and shows `passed` each folder and link on the way.
     pub fn resolve_noting(&self, base: &str, path: &str, passed: &mut dyn FnMut(&Entry)) -> Result<Entry, Lookup> {
+        // No path leads from a remote repository into another, or into the loaded tree.
+        let mut current =
+            self.mounts.remote_root(if base.is_empty() { path } else { base }).unwrap_or_else(|| self.root());
+        let inside = |path| below(&current.path, path).unwrap_or(path);
+        let (base, path) = if base.is_empty() { (base, inside(path)) } else { (inside(base), path) };
         let mut pending = Vec::new();
         push_names(&mut pending, path)?;
         push_names(&mut pending, base)?;
         let mut above = Vec::new();
-        let mut current = self.root();
         let mut hops = 0;
         while let Some(name) = pending.pop() {
             if !current.is_folder() {
@@ -145,14 +169,14 @@ impl<'a> Repo<'a> {
             }
             let entry = self.child(&current, &name)?.ok_or(Lookup::Missing)?;
             match entry.kind {
-                EntryKind::Submodule => return Err(Self::submodule(&entry).into()),
                 EntryKind::Symlink if hops == LINK_HOPS => return Err(Lookup::Loop),
                 EntryKind::Symlink => {
                     hops += 1;
                     passed(&entry);
                     push_names(&mut pending, &self.link_target(&entry)?)?;
                 }
-                EntryKind::Folder | EntryKind::File { .. } => {
+                EntryKind::Folder | EntryKind::File { .. } | EntryKind::Submodule => {
+                    let entry = self.follow(&entry)?;
                     if entry.is_folder() {
                         passed(&entry);
                     }
@@ -166,7 +190,7 @@ impl<'a> Repo<'a> {
     /// The file or folder that an entry stands for: itself, or what it links to.
     pub fn follow(&self, entry: &Entry) -> Result<Entry, Diagnostic> {
         match entry.kind {
-            EntryKind::Submodule => Err(Self::submodule(entry)),
+            EntryKind::Submodule => self.enter_submodule(entry),
             EntryKind::Symlink => self
                 .resolve("", &entry.path)
                 .map_err(|lookup| lookup.at(Source::file(&entry.path), "the link's target")),
@@ -182,7 +206,7 @@ impl<'a> Repo<'a> {
     }
 
     pub fn size(&self, file: &Entry) -> Result<u64, Diagnostic> {
-        self.tree.size(file).map_err(|error| unreadable(file, error))
+        self.mounts.size(self.tree, file).map_err(|error| unreadable(file, error))
     }
 
     /// The size of a file that is within [`limits::FILE_BYTES`].
@@ -204,7 +228,7 @@ impl<'a> Repo<'a> {
     }
 
     pub fn read_raw(&self, file: &Entry) -> Result<Vec<u8>, Diagnostic> {
-        self.tree.read(file).map_err(|error| unreadable(file, error))
+        self.mounts.read(self.tree, file).map_err(|error| unreadable(file, error))
     }
 
     pub fn refuse_lfs_pointer(file: &Entry, bytes: &[u8]) -> Result<(), Diagnostic> {
@@ -215,11 +239,6 @@ impl<'a> Repo<'a> {
             return Err(Diagnostic::new(Source::file(&file.path), Kind::LfsPointer, message, remedy));
         }
         Ok(())
-    }
-
-    fn submodule(entry: &Entry) -> Diagnostic {
-        let remedy = "commit its files to this repository; or, if it holds no manifests, move it out of git.path";
-        Diagnostic::new(Source::file(&entry.path), Kind::Submodule, "this is a submodule, which is not fetched", remedy)
     }
 }
 

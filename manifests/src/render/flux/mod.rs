@@ -19,7 +19,7 @@ use crate::file::Dialect;
 use crate::gap::Gap;
 use crate::loader::Contents;
 use crate::object::{Object, Origin};
-use crate::tree::Entry;
+use crate::tree::{Entry, below};
 
 /// A `.flux.yaml` with generators, applied to one synced folder.
 pub(crate) struct Generation {
@@ -37,7 +37,12 @@ impl Generation {
         Origin::FluxConfig { file: self.file.path.clone(), working_folder: self.working_folder.as_str().into() }
     }
 
-    pub(super) fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
+    /// What a command reads cannot be traced. Only the submodules in and around the synced folder are fetched.
+    pub fn reads(&self, submodule: &Entry) -> bool {
+        below(&self.working_folder, &submodule.path).or(below(&submodule.path, &self.working_folder)).is_some()
+    }
+
+    pub fn run(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
         let shell = Shell::new(context, self)?;
         let mut loaded = Contents::default();
         for generator in &self.generators.commands {

@@ -34,8 +34,9 @@ impl<'a> Shell<'a> {
         })?;
         let (repo, mut inputs) = (context.repo, Inputs::default());
         let mut left_out = Vec::new();
-        for entry in repo.descendants(&repo.root())? {
+        for entry in repo.descendants_entering(&repo.root(), |submodule| generation.reads(submodule))? {
             match check(repo, &entry) {
+                Ok(()) if entry.kind == EntryKind::Submodule => left_out.push(entry.path.clone()),
                 Ok(()) => inputs.add(&entry, Role::Verbatim),
                 Err(error) if error.kind != DiagnosticKind::Read && !is_synced(generation, &entry) => {
                     left_out.push(entry.path.clone())
@@ -91,10 +92,11 @@ fn is_synced(generation: &Generation, entry: &Entry) -> bool {
     below(&generation.working_folder, &entry.path).is_some()
 }
 
-/// Refuses a submodule, an LFS pointer and a link that leads nowhere in the repository.
+/// Refuses an LFS pointer and a link that leads nowhere in the repository.
 fn check(repo: &Repo<'_>, entry: &Entry) -> Result<(), Diagnostic> {
     match entry.kind {
         EntryKind::File { .. } if repo.size(entry)? <= POINTER_BYTES => repo.read(entry).map(drop),
+        EntryKind::Submodule => Ok(()),
         _ => repo.follow(entry).map(drop),
     }
 }

@@ -1,12 +1,13 @@
-//! Gathers a chart's files, its `file://` dependencies and its values files. The copy has no links.
+//! Gathers a chart's files, its dependencies and its values files. The copy has no links.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::dependencies::Parent;
 use super::workspace::unreadable_archive;
 use super::{CHART, Chart, PACKED_CHART, packed};
-use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
+use crate::diagnostic::{Diagnostic, Source};
 use crate::render::copy::{Inputs, Role};
 use crate::tree::{Entry, Lookup, Repo, below, join, parent};
 use crate::{limits, walk, yaml};
@@ -62,7 +63,15 @@ pub(super) fn gather(repo: &Repo<'_>, folder: &Entry, values_files: &[String]) -
         version_checks,
         inputs,
         capabilities: None,
+        inflated: None,
     })
+}
+
+/// For an archive that has been checked.
+pub(super) fn of_archive(archive: &Entry, name: String) -> Chart {
+    let mut chart = Chart { folder: archive.path.clone(), name, is_packed: true, ..Chart::default() };
+    chart.inputs.add_as(PACKED_CHART.to_owned(), archive, Role::Verbatim);
+    chart
 }
 
 fn packed_name(repo: &Repo<'_>, archive: &Entry) -> Result<String, Diagnostic> {
@@ -77,18 +86,18 @@ fn packed_name(repo: &Repo<'_>, archive: &Entry) -> Result<String, Diagnostic> {
     })
 }
 
-struct Gatherer<'a> {
-    repo: &'a Repo<'a>,
-    inputs: Inputs,
+pub(super) struct Gatherer<'a> {
+    pub repo: &'a Repo<'a>,
+    pub inputs: Inputs,
     folders: BTreeMap<String, String>,
     /// The folders that are being copied.
     open: Vec<String>,
-    version_checks: String,
+    pub version_checks: String,
 }
 
 impl Gatherer<'_> {
     /// `to` is the chart's place in the copy, and `shown` the path that Helm will show for it.
-    fn chart(&mut self, folder: &Entry, to: &str, shown: &str) -> Result<(), Diagnostic> {
+    pub fn chart(&mut self, folder: &Entry, to: &str, shown: &str) -> Result<(), Diagnostic> {
         self.folders.insert(shown.to_owned(), folder.path.clone());
         self.enter(folder)?;
         let mut subcharts = Vec::new();
@@ -100,49 +109,9 @@ impl Gatherer<'_> {
                 _ => self.copy(&target, to, Role::Verbatim)?,
             }
         }
-        let mut local_versions = BTreeMap::new();
-        for file in ["Chart.yaml", "requirements.yaml"] {
-            let (source, description) = self.description(folder, file)?;
-            for dependency in description["dependencies"].as_array().into_iter().flatten() {
-                let name = dependency["name"].as_str().unwrap_or_default();
-                if subcharts.iter().any(|vendored| is_called(vendored, name)) {
-                    self.check_version(dependency, local_versions.get(name));
-                    continue;
-                }
-                let local = dependency["repository"].as_str().and_then(|url| url.strip_prefix("file://"));
-                let what = format!("the dependency {name}");
-                let found = local.map(|path| self.repo.find(&folder.path, path, &source, &what)).transpose()?.flatten();
-                let Some(found) = found.filter(Entry::is_folder) else {
-                    let message = format!("{what} is missing: it is neither in `charts/` nor at a `file://` path");
-                    let remedy = "run `helm dependency build` and commit `charts/`: nothing is downloaded";
-                    return Err(Diagnostic::new(source, DiagnosticKind::MissingPath, message, remedy));
-                };
-                self.chart(
-                    &found,
-                    &format!("{to}/charts/local-{}", subcharts.len()),
-                    &format!("{shown}/charts/{name}"),
-                )?;
-                subcharts.push(name.to_owned());
-                local_versions.insert(name.to_owned(), self.description(&found, "Chart.yaml")?.1["version"].take());
-                self.check_version(dependency, local_versions.get(name));
-            }
-        }
+        self.dependencies(Parent { folder, to, shown }, subcharts)?;
         self.open.pop();
         Ok(())
-    }
-
-    /// `helm dependency build` would refuse another version; `helm template` drops its alias and values in silence.
-    fn check_version(&mut self, dependency: &Value, found: Option<&Value>) {
-        let (Some(wanted), Some(found)) = (dependency["version"].as_str(), found.and_then(Value::as_str)) else {
-            return;
-        };
-        let name = dependency["name"].as_str().unwrap_or_default();
-        let message = format!("the dependency {name} has version {found}, not {wanted}");
-        if !wanted.is_empty() {
-            let [wanted, found, message] = [wanted, found, &message].map(Value::from);
-            self.version_checks +=
-                &format!("{{{{ if not (semverCompare {wanted} {found}) }}}}{{{{ fail {message} }}}}{{{{ end }}}}");
-        }
     }
 
     /// Copies `charts/`, and gives the names of its charts and archives.
@@ -195,7 +164,7 @@ impl Gatherer<'_> {
     }
 
     /// One of the files that describe a chart; `null` if it is absent.
-    fn description(&self, folder: &Entry, name: &str) -> Result<(Source, Value), Diagnostic> {
+    pub fn description(&self, folder: &Entry, name: &str) -> Result<(Source, Value), Diagnostic> {
         let source = Source::file(&join(&folder.path, name));
         let file = self.repo.find(&folder.path, name, &source, "the link's target")?;
         let documents = file.map(|file| yaml::documents(&self.repo.read(&file)?, &source)).transpose()?;
@@ -215,15 +184,5 @@ pub(super) fn without_own_template(error: Diagnostic) -> Diagnostic {
             )
         }
         None => error,
-    }
-}
-
-/// Whether an entry of `charts/` is the chart `name`, or its archive `name-1.2.3.tgz`.
-fn is_called(vendored: &str, name: &str) -> bool {
-    let is_version = |rest: &str| rest.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit());
-    match vendored.strip_suffix(".tgz").unwrap_or(vendored).strip_prefix(name) {
-        Some("") => true,
-        Some(rest) => vendored.ends_with(".tgz") && rest.strip_prefix('-').is_some_and(is_version),
-        None => false,
     }
 }

@@ -4,11 +4,10 @@ use super::Chart;
 use crate::debris;
 use crate::diagnostic::Diagnostic;
 use crate::gap::{Gap, Reach};
-use crate::object::Origin;
 use crate::tree::{Repo, parent};
 
 pub(super) fn find(chart: &Chart, repo: &Repo<'_>) -> Result<Vec<Gap>, Diagnostic> {
-    let whole_chart = Reach::Render(Origin::Chart { folder: chart.folder().into() });
+    let whole_chart = Reach::Render(chart.origin());
     let gaps = chart.inputs.files().map(|(path, file, _)| {
         // Helm names the template of each object, but not the values, helpers and `.Files` that went into it.
         let is_template = is_in_templates(path) && !file.name().starts_with('_');

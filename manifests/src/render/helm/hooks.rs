@@ -34,6 +34,10 @@ pub(crate) fn is_hook(object: &Object) -> bool {
     object.annotation(HOOK).is_some()
 }
 
+pub(crate) fn is_for_no_sync(object: &Object) -> bool {
+    is_hook(object) && !Event::ALL.iter().any(|event| event.is_on(object))
+}
+
 /// Helm too takes a weight that is not a number for 0.
 pub(crate) fn weight(hook: &Object) -> i64 {
     hook.annotation(WEIGHT).and_then(|weight| weight.parse().ok()).unwrap_or(0)

@@ -1,28 +1,35 @@
 //! `helm template`. What makes a release of it is in [`crate::release`].
 
 mod actions;
+mod dependencies;
 mod endpoint;
+mod fetched;
 mod files;
 mod gaps;
 pub(crate) mod hooks;
+mod inflation;
+mod lock;
 mod packed;
 mod run;
 mod schema;
 pub(crate) mod standalone;
+mod values;
 mod workspace;
 
 use std::collections::BTreeMap;
 
 pub(crate) use actions::Product;
+pub(crate) use inflation::{Inflated, Wanted, inflate};
 pub(crate) use run::{Call, Failure, Output, Renderer, Run};
 use sha2::{Digest, Sha256};
 pub(crate) use workspace::{Templates, Workspace};
 
-use super::Context;
 use super::copy::Inputs;
+use super::{Context, Fingerprint};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::gap::Gap;
 use crate::loader::Contents;
+use crate::object::Origin;
 use crate::options::{Capabilities, Options};
 use crate::release::InputDigests;
 use crate::tree::{Entry, Repo, below, join};
@@ -32,6 +39,7 @@ const CHART: &str = "chart";
 const PACKED_CHART: &str = "chart.tgz";
 
 /// A folder with a `Chart.yaml` or an archive of one, and all that rendering it takes.
+#[derive(Default)]
 pub(crate) struct Chart {
     folder: String,
     name: String,
@@ -45,6 +53,7 @@ pub(crate) struct Chart {
     pub(super) inputs: Inputs,
     pub capabilities: Option<Capabilities>,
     pub warnings: Vec<Diagnostic>,
+    pub inflated: Option<Inflated>,
 }
 
 impl Chart {
@@ -54,14 +63,43 @@ impl Chart {
 
     pub fn read(repo: &Repo<'_>, folder: &Entry, options: &Options) -> Result<Chart, Diagnostic> {
         let mut chart = files::gather(repo, folder, &options.helm.values_files)?;
-        chart.capabilities = options.cluster.as_ref().map(|ask| ask()).transpose().map_err(|cause| {
-            let message = format!("cannot ask the cluster for its version and APIs: {cause}");
-            Diagnostic::render(chart.source(), message, "check that the API server answers")
-        })?;
-        if let Some(capabilities) = &mut chart.capabilities {
-            capabilities.api_versions.sort_unstable();
-        }
+        chart.capabilities = chart.ask_cluster(options)?;
         Ok(chart)
+    }
+
+    pub(super) fn ask_cluster(&self, options: &Options) -> Result<Option<Capabilities>, Diagnostic> {
+        let mut capabilities = options.cluster.as_ref().map(|ask| ask()).transpose().map_err(|cause| {
+            let message = format!("cannot ask the cluster for its version and APIs: {cause}");
+            Diagnostic::render(self.source(), message, "check that the API server answers")
+        })?;
+        capabilities.iter_mut().for_each(|cluster| cluster.api_versions.sort_unstable());
+        Ok(capabilities)
+    }
+
+    /// What tells it from every other chart of the load.
+    pub fn place(&self) -> &str {
+        self.inflated.as_ref().map_or(&self.folder, |inflated| &inflated.place)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::Chart { folder: self.place().into() }
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.is_packed
+    }
+
+    /// `.Release.Namespace`.
+    pub fn namespace<'a>(&'a self, options: &'a Options) -> &'a str {
+        let own = self.inflated.as_ref().map(|it| it.settings.namespace.as_str()).filter(|own| !own.is_empty());
+        own.or(options.helm.namespace.as_deref()).unwrap_or("default")
+    }
+
+    /// Stands for all that a render depends on. Absent if the tree has no ids.
+    pub fn fingerprint(&self, context: &Context<'_>) -> Option<Fingerprint> {
+        let options = context.options;
+        let settings = self.inflated.as_ref().map(|it| (&it.settings, self.namespace(options))).ok_or(&options.helm);
+        Some(Fingerprint::of(&(self.inputs.ids()?, &options.age_keys, settings, &self.capabilities)))
     }
 
     pub fn folder(&self) -> &str {
@@ -73,11 +111,16 @@ impl Chart {
     }
 
     pub fn release_name<'a>(&'a self, options: &'a Options) -> &'a str {
-        options.helm.release_name.as_deref().unwrap_or(&self.name)
+        let own = self.inflated.as_ref().map(|inflated| inflated.release.as_str());
+        own.or(options.helm.release_name.as_deref()).unwrap_or(&self.name)
     }
 
     pub fn source(&self) -> Source {
-        Source::file(&if self.is_packed { self.folder.clone() } else { join(&self.folder, "Chart.yaml") })
+        match &self.inflated {
+            Some(inflated) => inflated.source.clone(),
+            None if self.is_packed => Source::file(&self.folder),
+            None => Source::file(&join(&self.folder, "Chart.yaml")),
+        }
     }
 
     /// For a read of the cluster that failed.
@@ -96,7 +139,8 @@ impl Chart {
     }
 
     pub fn render_standalone(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
-        let mut loaded = standalone::render(&Workspace::new(self, context, Templates::AsTheyAre)?)?;
+        let hooks = if self.inflated.is_some() { standalone::Hooks::AsTheyAre } else { standalone::Hooks::IntoWaves };
+        let mut loaded = standalone::render(&Workspace::new(self, context, Templates::AsTheyAre)?, hooks)?;
         loaded.gaps.extend(self.gaps(context.repo)?);
         Ok(loaded)
     }
@@ -105,9 +149,11 @@ impl Chart {
     pub fn input_digests(&self, context: &Context<'_>) -> Result<InputDigests, Diagnostic> {
         let [mut essential, mut other] = [Sha256::new(), Sha256::new()];
         let options = &context.options.helm;
-        essential.update(
-            serde_json::json!([self.release_name(context.options), options.namespace, options.values]).to_string(),
-        );
+        let settings = match &self.inflated {
+            Some(inflated) => serde_json::json!([self.namespace(context.options), inflated.settings]),
+            None => serde_json::json!([self.release_name(context.options), options.namespace, options.values]),
+        };
+        essential.update(settings.to_string());
         for (path, file, _) in self.inputs.files() {
             let is_essential = below(CHART, path).map(workspace::in_own_chart).is_none_or(|path| {
                 ["templates/", "charts/", "crds/"].iter().any(|folder| path.starts_with(folder))

@@ -68,6 +68,7 @@ impl<'a> Renderer<'a> {
     pub fn new(workspace: Workspace<'a>) -> Self {
         let mut apis = Apis::default();
         workspace.chart.capabilities.iter().flat_map(|cluster| &cluster.api_versions).for_each(|api| apis.add(api));
+        workspace.chart.inflated.iter().flat_map(|it| &it.settings.api_versions).for_each(|api| apis.add(api));
         Self { workspace, apis }
     }
 
@@ -110,7 +111,10 @@ impl<'a> Renderer<'a> {
         let Workspace { scratch, chart, .. } = &self.workspace;
         let progress = Mutex::new(Progress::default());
         let answer = |query| progress.lock().unwrap_or_else(PoisonError::into_inner).answer(&query, &run);
-        let kube_version = chart.capabilities.as_ref().map_or("", |cluster| &cluster.kube_version);
+        let written = chart.inflated.as_ref().map(|it| &it.settings.kube_version).filter(|it| !it.is_empty());
+        let written = written.map(|version| format!("v{}", version.trim_start_matches('v')));
+        let kube_version =
+            written.as_ref().or(chart.capabilities.as_ref().map(|it| &it.kube_version)).map_or("", |it| it);
         let rendered = Endpoint { kube_version, apis: &self.apis, answer: &answer }.serve(|kubeconfig| {
             scratch.write("kubeconfig", kubeconfig.as_bytes(), false)?;
             scratch.write(
@@ -140,6 +144,13 @@ impl<'a> Renderer<'a> {
     /// From here on, every render has harmless values in the place of the decrypted ones.
     pub fn use_stand_ins(&self) -> Result<(), Diagnostic> {
         self.workspace.stand_ins.write(&self.workspace.scratch)
+    }
+
+    /// One run with harmless values in the place of the decrypted ones. The next has the real ones again.
+    pub fn run_with_stand_ins(&mut self, run: Run<'_>) -> Result<Result<Output, Failure>, Diagnostic> {
+        let real = self.workspace.stand_ins.exchange(&self.workspace.scratch)?;
+        let result = self.run(run);
+        real.write(&self.workspace.scratch).map(|()| result)
     }
 
     /// Marks as secret what `harmless`, a render with stand-ins, has differently.

@@ -18,8 +18,18 @@ const HOOK_WAVE: i64 = 2_000_000;
 /// Keeps every hook more than a million from wave 0, clear of the waves that people write.
 const MAX_WEIGHT: i64 = 999_999;
 
-pub(crate) fn render(workspace: &Workspace<'_>) -> Result<Contents, Vec<Diagnostic>> {
-    let template = |time_zone| Ok(into_waves(workspace.template(time_zone, &[])?)?);
+#[derive(Clone, Copy)]
+pub(crate) enum Hooks {
+    IntoWaves,
+    /// Kustomize is to see them first.
+    AsTheyAre,
+}
+
+pub(crate) fn render(workspace: &Workspace<'_>, hooks: Hooks) -> Result<Contents, Vec<Diagnostic>> {
+    let template = |time_zone| match (workspace.template(time_zone, &[])?, hooks) {
+        (loaded, Hooks::IntoWaves) => Ok(into_waves(loaded)?),
+        (loaded, Hooks::AsTheyAre) => Ok(loaded),
+    };
     let twice = || {
         let mut first = template("UTC")?;
         if workspace.usage.clock {
@@ -40,7 +50,7 @@ pub(crate) fn was_a_hook(object: &Object) -> bool {
     wave.is_some_and(|wave| wave.unsigned_abs().abs_diff(HOOK_WAVE.unsigned_abs()) <= MAX_WEIGHT.unsigned_abs())
 }
 
-fn into_waves(mut loaded: Contents) -> Result<Contents, Diagnostic> {
+pub(crate) fn into_waves(mut loaded: Contents) -> Result<Contents, Diagnostic> {
     let objects = std::mem::take(&mut loaded.objects);
     let mut taken: HashSet<_> =
         objects.iter().filter(|object| !hooks::is_hook(object)).map(Object::to_string).collect();
@@ -98,6 +108,7 @@ fn mark_volatile(first: &mut Contents, second: &[Object]) {
     let twins = compare::counterparts(&first.objects, second);
     for (object, twin) in first.objects.iter_mut().zip(twins) {
         let (message, remedy) = match twin {
+            _ if hooks::is_for_no_sync(object) => continue,
             Some(twin) if twin.json() == object.json() => continue,
             Some(twin) if twin.name() == object.name() => {
                 let paths = compare::differences(&object.value(), Some(&twin.value()));

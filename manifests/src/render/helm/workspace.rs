@@ -9,15 +9,13 @@ use crate::diagnostic::{Diagnostic, Source};
 use crate::file::Dialect;
 use crate::limits;
 use crate::loader::Contents;
-use crate::object::{Origin, Role};
+use crate::object::Role;
 use crate::render::program::Program;
 use crate::render::scratch::Scratch;
 use crate::render::sops::StandIns;
 use crate::render::{Context, output};
 
 const INLINE_VALUES: &str = "values.json";
-/// Of archives within archives.
-const MOST_NESTING: usize = 8;
 
 /// What is done to the templates on their way into the copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,7 +55,7 @@ impl<'a> Workspace<'a> {
                 warnings.push(Diagnostic::render(source, message, "copy what it refers to into the schema"));
             }
         }
-        let values = &context.options.helm.values;
+        let values = chart.inflated.as_ref().map_or(&context.options.helm.values, |inflated| &inflated.first_values);
         let values = if values.is_null() { "{}".into() } else { values.to_string() };
         editor.usage.add(&values);
         scratch.write(INLINE_VALUES, values.as_bytes(), false)?;
@@ -69,20 +67,26 @@ impl<'a> Workspace<'a> {
 
     /// The objects as Helm prints them, hooks and `crds/` included.
     pub(super) fn template(&self, time_zone: &str, flags: &[String]) -> Result<Contents, Vec<Diagnostic>> {
-        let (chart, options) = (self.chart, &self.context.options.helm);
+        let (chart, options) = (self.chart, self.context.options);
         let remedy = "run `helm template` on the chart with the same values to see the same";
         let mut helm = Program::tool(self.context, &self.scratch, "helm", chart.source(), remedy)?;
-        helm.command.env("TZ", time_zone).args(["template", "--include-crds"]).args(flags);
-        helm.command.arg(format!("--namespace={}", options.namespace.as_deref().unwrap_or("default")));
-        helm.command.args(chart.values_files.iter().map(|file| format!("--values={file}")));
-        helm.command
-            .args(["--values", INLINE_VALUES])
-            .args((!self.checks_schema).then_some("--skip-schema-validation"));
+        helm.command.env("TZ", time_zone).arg("template").args(flags);
+        helm.command.arg(format!("--namespace={}", chart.namespace(options)));
+        let mut values = Vec::from_iter(chart.values_files.iter().map(String::as_str));
+        values.insert(if chart.inflated.is_some() { 0 } else { values.len() }, INLINE_VALUES);
+        helm.command.args(values.iter().map(|file| format!("--values={file}")));
+        helm.command.args((!self.checks_schema).then_some("--skip-schema-validation"));
         if let Some(cluster) = &chart.capabilities {
             helm.command.arg(format!("--kube-version={}", cluster.kube_version));
             helm.command.args(cluster.api_versions.iter().map(|version| format!("--api-versions={version}")));
         }
-        helm.command.args(["--", chart.release_name(self.context.options), &format!("./{CHART}")]);
+        match &chart.inflated {
+            Some(inflated) => {
+                helm.command.args(inflated.settings.flags()).arg("--").args(inflated.settings.written_name())
+            }
+            None => helm.command.args(["--include-crds", "--", chart.release_name(options)]),
+        };
+        helm.command.arg(format!("./{CHART}"));
         chart.read_output(&helm.run(self.context, &self.scratch).map_err(files::without_own_template)?)
     }
 }
@@ -104,7 +108,7 @@ impl Chart {
             roles.borrow_mut().extend(object.map(|_| if is_definition { Role::Definition } else { Role::Ordinary }));
             template(line).and_then(|shown| self.template_source(shown)).unwrap_or_else(|| self.source())
         })?;
-        let origin = Origin::Chart { folder: self.folder().into() };
+        let origin = self.origin();
         for (object, role) in loaded.objects.iter_mut().zip(roles.into_inner()) {
             let provenance = object.provenance_mut();
             (provenance.role, provenance.origin) = (role, origin.clone());
@@ -151,7 +155,7 @@ impl Editor {
     /// Gives the new content, if there is any.
     fn edit(&mut self, path: &str, content: &[u8], nesting: usize) -> io::Result<Option<Vec<u8>>> {
         let path = in_own_chart(path);
-        if path.strip_prefix("charts/").is_some_and(|name| name.ends_with(".tgz") && !name.starts_with(['_', '.'])) {
+        if packed::is_subchart(path) {
             return packed::pack(&self.edit_archive(content, nesting + 1)?).map(Some);
         }
         if path == "values.schema.json" {
@@ -170,9 +174,7 @@ impl Editor {
     }
 
     fn edit_archive(&mut self, archive: &[u8], nesting: usize) -> io::Result<packed::Files> {
-        if nesting > MOST_NESTING {
-            return Err(io::Error::other(format!("it has archives more than {MOST_NESTING} deep")));
-        }
+        packed::check_nesting(nesting)?;
         let mut files = packed::unpack(archive, &mut self.allowance)?;
         for (path, content) in &mut files {
             if let Some(edited) = self.edit(path, content, nesting)? {

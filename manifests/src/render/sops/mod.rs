@@ -8,7 +8,7 @@ use std::fs::File;
 
 pub(crate) use operator::is_for_operator;
 pub(crate) use stand_in::{STAND_IN, scramble};
-pub(super) use stand_in::{StandIns, mark_secrets};
+pub(super) use stand_in::{StandIns, mark_secrets, without_secrets};
 
 use self::format::{Encrypted, Format};
 use super::Context;
@@ -34,6 +34,11 @@ pub(super) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> R
     let Some(encrypted) = Encrypted::recognise(bytes, source) else { return Ok(None) };
     if operator::has_whole_file(bytes, source) {
         return Ok(None);
+    }
+    // Else whoever has a copy of one of the tenant's encrypted files could have it decrypted into any object.
+    if context.repo.is_remote(&source.path) {
+        let message = "the file is encrypted with SOPS, and what is fetched from a remote is never decrypted";
+        return Err(refuse(source, message, "commit it to this repository"));
     }
     let Some(keys) = context.options.age_keys.as_deref() else {
         let remedy = "name a Secret with the key in `sops.secretName`, or outside a pod set `SOPS_AGE_KEY_FILE`";

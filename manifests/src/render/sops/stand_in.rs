@@ -38,6 +38,13 @@ impl StandIns {
         self.0.iter().try_for_each(|(path, content)| scratch.write(path, content, false))
     }
 
+    /// Writes them, and gives what they have replaced, to be written back.
+    pub fn exchange(&self, scratch: &Scratch) -> Result<Self, Diagnostic> {
+        let read = |(path, _): &(String, Vec<u8>)| Ok((path.clone(), std::fs::read(scratch.files().join(path))?));
+        let real = self.0.iter().map(read).collect::<std::io::Result<_>>().map_err(|error| scratch.failed(&error))?;
+        self.write(scratch).map(|()| Self(real))
+    }
+
     /// Marks the secrets in a render's objects, or replaces its errors. `render` repeats it in the copy.
     pub fn conceal(&self, real: Rendered, scratch: &Scratch, render: &dyn Fn() -> Rendered) -> Rendered {
         if self.0.is_empty() {
@@ -79,6 +86,15 @@ pub(in crate::render) fn mark_secrets(objects: &mut [Object], harmless: &[Object
             object.provenance_mut().secret_paths = Some(paths.into());
         }
     }
+}
+
+/// The object with a harmless value at each of its secret paths.
+pub(in crate::render) fn without_secrets(object: &Object) -> Value {
+    let mut value = object.value();
+    for path in object.secret_paths() {
+        value.pointer_mut(path).into_iter().for_each(|secret| replace(secret, None));
+    }
+    value
 }
 
 pub(super) fn make(encrypted: &Encrypted, plain: &[u8], source: &Source) -> Vec<u8> {

@@ -120,7 +120,7 @@ impl ClusterHost {
             _ => None,
         });
         let is_recorded =
-            |object: &Object| contents.releases.iter().any(|released| released.origin == *object.origin());
+            |object: &Object| contents.releases.iter().any(|released| released.origin == *object.release_origin());
         let random =
             contents.objects.iter().filter(|object| !object.volatile_paths().is_empty() && !is_recorded(object));
         let problem = |object: &Object| {
