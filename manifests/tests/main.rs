@@ -12,6 +12,7 @@ mod kustomize;
 mod limits;
 mod properties;
 mod releases;
+mod remotes;
 mod reuse;
 mod sops;
 mod support;

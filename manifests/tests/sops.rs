@@ -1,13 +1,16 @@
 //! Encrypted files.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::process::Command;
 
-use croft_manifests::{DiagnosticKind, Loaded, Loader, Options, masked};
+use croft_manifests::release::{Answer, History, Host, Progress, Query, ReleaseId};
+use croft_manifests::{Capabilities, DiagnosticKind, Loaded, Loader, Object, Options, masked};
 use croft_test_tools::program;
 use serde_json::json;
 
+use crate::remotes::Servers;
 use crate::support::*;
 
 const SECRET: &str =
@@ -154,4 +157,73 @@ fn secrets_of_a_generator_are_masked_and_its_ciphertext_is_refused() {
     tree("cat a").refused(&options, &[".flux.yaml:4", "still encrypted"]);
     assert_all_masked(&tree("cat b").load(&options));
     assert!(!tree("echo MARKER >&2; false").refused(&options, &["left out"]).contains("MARKER"));
+}
+
+#[test]
+fn a_remote_file_is_never_decrypted() {
+    let (key, url) = (Key::new(), "https://example.invalid/secret.yaml");
+    let servers = Servers::default().with_file(url, &key.encrypt("yaml", ONLY_DATA, SECRET));
+    let tree = files(&[("kustomization.yaml", &format!("resources: ['{url}']"))]);
+    servers.refuse(&tree, &key.options(&[]), &["remote:example.invalid/secret.yaml", "never decrypted"]);
+}
+
+#[test]
+fn the_values_of_a_kustomizations_chart_are_decrypted_and_masked_after_its_patches() {
+    let key = Key::new();
+    let tree = files(&[
+        (
+            "kustomization.yaml",
+            "namePrefix: p-\nhelmCharts: [{name: db, valuesFile: v.yaml, valuesInline: {user: me}}]",
+        ),
+        ("v.yaml", &key.encrypt("yaml", &[], "password: MARKER")),
+        ("charts/db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}"),
+        ("charts/db/templates/a.yaml", &(config_map("a") + "data: {{ toJson .Values }}")),
+    ]);
+    let loaded = tree.load(&key.options(&[]));
+    assert_eq!(loaded.objects[0].value()["data"], json!({"password": "MARKER", "user": "me"}));
+    assert_eq!(loaded.objects[0].secret_paths(), ["/data/password"]);
+    assert_all_masked(&loaded);
+}
+
+/// It has lost the record of an installed release, and has every Secret that is asked for.
+struct WithoutRecord;
+
+impl Host for WithoutRecord {
+    fn history(&self, _: &ReleaseId, _: &BTreeMap<ReleaseId, String>) -> Result<History, String> {
+        let progress = Progress { is_installed: Some(true), deployed_as: None, is_retry: false };
+        Ok(History::Unrecorded { last: 1, deployed: None, progress })
+    }
+
+    fn has_another_version(&self, _: &Object) -> Result<bool, String> {
+        Ok(false)
+    }
+
+    fn look_up(&self, query: &Query) -> Result<Answer, String> {
+        Ok(Answer::Found(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": query.name}})))
+    }
+
+    fn allows_lookup(&self) -> bool {
+        true
+    }
+
+    fn applies_definitions(&self) -> bool {
+        false
+    }
+}
+
+#[test]
+fn a_render_that_is_tried_again_has_the_decrypted_values_and_not_their_stand_ins() {
+    let key = Key::new();
+    let hook = SECRET.replace("name: db", "name: db\n  annotations: {helm.sh/hook: pre-install}");
+    let needs_a_secret = r#"{{ if not (lookup "v1" "Secret" "default" "other") }}{{ fail "absent" }}{{ end }}"#;
+    let tree = files(&[
+        ("Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}"),
+        ("values.yaml", &key.encrypt("yaml", &[], "password: MARKER")),
+        ("templates/a.yaml", &(hook.replace("MARKER", "{{ .Values.password }}") + needs_a_secret)),
+    ]);
+    let cluster = Capabilities { kube_version: "v1.34.0".into(), api_versions: vec!["v1".into(), "v1/Secret".into()] };
+    let options = Options { cluster: Some(std::sync::Arc::new(move || Ok(cluster.clone()))), ..key.options(&[]) };
+    let (contents, errors) = Loader::default().hosted(&tree, &options, Some(&WithoutRecord));
+    assert!(errors.is_empty(), "{}", shown(&errors));
+    assert_eq!(contents.objects[0].value()["data"]["password"], MARKER_BASE64);
 }

@@ -54,6 +54,13 @@ impl Files {
         self.reads.take()
     }
 
+    pub fn write_to(&self, folder: &Path) {
+        for (path, (_, bytes, _)) in &self.entries {
+            std::fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
+            std::fs::write(folder.join(path), bytes).unwrap();
+        }
+    }
+
     pub fn load(&self, options: &Options) -> Loaded {
         Loader::default().load(self, options).unwrap_or_else(|errors| panic!("{}", shown(&errors)))
     }

@@ -36,7 +36,9 @@ fn was_taken(chart: &ChartRevision, state: &State) -> bool {
 pub fn check_takeovers(plan: &Plan, situation: &Situation, state: &State) -> Result<(), Problem> {
     let is_to_be_taken = |placed: &Placed| {
         let mut charts = situation.snapshot.releases.charts.iter();
-        charts.any(|chart| chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.release_origin())
+        charts.any(|chart| {
+            chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.release_origin()
+        })
     };
     let mut refused = plan.refused.iter();
     match refused.find(|(placed, problem)| problem.reason == Reason::OwnedByOther && is_to_be_taken(placed)) {

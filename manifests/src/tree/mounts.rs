@@ -98,6 +98,10 @@ impl Repo<'_> {
         self.mounts.files.borrow().contains_key(path) || self.mounts.remote_root(path).is_some()
     }
 
+    pub fn has_remotes(&self) -> bool {
+        self.mounts.remotes.is_some()
+    }
+
     /// The path of the remote repository that `path` is in.
     pub fn remote_of(&self, path: &str) -> Option<String> {
         self.mounts.remote_root(path).map(|root| root.path)
@@ -131,9 +135,15 @@ impl Repo<'_> {
     /// The chart, and its archive as a file. Nothing in that has been checked.
     pub fn fetch_chart(&self, request: &ChartRequest, source: &Source) -> Result<(FetchedChart, Entry), Diagnostic> {
         let ChartRequest { repository, name: chart, .. } = request;
-        let (remotes, path) = self.admit(format!("{request:?}"), label(&format!("{repository}/{chart}")), source)?;
+        let label = label(&format!("{repository}/{chart}"));
+        let (remotes, _) = self.admit(format!("{request:?}"), label.clone(), source)?;
         let fetched = remotes.chart(request).map_err(|error| failed(source, error))?;
-        let archive = self.mount_file(format!("{path}-{}.tgz", name(&fetched.version)), fetched.archive.clone());
+        // The path is in the chart's fingerprint, so it must not depend on what else the load has asked for.
+        let mut path = format!("{REMOTE}{label}@{}.tgz", name(&fetched.version));
+        while self.mounts.files.borrow().get(&path).is_some_and(|other| *other != fetched.archive) {
+            path.push('~');
+        }
+        let archive = self.mount_file(path, fetched.archive.clone());
         Ok((fetched, archive))
     }
 

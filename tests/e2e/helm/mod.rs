@@ -6,6 +6,7 @@ mod edits;
 mod generated;
 mod hooks;
 mod inputs;
+mod kustomized;
 mod lookup;
 mod oracle;
 mod records;

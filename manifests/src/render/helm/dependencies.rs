@@ -37,7 +37,7 @@ impl Gatherer<'_> {
                     continue;
                 }
                 let (local, what) = (repository.strip_prefix("file://"), format!("the dependency {name}"));
-                if local.is_none() && !repository.is_empty() {
+                if local.is_none() && !repository.is_empty() && self.repo.has_remotes() {
                     to_fetch.push(index);
                     continue;
                 }

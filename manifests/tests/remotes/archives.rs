@@ -1,0 +1,63 @@
+//! Archives that no `helm package` has made.
+
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+use tar::EntryType;
+
+use super::*;
+
+const DESCRIPTION: &[u8] = b"{apiVersion: v2, name: db, version: 1.0.0}";
+
+fn entry(path: &str, kind: EntryType, size: u64, content: &[u8]) -> Vec<u8> {
+    let mut header = tar::Header::new_gnu();
+    header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+    header.set_entry_type(kind);
+    header.set_size(size);
+    header.set_cksum();
+    let mut bytes = [header.as_bytes(), content].concat();
+    bytes.resize(bytes.len().next_multiple_of(512), 0);
+    bytes
+}
+
+fn file(path: &str, content: &[u8]) -> Vec<u8> {
+    entry(path, EntryType::Regular, content.len() as u64, content)
+}
+
+fn chart_with(rest: &[u8]) -> Vec<u8> {
+    let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(&[&file("db/Chart.yaml", DESCRIPTION), rest, &[0; 1024]].concat()).unwrap();
+    packed.finish().unwrap()
+}
+
+#[test]
+fn a_bad_archive_is_refused_by_name_before_anything_runs() {
+    let whole = chart_with(b"");
+    let nested =
+        (0..=limits::ARCHIVE_DEPTH).fold(whole.clone(), |inner, _| chart_with(&file("db/charts/a.tgz", &inner)));
+    let link = chart_with(&entry("db/templates/a", EntryType::Symlink, 0, b""));
+    let cases = [
+        (chart_with(&file("db/../../out", b"")), "\"db/../../out\" leads out"),
+        (chart_with(&file("db\\..\\..\\out", b"")), "leads out"),
+        (chart_with(&file("/out", b"")), "\"/out\" leads out"),
+        (chart_with(&file("db/charts/a.tgz", &link)), "is a link"),
+        (link, "\"db/templates/a\" is a link"),
+        (chart_with(&entry("db/a", EntryType::Link, 0, b"")), "is a link"),
+        (chart_with(&entry("db/a", EntryType::Regular, 1 << 32, b"")), "more than 100 MiB"),
+        (chart_with(&file("db/a", b"").repeat(limits::ARCHIVE_ENTRIES)), "more than 20000 entries"),
+        (chart_with(&file("other/Chart.yaml", DESCRIPTION)), "is there twice"),
+        (chart_with(&entry("db/a", EntryType::Regular, 9000, b"")), "cut short"),
+        (whole[..whole.len() - 4].to_vec(), "cut short"),
+        (whole[..whole.len() / 2].to_vec(), "cut short"),
+        (b"<!doctype html><p>Sign in".to_vec(), "no gzipped tar"),
+        (nested, "more than 8 deep"),
+        (package("other", "1.0.0", &[]), "holds another chart: other 1.0.0"),
+        (package("db", "2.0.0", &[]), "holds another chart: db 2.0.0"),
+    ];
+    let tree = files(&[("kustomization.yaml", &format!("helmCharts:\n- {{name: db, repo: '{CHARTS}'}}"))]);
+    for (archive, cause) in cases {
+        let servers = Servers::default().with_archive("db", "1.0.0", archive);
+        servers.refuse(&tree, &no_programs(), &["kustomization.yaml:2", "db 1.0.0 from charts.example.invalid", cause]);
+    }
+    Servers::default().with_archive("db", "1.0.0", whole).refuse(&tree, &no_programs(), &["needs the program `helm`"]);
+}
