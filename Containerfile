@@ -7,10 +7,11 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 
 FROM ${BASE_IMAGE} AS system
 # tini reaps what a timed-out git or renderer leaves behind. gettext-base has envsubst, for .flux.yaml commands.
+# tzdata has the time zones of sync.windows.
 # ssh refuses to run for a uid that has no passwd entry.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      ca-certificates gettext-base git gpgv openssh-client tini \
+      ca-certificates gettext-base git gpgv openssh-client tini tzdata \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && groupadd --gid 65532 croft \
  && useradd --uid 65532 --gid 65532 --no-log-init --create-home --shell /bin/sh croft \

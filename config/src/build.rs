@@ -24,6 +24,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
         flux_cluster_role: values.flag("clusterRole.create"),
         default_namespace: checked(values, "defaultNamespace", syntax::is_namespace, "must be a namespace's name")?,
         sync: sync(values)?,
+        windows: crate::SyncWindows::read(values)?,
         health: HealthSettings { timeout: values.duration("health.timeout"), rollback: values.flag("health.rollback") },
         render: RenderSettings {
             commands: values.flag("render.commands"),

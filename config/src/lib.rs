@@ -23,6 +23,7 @@ mod show;
 mod syntax;
 mod url;
 mod values;
+mod windows;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ pub use remotes::{AllowedRemote, RemoteSettings};
 pub use scope::{AllowedNamespaces, OutOfScope, Scope};
 pub use settings::*;
 pub use url::GitUrl;
+pub use windows::SyncWindows;
 
 use values::Values;
 

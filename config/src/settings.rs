@@ -24,6 +24,8 @@ pub struct Settings {
     /// As written; [`crate::Scope::default_namespace`] is the one in force.
     pub default_namespace: Option<String>,
     pub sync: SyncSettings,
+    /// `sync.windows`.
+    pub windows: crate::SyncWindows,
     pub health: HealthSettings,
     pub render: RenderSettings,
     pub releases: ReleaseSettings,

@@ -11,6 +11,7 @@ mod remotes;
 mod scope;
 mod settings;
 mod show;
+mod windows;
 
 use std::fs;
 

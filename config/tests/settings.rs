@@ -61,7 +61,7 @@ fn durations_are_gos() {
     {
         assert_eq!(settings(&format!("git: {{timeout: {text}}}")).git.timeout, Duration::from_millis(millis));
     }
-    for text in ["30", "0", "0s", "-5s", "1d", "1h 30m", "s", "1.2.3s", "99999999999h"] {
+    for text in ["30", "0", "0s", "-5s", "1w", "1h 30m", "s", "1.2.3s", "99999999999h"] {
         assert_error(format!("git:\n  timeout: {text}"), &["1.yaml:2", "`git.timeout` must be a duration"]);
     }
 }

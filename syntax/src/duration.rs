@@ -1,4 +1,4 @@
-//! Durations as Go writes them.
+//! Durations as Go writes them, and with days of 24 hours.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub fn parse(text: &str) -> Option<Duration> {
             "s" => 1.0,
             "m" => 60.0,
             "h" => 3600.0,
+            "d" => 86_400.0,
             _ => return None,
         };
         total = total.checked_add(Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()?)?;
@@ -33,6 +34,7 @@ mod tests {
     fn parts_add_up_to_the_nanosecond() {
         let cases = [
             ("1h30m", 5_400_000_000_000),
+            ("1.5d1h", 133_200_000_000_000),
             ("+1.5s", 1_500_000_000),
             (".5m0", 30_000_000_000),
             ("300ms", 300_000_000),
@@ -47,7 +49,7 @@ mod tests {
 
     #[test]
     fn other_text_is_refused() {
-        for text in ["30", "1d", "-5s", "+-5s", "1h 30m", "1h-5m", "s", "1.2.3s", "1e3s", "99999999999999999999h"] {
+        for text in ["30", "1w", "-5s", "+-5s", "1h 30m", "1h-5m", "s", "1.2.3s", "1e3s", "99999999999999999999h"] {
             assert_eq!(parse(text), None, "{text}");
         }
     }

@@ -7,6 +7,7 @@ mod agent;
 mod apply;
 mod chart;
 mod cli;
+mod controls;
 mod deletion;
 mod faults;
 mod helm;

@@ -1,6 +1,5 @@
 //! Reading and writing the state ConfigMap.
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::{AccessError, Api, ApiError, Cluster, Need, Request, Resource};
@@ -8,7 +7,7 @@ use crate::model::key::Collection;
 use crate::model::live::Partial;
 use crate::model::marks::Instance;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{Content, Controls, Document, InstancePause, STATE_LABEL, State};
+use crate::model::state::{Content, Controls, Document, STATE_LABEL, State};
 use crate::model::text::some_of;
 
 #[derive(Debug, thiserror::Error)]
@@ -80,6 +79,28 @@ impl Cluster {
         document.map(|document| Stored::of(document, &self.instance)).transpose()
     }
 
+    /// For a control, which needs a state to be there.
+    pub async fn read_whole_state(&self) -> Result<(Stored, State), StateError> {
+        let (namespace, wanted) = (self.instance.namespace.clone(), format!(" named {}", self.instance.name));
+        let missing = StateError::Missing { namespace, wanted, others: String::new() };
+        let mut stored = self.read_state().await?.ok_or(missing)?;
+        let state = stored.state.take().ok_or_else(|| StateError::Damaged(self.instance.state().to_string()))?;
+        Ok((stored, state))
+    }
+
+    /// Writes the keys that are not the agent's. Gives `false`, having written nothing, if the ConfigMap is no longer as `stored`.
+    pub async fn write_controls(&self, controls: &Controls, stored: &Stored) -> Result<bool, StateError> {
+        let (key, resource) = (self.instance.state(), config_maps());
+        let patch =
+            json!({"metadata": {"resourceVersion": stored.version}, "data": controls.changes_since(&stored.controls)});
+        let request = Request::merge_patch(&resource.path_of(&key), &patch).manager("croft-cli").metadata_only();
+        let need = Need::new("patch", &resource, key.namespace()).named(&key.name);
+        match self.checked(need, self.api.call(&request)).await {
+            Err(AccessError::Api(error)) if error.is_conflict() => Ok(false),
+            written => Ok(written.map(|_| true)?),
+        }
+    }
+
     /// The names and the states of the other instances in the release namespace.
     pub async fn sibling_states(&self) -> Result<Vec<(String, State)>, AccessError> {
         let sibling = |document: Document| match document.content() {
@@ -101,10 +122,10 @@ impl Cluster {
     ) -> Result<Option<Stored>, StateError> {
         let (key, resource) = (self.instance.state(), config_maps());
         let mut body = Document::render(state, &self.instance);
-        if stored.is_none()
-            && let Some(pause) = &controls.pause
-        {
-            body["data"][InstancePause::KEY] = json!(json!(pause).to_string());
+        if stored.is_none() {
+            // Consent to deletions does not outlast the ConfigMap.
+            let lasting = Controls { approval: None, ..controls.clone() }.changes_since(&Controls::default());
+            lasting.into_iter().for_each(|(key, text)| body["data"][key] = json!(text));
         }
         let (need, request) = match stored {
             Some(stored) => {
@@ -179,13 +200,5 @@ impl Installed {
             return Err(StateError::Missing { namespace, wanted, others });
         };
         installed
-    }
-
-    /// Sets or removes one of the keys that are not the agent's.
-    pub async fn set_control(&self, api: &Api, key: &str, value: Option<&impl Serialize>) -> Result<(), StateError> {
-        let patch = json!({"data": {key: value.map(|value| json!(value).to_string())}});
-        let request = Request::merge_patch(&config_maps().path_of(&self.instance.state()), &patch);
-        api.call(&request.manager("croft-cli").metadata_only()).await?;
-        Ok(())
     }
 }

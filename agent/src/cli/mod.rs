@@ -59,13 +59,24 @@ enum Command {
     Images(images::Args),
     /// Stop applying, repairing and deleting
     #[command(after_help = "Example:\n  croft pause -n shop --reason \"database migration\" --for 2h")]
-    Pause(controls::PauseArgs),
-    /// End a pause
-    #[command(after_help = "Example:\n  croft resume -n shop")]
-    Resume,
-    /// Allow the deletions that `croft status` lists as held; without --hold, all of them
-    #[command(after_help = "Example:\n  croft approve -n shop --hold 5b1e0c7f22d94a60")]
+    Pause(controls::LastingArgs),
+    /// Hold new commits back; repairs go on
+    #[command(after_help = "Example:\n  croft freeze -n shop --reason \"sale weekend\" --for 3d")]
+    Freeze(controls::LastingArgs),
+    /// Go back to an earlier commit, until someone pushes
+    #[command(after_help = "Example:\n  croft rollback -n shop --reason \"checkout is down\"")]
+    Rollback(controls::RollbackArgs),
+    /// End a pause; or a freeze, or a rollback
+    #[command(after_help = "Examples:\n  croft resume -n shop\n  croft resume -n shop --freeze")]
+    Resume(controls::ResumeArgs),
+    /// Allow the deletions that `croft status` lists as held; or let one commit through
+    #[command(
+        after_help = "Examples:\n  croft approve -n shop --hold 5b1e0c7f22d94a60\n  croft approve -n shop --revision 6d715ef"
+    )]
     Approve(controls::ApproveArgs),
+    /// Have the running agent fetch now
+    #[command(after_help = "Example:\n  git push && croft refresh -n shop --wait")]
+    Refresh(controls::RefreshArgs),
     /// Print the public half of the ssh deploy key
     #[command(after_help = "Example:\n  croft identity -n shop")]
     Identity(installed::Args),
@@ -92,7 +103,10 @@ impl Cli {
             Command::Completions { shell } => completions(shell),
             Command::Images(args) => images::execute(common, &args).await,
             Command::Pause(args) => controls::pause(common, args).await,
-            Command::Resume => controls::resume(common).await,
+            Command::Freeze(args) => controls::freeze(common, args).await,
+            Command::Rollback(args) => controls::rollback(common, args).await,
+            Command::Resume(args) => controls::resume(common, &args).await,
+            Command::Refresh(args) => controls::refresh(common, &args).await,
             Command::Approve(args) => controls::approve(common, &args).await,
         }
     }

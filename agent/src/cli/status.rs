@@ -19,7 +19,7 @@ use crate::report::{CommitPrefix, Verdict};
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// List every object with its images, every note, and the whole history
     #[arg(long)]
@@ -41,6 +41,13 @@ pub struct Args {
     timeout: SignedDuration,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+}
+
+impl Args {
+    /// `--wait --revision`, for `refresh`.
+    pub(super) fn waiting_for(revision: CommitPrefix, timeout: SignedDuration) -> Self {
+        Self { wait: true, revision: Some(revision), timeout, ..Self::default() }
+    }
 }
 
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {

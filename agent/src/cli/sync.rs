@@ -14,8 +14,8 @@ use crate::model::change::{Action, Change, tally};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::OverallHealth;
 use crate::model::text::short_id;
-use crate::report::Report;
 use crate::report::forge::Forge;
+use crate::report::{Report, log_action};
 use crate::serve::images;
 use crate::source::{Head, Source};
 use crate::sync::{Role, Syncer, TaskReports};
@@ -55,6 +55,8 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         }
     };
     let (mut changes, mut shown, mut refetches) = (Vec::new(), Vec::new(), 0);
+    // Until when `--wait` waits for a freeze or a window.
+    let deadline = Some(tokio::time::Instant::now() + setup.settings.health.timeout).filter(|_| args.wait);
     let mut report = loop {
         let Ok(mut report) = syncer.pass(&head, TaskReports::default(), &progress).await else {
             refetches += 1;
@@ -69,6 +71,16 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             continue;
         };
         changes.extend(report.written.drain(..).map(|written| written.change));
+        bar.suspend(|| report.controls.actions.iter().for_each(log_action));
+        let deferral = report.standing().deferral().filter(|_| syncer.defers_commits() && !report.is_worth_waiting);
+        if let Some((deferral, end)) = deferral.zip(deadline).filter(|_| !is_dry_run && !report.is_paused) {
+            bar.suspend(|| anstream::eprintln!("{} {}", paint(FAINT, " waiting"), harmless(&deferral.message)));
+            if tokio::time::timeout_at(end, syncer.wait_for_admission()).await.is_err() {
+                break report;
+            }
+            head = Head::read(&source, &setup).await;
+            continue;
+        }
         if !report.is_worth_waiting || is_dry_run {
             break report;
         }

@@ -18,7 +18,7 @@ pub struct Candidate<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Pick {
     Head,
-    /// The last healthy commit, in the place of one that was rolled back.
+    /// The last healthy commit, or the one that a person chose, in the place of one that was rolled back.
     RolledBackTo(String),
     /// The commit in force stays so, while the head is broken or unknown.
     LastGood(String),
@@ -66,7 +66,7 @@ impl Rollout {
                 event: None,
             };
         };
-        let is_rolled_back = self.rollback().is_some_and(|rollback| rollback.commit.id == head.commit.id);
+        let is_rolled_back = self.rollback().is_some_and(|back| back.commit.id == head.commit.id && !back.by_hand);
         let refuse =
             |problems, event| Choice { pick: self.fallback(), passed_over: Some(head.commit.clone()), problems, event };
         let refused = |rejected: &str| {
@@ -97,7 +97,7 @@ impl Rollout {
         }
     }
 
-    fn fallback(&self) -> Pick {
+    pub(super) fn fallback(&self) -> Pick {
         match (self.rollback(), self.in_force()) {
             (Some(rollback), _) => Pick::RolledBackTo(rollback.to.clone()),
             (None, Some(id)) => Pick::LastGood(id.to_owned()),
@@ -105,8 +105,9 @@ impl Rollout {
         }
     }
 
-    fn rollback_problem(&self) -> Option<Problem> {
-        let rollback = self.rollback()?;
+    /// Of a rollback for the commit's health.
+    pub(super) fn rollback_problem(&self) -> Option<Problem> {
+        let rollback = self.rollback().filter(|rollback| !rollback.by_hand)?;
         let own =
             RejectedRender { commit: rollback.commit.id.clone(), cause: rollback.cause.clone(), ..Default::default() };
         Some(rejection(&rollback.commit.id, self.rejected.last().unwrap_or(&own), Some(&rollback.to)))

@@ -2,8 +2,10 @@
 //!
 //! Nothing here does I/O or reads a clock. All evidence is handed in, and what is unknown waits.
 
+mod admission;
 mod bookkeeping;
 mod choice;
+mod controls;
 mod deletion;
 mod distrust;
 mod drift;
@@ -26,8 +28,10 @@ mod waves;
 
 use std::collections::BTreeMap;
 
+pub use admission::Admission;
 pub use bookkeeping::{begin, collections_to_list, finish, review_collections};
 pub use choice::{Candidate, Choice, Pick};
+pub use controls::{Obeyed, Orders, StandingRollback, deferral, obey};
 use croft_config::Settings;
 pub use deletion::{Dependent, Dependents, Grounds, Ruling, Users, deletion, needs_handovers, terminating};
 pub use drift::{added_by_hand, settled_token};

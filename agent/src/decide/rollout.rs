@@ -16,7 +16,7 @@ pub(super) enum Stage {
     Uncompared { furthest: Furthest },
     /// The branch, the tag or `git.commit` has gone back to a commit before `furthest`. No Job runs.
     Returned { furthest: Furthest },
-    /// A commit failed its health check, and the last healthy one takes its place. No Job runs.
+    /// A commit failed its health check or a person turned it down, and an earlier one takes its place. No Job runs.
     RolledBack { furthest: Furthest, rollback: RolledBack },
 }
 
@@ -48,6 +48,8 @@ pub enum Event<'a> {
     Healthy { is_head: bool },
     /// Something that it answers for has failed, and the last healthy commit can be had.
     Failed { render: Token, cause: &'a str },
+    /// A person has asked to go back, and the snapshot `to` can be had.
+    RollbackRequested { from: CommitInfo, to: String },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -122,8 +124,14 @@ impl Rollout {
                         [RejectedRender { commit: commit.id.clone(), render, cause: cause.clone() }],
                         REJECTED_RENDERS,
                     );
-                    self.stage = Stage::RolledBack { furthest, rollback: RolledBack { commit, to, cause } };
+                    self.stage =
+                        Stage::RolledBack { furthest, rollback: RolledBack { commit, to, cause, by_hand: false } };
                 }
+            }
+            Event::RollbackRequested { from, to } => {
+                let furthest = self.furthest().unwrap_or_else(|| landmark(&from, Vec::new(), None));
+                let rollback = RolledBack { commit: from, to, cause: String::new(), by_hand: true };
+                self.stage = Stage::RolledBack { furthest, rollback };
             }
         }
         self

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
 use crate::api::{AccessError, Cluster, Need, Request, Resource};
+use crate::model::key::Key;
 use crate::model::text::one_line;
 
 /// The most Events that one pass makes, the one that counts the rest included.
@@ -27,6 +28,18 @@ pub struct Subject {
     pub namespace: Option<String>,
     pub name: String,
     pub uid: Option<String>,
+}
+
+impl Subject {
+    pub fn of(key: &Key, api_version: &str, uid: Option<&str>) -> Self {
+        Self {
+            api_version: api_version.to_owned(),
+            kind: key.collection.kind.to_string(),
+            namespace: key.namespace().map(str::to_owned),
+            name: key.name.to_string(),
+            uid: uid.map(str::to_owned),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use croft_config::Settings;
 
-use super::Report;
 use super::events::{Event, Events, Subject};
 use super::forge::Forge;
 use super::metrics::{Metrics, Summary, SyncResult};
 use super::transition::{Transition, Transitions};
+use super::{Report, action_event, log_action};
 use crate::api::Cluster;
 use crate::apply::Written;
 use crate::model::change::{Action, Change, tally};
@@ -49,7 +49,7 @@ impl Listeners {
         let written = if settings.sync.dry_run { &[][..] } else { &report.written };
         let transitions = self.transitions.of(report, written);
         transitions.iter().for_each(|transition| log(transition, report, written.len()));
-        let anchor = subject(&self.state, "v1", state_uid);
+        let anchor = Subject::of(&self.state, "v1", state_uid);
         self.events
             .publish(&anchor, transitions.iter().flat_map(|transition| events(transition, report, &anchor)).collect());
         measure(&self.metrics, report, written, took);
@@ -62,7 +62,7 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
     match *transition {
         // The reload has logged its own.
         Transition::ProblemBegan(problem) if problem.reason == Reason::BadSettings && !report.has_bad_settings => {}
-        Transition::ProblemBegan(problem) if problem.reason == Reason::Waiting => {
+        Transition::ProblemBegan(problem) if matches!(problem.reason, Reason::Waiting | Reason::Deferred) => {
             tracing::info!(reason = %problem.reason, "{problem}");
         }
         Transition::ProblemBegan(problem) => {
@@ -90,6 +90,7 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
             let (id, objects) = (short_id(&commit.id), report.objects);
             tracing::info!(revision = commit.commit_id(), ?phase, ?health, objects, changes, "commit {id}: {words}");
         }
+        Transition::Controlled(action) => log_action(action),
         // Each was logged as it happened.
         Transition::Wrote(_) => {}
     }
@@ -100,7 +101,11 @@ fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Eve
     let normal =
         |subject, reason, what| Event { subject, reason, message: format!("{what} (commit {commit})"), warning: false };
     let of_object = |Written { change, api_version, uid, .. }: &Written| {
-        normal(subject(&change.object, api_version, uid.as_deref()), format!("{:?}", change.action), change.to_string())
+        normal(
+            Subject::of(&change.object, api_version, uid.as_deref()),
+            format!("{:?}", change.action),
+            change.to_string(),
+        )
     };
     match *transition {
         Transition::ProblemBegan(problem) if problem.reason == Reason::Waiting => Vec::new(),
@@ -110,24 +115,17 @@ fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Eve
                 subject: anchor.clone(),
                 reason: problem.reason.to_string(),
                 message: problem.to_string(),
-                warning: true,
+                warning: problem.reason != Reason::Deferred,
             }]
+        }
+        Transition::Controlled(action) => {
+            Vec::from_iter(action.lacks_event.then(|| action_event(action, anchor.clone())))
         }
         Transition::Wrote(written) if written.len() > MOST_CHANGE_EVENTS => {
             vec![normal(anchor.clone(), "Synced".into(), tally(written.iter().map(|written| &written.change)))]
         }
         Transition::Wrote(written) => written.iter().map(of_object).collect(),
         Transition::NoteBegan(_) | Transition::CommitAdvanced { .. } => Vec::new(),
-    }
-}
-
-fn subject(key: &Key, api_version: &str, uid: Option<&str>) -> Subject {
-    Subject {
-        api_version: api_version.to_owned(),
-        kind: key.collection.kind.to_string(),
-        namespace: key.namespace().map(str::to_owned),
-        name: key.name.to_string(),
-        uid: uid.map(str::to_owned),
     }
 }
 
@@ -140,6 +138,11 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
         revision: report.in_force.as_deref().map(|id| commit_of(id).to_owned()),
         in_sync: standing.is_in_sync(),
         paused: report.is_paused,
+        frozen: report.controls.is_frozen,
+        window_closed: report.controls.closed_window.is_some(),
+        commit_waiting: report.controls.wait.is_some(),
+        rolled_back: report.controls.rolled_back.is_some(),
+        pinned: report.controls.is_pinned,
         objects: report.objects,
         problems: report.all_problems().count(),
         held_deletions: report.held,

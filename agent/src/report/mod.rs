@@ -2,6 +2,7 @@
 //!
 //! The log, Events, metrics and the forge only listen.
 
+mod controls;
 pub mod events;
 pub mod findings;
 pub mod forge;
@@ -15,6 +16,7 @@ mod status;
 mod transition;
 mod verdict;
 
+pub use controls::{ControlReport, ControlsOverview, action_event, log_action};
 pub use health::Recovery;
 pub use listeners::{Listeners, log_change};
 pub use pass::Report;

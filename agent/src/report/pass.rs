@@ -44,6 +44,7 @@ pub struct Report {
     /// Whether the snapshot has been through all of its waves, now or earlier.
     pub is_complete: bool,
     pub is_paused: bool,
+    pub controls: super::ControlReport,
     /// Whether the settings do not fit the state, so that nothing was tried.
     pub has_bad_settings: bool,
     /// Why none of this is in the state, whose status may then be out of date.
@@ -82,14 +83,18 @@ impl Report {
     }
 
     pub fn settle_phase(&mut self, is_rolled_back: bool, is_dry_run: bool) {
-        let failed = self.problems.iter().any(|problem| !matches!(problem.reason, Reason::Held | Reason::Unhealthy));
+        let failed = self
+            .problems
+            .iter()
+            .any(|problem| !matches!(problem.reason, Reason::Held | Reason::Unhealthy | Reason::Deferred));
         self.phase = match () {
             () if self.is_paused => Phase::Paused,
             () if is_rolled_back || self.count(Reason::RolledBack) > 0 => Phase::RolledBack,
-            () if failed || self.snapshot.is_none() => Phase::Failed,
+            () if failed || (self.snapshot.is_none() && self.controls.wait.is_none()) => Phase::Failed,
             () if self.held > 0 => Phase::Held,
             () if self.is_unfinished => Phase::Applying,
             () if is_dry_run && !self.written.is_empty() => Phase::DryRun,
+            () if self.controls.wait.is_some() => Phase::Waiting,
             () => Phase::Synced,
         };
     }

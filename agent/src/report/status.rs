@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Report;
+use super::{Report, controls};
 use crate::model::change::Action;
 use crate::model::problem::{Class, Problem, Reason, stored};
 use crate::model::setup::Setup;
@@ -30,6 +30,7 @@ pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_he
     (status.notes, status.note_count) = (stored::bounded(&notes, PROBLEM_BYTES), notes.len());
     status.muted.unstored = notes.iter().filter(is_muted).count() - status.notes.iter().filter(is_muted).count();
     status.phase = report.phase;
+    controls::record(&mut status.controls, &report.controls, head);
     // Until git has answered, a rejected head is still the newest that is known.
     if head.snapshot.is_some() || report.head.is_some() {
         status.head.clone_from(&report.head);
@@ -47,6 +48,10 @@ pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_he
     // An outage says nothing about a commit.
     if head.unreachable.is_none() {
         record_history(status, report);
+        if !report.is_paused {
+            controls::record_behind_the_head(status, report);
+            status.history.truncate(HISTORY);
+        }
     }
 }
 
@@ -63,6 +68,14 @@ pub fn record_source(state: &mut State, setup: &Setup) {
 
 fn record_history(status: &mut Status, report: &Report) {
     let Some(commit) = report.commit() else { return };
+    // A long freeze must not push what was deployed out of the history. A commit that goes on gets a new time.
+    let has_only_waited = |entry: &HistoryEntry| {
+        let still_waits = entry.commit.id == commit.id && (report.controls.wait.is_some() || report.is_paused);
+        (entry.phase, entry.health, entry.changes) == (Phase::Waiting, OverallHealth::Unknown, 0) && !still_waits
+    };
+    if status.history.first().is_some_and(has_only_waited) {
+        status.history.remove(0);
+    }
     if status.history.first().is_none_or(|entry| entry.commit.id != commit.id) {
         let at = Timestamp::from_second(Timestamp::now().as_second()).ok();
         status.history.insert(0, HistoryEntry { commit: commit.clone(), at, ..Default::default() });
@@ -75,6 +88,7 @@ fn record_history(status: &mut Status, report: &Report) {
     let is_of_an_earlier_head =
         |problem: &Problem| (problem.reason, problem.class) == (Reason::RolledBack, Class::Unrelated);
     entry.phase = match report.phase {
+        _ if report.controls.wait.is_some() => Phase::Waiting,
         Phase::RolledBack if report.problems.iter().any(is_of_an_earlier_head) => {
             if report.standing().rejection().is_some() { Phase::Failed } else { Phase::Applying }
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Recovery, Report, Verdict};
 use crate::apply::Written;
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{CommitInfo, OverallHealth, Phase};
+use crate::model::state::{Action, CommitInfo, OverallHealth, Phase};
 
 pub(super) enum Transition<'a> {
     ProblemBegan(&'a Problem),
@@ -21,6 +21,8 @@ pub(super) enum Transition<'a> {
         words: &'static str,
     },
     Wrote(&'a [Written]),
+    /// Somebody has used a control. It is told once, across restarts too.
+    Controlled(&'a Action),
 }
 
 #[derive(Default)]
@@ -34,7 +36,8 @@ impl Transitions {
     pub fn of<'a>(&mut self, report: &'a Report, written: &'a [Written]) -> Vec<Transition<'a>> {
         let notes = report.notes.iter().chain(report.images.iter().flat_map(|images| &images.notes));
         let is_new = |problem: &&Problem| !self.known.contains(problem) && !report.broke.contains(problem);
-        let mut transitions: Vec<_> = report.all_problems().filter(is_new).map(Transition::ProblemBegan).collect();
+        let mut transitions: Vec<_> = report.controls.actions.iter().map(Transition::Controlled).collect();
+        transitions.extend(report.all_problems().filter(is_new).map(Transition::ProblemBegan));
         transitions.extend(report.broke.iter().map(Transition::Unhealthy));
         transitions.extend(report.recovered.iter().map(Transition::Recovered));
         transitions.extend(notes.clone().filter(is_new).map(Transition::NoteBegan));
@@ -57,6 +60,9 @@ impl Transitions {
 
 /// A pass can fail through no fault of its commit.
 fn words_on_commit(report: &Report) -> &'static str {
+    if report.controls.wait.is_some() {
+        return Phase::Waiting.words();
+    }
     if report.phase != Phase::Failed || matches!(report.standing().on_newest(), Verdict::Failed(_)) {
         return report.phase.words();
     }

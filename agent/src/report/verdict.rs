@@ -12,6 +12,10 @@ use crate::model::text::short_id;
 pub struct CommitPrefix(String);
 
 impl CommitPrefix {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn fits(&self, id: &str) -> bool {
         id.starts_with(&self.0)
     }
@@ -84,6 +88,11 @@ impl<'a> Standing<'a> {
         self.first(Class::HeadFailure)
     }
 
+    /// Why the head waits for a time or a person, if it does.
+    pub fn deferral(&self) -> Option<&'a Problem> {
+        self.first(Class::HeadWait)
+    }
+
     /// On the commit in force. A newer head that is turned down, or cannot be fetched, does not count against it.
     pub fn on_commit_in_force(&self) -> Verdict {
         if let Some(problem) = self.first(Class::Failure) {
@@ -113,6 +122,7 @@ impl<'a> Standing<'a> {
                 Verdict::Failed(Problem::new(Reason::DryRun, format!("{id} is not applied, as sync.dryRun is on")))
             }
             (None, Phase::Paused) => Verdict::Unknown(format!("{id} waits for the pause to end")),
+            (None, _) if let Some(problem) = self.deferral() => Verdict::Delayed(problem.clone()),
             (None, _) => {
                 let why = self.first(Class::HeadDelay).map(|problem| format!(": {problem}")).unwrap_or_default();
                 Verdict::Unknown(format!("{id} is not applied yet{why}"))

@@ -18,6 +18,8 @@ pub struct Follower {
     pub wake: Arc<Notify>,
     /// The same, and the head is then published even if it has not changed.
     pub confirm: Arc<Notify>,
+    /// The same, for a person. It has the number of their request.
+    pub refreshes: watch::Receiver<u64>,
     pub metrics: Metrics,
     pub pulse: Pulse,
 }
@@ -32,8 +34,10 @@ impl Follower {
             self.pulse.beat();
             let setup = self.setup.borrow_and_update().clone();
             let was_unreachable = head.unreachable.clone();
+            let asked = *self.refreshes.borrow_and_update();
+            let is_refresh = std::mem::replace(&mut head.refreshed, asked) != asked;
             // A render may have failed for a reason that passes.
-            let is_due = head.rejected.is_some() && reload.is_due();
+            let is_due = head.rejected.is_some() && (reload.is_due() || is_refresh);
             let has_loaded = head.refresh(&self.source, &setup, |tip| is_due || loaded.as_deref() != Some(tip)).await;
             self.metrics.fetched(head.unreachable.is_none());
             if has_loaded {
@@ -42,7 +46,7 @@ impl Follower {
                 }
                 reload.fail(10 * MINUTE);
             }
-            if std::mem::take(&mut must_publish) || has_loaded || head.unreachable != was_unreachable {
+            if std::mem::take(&mut must_publish) || is_refresh || has_loaded || head.unreachable != was_unreachable {
                 published.send_replace(Some(head.clone()));
             } else {
                 self.metrics.nothing_changed();
@@ -61,6 +65,7 @@ impl Follower {
                 () = sleep(pause) => {}
                 () = self.wake.notified() => {}
                 () = self.confirm.notified() => must_publish = true,
+                Ok(()) = self.refreshes.changed() => {}
                 () = self.source.secrets.changed() => loaded = None,
                 Ok(()) = self.setup.changed() => loaded = None,
             }

@@ -1,5 +1,6 @@
 //! `croft run`: the agent's tasks, and the loop that makes a pass whenever one of them reports a change.
 
+pub mod controls;
 pub mod election;
 mod follower;
 pub mod http;
@@ -177,12 +178,13 @@ impl Agent {
     async fn lead(&self) {
         let (mut setups, mut refusals) = (self.settings.setup.clone(), self.settings.refusal.clone());
         let (published, mut heads) = watch::channel(None);
-        let confirm = Arc::new(Notify::new());
+        let (confirm, refreshes) = (Arc::new(Notify::new()), watch::Sender::new(0));
         let follower = Follower {
             source: self.source.clone(),
             setup: setups.clone(),
             wake: self.wake.clone(),
             confirm: confirm.clone(),
+            refreshes: refreshes.subscribe(),
             metrics: self.metrics.clone(),
             pulse: self.polls.clone(),
         };
@@ -216,7 +218,8 @@ impl Agent {
             let (id, started) = (head.id().map(str::to_owned), Instant::now());
             let is_repeat = std::mem::replace(&mut passed, id.clone()) == id;
             listeners.forge.note_branch(head.snapshot.as_deref());
-            if let Some(id) = id.as_deref().filter(|id| !is_repeat && syncer.state().status.revision_id() != Some(id)) {
+            let is_fresh = !is_repeat && !syncer.defers_commits();
+            if let Some(id) = id.as_deref().filter(|id| is_fresh && syncer.state().status.revision_id() != Some(id)) {
                 listeners.forge.begin(&setup.settings, id);
             }
             self.passes.beat();
@@ -247,6 +250,9 @@ impl Agent {
                     continue;
                 }
             };
+            if let Some(asked) = syncer.fetch_asked_for() {
+                refreshes.send_if_modified(|last| std::mem::replace(last, asked) != asked);
+            }
             self.liveness.set_state_error(report.state_error.clone());
             listeners.tell(&report, &setup.settings, syncer.state_uid(), started.elapsed());
             images.follow(&setup, &report);

@@ -33,6 +33,8 @@ pub struct Archive {
     before_gaps: Lookup<(String, Token), Arc<Snapshot>>,
     lineage: Lookup<Range, Lineage>,
     empty_commit: Lookup<Range, bool>,
+    pushed: Lookup<(String, Vec<String>), bool>,
+    approved: Lookup<(Range, Token), Option<Arc<Snapshot>>>,
     trailers: Lookup<(Range, Token), Arc<HashSet<Key>>>,
     handovers: Lookup<(String, Token, Vec<Sibling>), Handovers>,
 }
@@ -49,6 +51,8 @@ impl Archive {
             before_gaps: Lookup::new(&answered),
             lineage: Lookup::new(&answered),
             empty_commit: Lookup::new(&answered),
+            pushed: Lookup::new(&answered),
+            approved: Lookup::new(&answered),
             trailers: Lookup::new(&answered),
             handovers: Lookup::new(&answered),
             answered,
@@ -145,6 +149,48 @@ impl Archive {
         self.empty_commit.ask((tip.id.clone(), since.to_owned()), self.patience, find).await
     }
 
+    /// Whether a person has pushed `head`, or a commit between one of `seen` and it.
+    pub async fn is_pushed_since(&mut self, setup: &Arc<Setup>, head: &Snapshot, seen: &[String]) -> Evidence<bool> {
+        let Some(tip) = head.git.as_ref().filter(|tip| !seen.contains(&tip.id)) else { return Evidence::Known(false) };
+        let is_image_commit = history::is_image_commit(tip, setup);
+        if !is_image_commit || tip.parents.iter().all(|parent| seen.contains(parent)) {
+            return Evidence::Known(!is_image_commit);
+        }
+        let find = || history::is_pushed_since(self.source.fork(), setup.clone(), tip.id.clone(), seen.to_vec());
+        self.pushed.ask((tip.id.clone(), seen.to_vec()), self.patience, find).await
+    }
+
+    /// The commit between `in_force` and `head` whose id begins with `prefix`, if there is one.
+    pub async fn approved(
+        &mut self,
+        setup: &Arc<Setup>,
+        head: &Snapshot,
+        in_force: Option<&str>,
+        prefix: &str,
+    ) -> Evidence<Option<Arc<Snapshot>>> {
+        let Some(tip) = head.git.clone() else { return Evidence::Known(None) };
+        let question = ((tip.id.clone(), prefix.to_owned()), render_settings(setup));
+        let (source, setup, prefix) = (self.source.fork(), setup.clone(), prefix.to_owned());
+        let in_force = in_force.map(|id| commit_of(id).to_owned());
+        let find = || async move {
+            match history::waiting_commit(&source, &setup, &tip, in_force.as_deref(), &prefix).await? {
+                Some(commit) => shared(source.load(&setup, commit).await).map(Some),
+                None => Ok(None),
+            }
+        };
+        let answer = self.approved.ask(question, self.patience, find).await;
+        if matches!(&answer, Evidence::Known(Some(snapshot)) if !self.is_current(snapshot)) {
+            self.approved.forget();
+            self.answered.notify_one();
+            return Evidence::PENDING;
+        }
+        answer
+    }
+
+    pub fn forget_approved(&mut self) {
+        self.approved.forget();
+    }
+
     /// What the trailers of the commits from `since` to `head` allow to be deleted.
     pub async fn allowed_deletions(
         &mut self,
@@ -198,6 +244,8 @@ impl Archive {
             lineage.retry_at(),
             empty_commit.retry_at(),
             trailers.retry_at(),
+            self.pushed.retry_at(),
+            self.approved.retry_at(),
         ];
         snapshots.values().map(Lookup::retry_at).chain(others).flatten()
     }

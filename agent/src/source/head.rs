@@ -20,6 +20,8 @@ pub struct Head {
     pub unreachable: Option<Problem>,
     /// When the last fetch that succeeded began.
     pub fetched_at: Option<Instant>,
+    /// The number of the last request for a fetch that came before the last fetch.
+    pub refreshed: u64,
 }
 
 impl Head {

@@ -108,6 +108,47 @@ pub(super) async fn has_empty_commit(
     Ok(false)
 }
 
+/// Whether image automation made it under these settings.
+pub(super) fn is_image_commit(commit: &Commit, setup: &Setup) -> bool {
+    let git = &setup.settings.git;
+    commit.parents.len() == 1
+        && commit.subject.starts_with("Auto-release ")
+        && commit.author == format!("{} <{}>", git.user, git.email)
+}
+
+/// Whether anything but image commits leads from one of `seen` to `tip`.
+pub(super) async fn is_pushed_since(
+    source: Source,
+    setup: Arc<Setup>,
+    tip: String,
+    seen: Vec<String>,
+) -> Result<bool, Problem> {
+    let (commits, mut next) = (log(&source, &setup, &tip).await?, &tip);
+    while let Some(commit) = commits.iter().find(|commit| commit.id == *next && !seen.contains(next)) {
+        match commit.parents.first() {
+            Some(parent) if is_image_commit(commit, &setup) => next = parent,
+            _ => return Ok(true),
+        }
+    }
+    Ok(false)
+}
+
+/// The recent ancestor of `tip` whose id begins with `prefix`, unless `in_force` already has it.
+pub(super) async fn waiting_commit(
+    source: &Source,
+    setup: &Setup,
+    tip: &Commit,
+    in_force: Option<&str>,
+    prefix: &str,
+) -> Result<Option<Commit>, Problem> {
+    let commits = match in_force {
+        Some(since) => commits_since(source, setup, tip, since).await?,
+        None => log(source, setup, &tip.id).await?,
+    };
+    let mut fitting = commits.into_iter().filter(|commit| commit.id.starts_with(prefix));
+    Ok(fitting.next().filter(|_| fitting.next().is_none()))
+}
+
 /// Whether it takes git to tell what the trailers allow.
 pub(super) fn may_have_trailer(tip: &Commit, since: &str) -> bool {
     has_trailer(tip) || !is_only_commit_since(tip, since)

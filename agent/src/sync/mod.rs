@@ -1,5 +1,6 @@
 //! One instance: the only place that calls the stages, in order.
 
+mod controls;
 mod hooks;
 mod install;
 mod pass;
@@ -14,6 +15,7 @@ mod timer;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use controls::Calendar;
 use pass::{Ending, Pass};
 use releases::ReleaseKeeper;
 use selector::{Selecting, Selection, Selector};
@@ -28,7 +30,7 @@ use crate::decide::{collections_to_list, review_collections};
 use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{ImagesStatus, Phase, State};
+use crate::model::state::{Controls, ImagesStatus, Phase, State};
 use crate::observe::{Members, Observer, RightsCheck};
 use crate::report::{Report, record_source, record_status};
 use crate::source::{Archive, Head, Patience, Snapshot, Source};
@@ -97,6 +99,7 @@ pub struct Syncer {
     keeper: StateKeeper,
     releases: ReleaseKeeper,
     selector: Selector,
+    calendar: Calendar,
     observer: Observer,
     rights: RightsCheck,
     siblings: Siblings,
@@ -114,6 +117,7 @@ impl Syncer {
             releases: ReleaseKeeper::new(&cluster, source.records.clone()),
             selector: Selector::new(Archive::new(source.clone(), patience)),
             observer: Observer::new(&cluster, setup.clone(), role.members()),
+            calendar: Calendar::default(),
             rights: RightsCheck::default(),
             siblings: Siblings::default(),
             retries: Retries::default(),
@@ -130,6 +134,7 @@ impl Syncer {
     pub fn reconfigure(&mut self, setup: Arc<Setup>) {
         self.timer.limit_full_interval(setup.settings.sync.full_interval);
         self.selector.forget();
+        self.calendar = Calendar::default();
         self.observer.reconfigure(setup.clone());
         (self.rights, self.setup) = (RightsCheck::default(), setup);
     }
@@ -141,6 +146,28 @@ impl Syncer {
     /// The UID of the state ConfigMap, for Events.
     pub fn state_uid(&self) -> Option<&str> {
         self.keeper.uid()
+    }
+
+    /// The number of a request for a fetch that has not been answered.
+    pub fn fetch_asked_for(&self) -> Option<u64> {
+        controls::fetch_asked_for(&self.keeper.controls, self.state())
+    }
+
+    /// Whether, as of the last pass, a new commit is likely to wait.
+    pub fn defers_commits(&self) -> bool {
+        self.calendar.admission.wait.is_some()
+    }
+
+    /// For a command whose commit waits. Returns when that may be over; all is read anew then.
+    pub async fn wait_for_admission(&mut self) {
+        let controls = self.keeper.controls.clone();
+        while self.keeper.controls == controls && self.calendar.time_left().is_none_or(|left| !left.is_zero()) {
+            sleep_until(Instant::now() + std::time::Duration::from_secs(1)).await;
+            self.keeper.freshness = Freshness::Stale;
+            // The next pass reports what fails.
+            let _ = self.keeper.read().await;
+        }
+        self.observer.forget_all();
     }
 
     /// Reads the state and its collections, which can be done while the commit is fetched. A pass reports what fails.
@@ -163,6 +190,7 @@ impl Syncer {
         self.observer.catch_up().iter().for_each(|key| self.retries.hurry(key));
         let read = self.keeper.read().await;
         let head = self.usable(head)?;
+        self.calendar.update(&self.keeper.controls, &self.setup.settings);
         let is_full = self.timer.begin_pass(self.setup.settings.sync.full_interval) && self.role == Role::Agent;
         let mut report = Report { objects: self.state().status.objects, ..Report::default() };
         let mut result = match read {
@@ -173,6 +201,8 @@ impl Syncer {
         // `croft sync` tells its caller, and so writes nothing for a commit that it did not begin on.
         let has_begun =
             report.snapshot.is_some() && !self.role.is_dry_run(&self.setup) && self.state().source.is_some();
+        // But a first commit that waits must be there to be approved.
+        let has_begun = has_begun || (report.controls.wait.is_some() && !self.role.is_dry_run(&self.setup));
         let is_known = self.keeper.freshness == Freshness::Current && !matches!(result, Err(Halt::Restart));
         if is_known && (self.role == Role::Agent || has_begun) {
             if self.role == Role::Agent {
@@ -188,8 +218,12 @@ impl Syncer {
                 report.state_error = Some(problem.message.clone());
             }
             result = written.and(result);
-        } else if let (false, Err(Halt::Failed(problem))) = (is_known, &result) {
-            report.state_error = Some(problem.message.clone());
+        } else {
+            // They are logged by the pass that records that.
+            report.controls.actions.clear();
+            if let (false, Err(Halt::Failed(problem))) = (is_known, &result) {
+                report.state_error = Some(problem.message.clone());
+            }
         }
         self.schedule(result, &mut report, started);
         Ok(report)
@@ -251,7 +285,7 @@ impl Syncer {
         loop {
             let mut selection = Selection::default();
             let selected = self.select(head, &mut selection).await;
-            let Selection { target, passed_over, problems } = selection;
+            let Selection { target, passed_over, wait, problems } = selection;
             *report = Report {
                 head: passed_over,
                 problems,
@@ -259,6 +293,7 @@ impl Syncer {
                 objects: report.objects,
                 ..Report::default()
             };
+            report.controls.wait = wait;
             selected?;
             let Some(target) = target else { return Ok(()) };
             if target.is_new {
@@ -274,7 +309,12 @@ impl Syncer {
     }
 
     async fn select(&mut self, head: &Head, selection: &mut Selection) -> Result<(), Halt> {
+        // A preview shows what git asks for, whatever holds that up.
+        let (none, obeys) = (Controls::default(), self.role != Role::Preview);
         let mut with = Selecting {
+            controls: if obeys { &self.keeper.controls } else { &none },
+            wait: self.calendar.admission.wait.filter(|_| obeys),
+            polls: self.role == Role::Agent,
             setup: &self.setup,
             instance: &self.cluster.instance,
             state: &mut self.keeper.state,
@@ -296,9 +336,9 @@ impl Syncer {
     fn keep_commits(&mut self, in_force: Option<&Arc<Snapshot>>) {
         let state = &self.keeper.state;
         let healthy = state.rollout.healthy.as_deref().filter(|_| self.setup.settings.health.rollback);
-        self.selector
-            .archive
-            .keep(state.status.revision_id().into_iter().chain(healthy).map(str::to_owned).collect(), in_force);
+        let wanted = self.keeper.controls.standing_rollback(state).map(|request| request.to.as_str());
+        let ids = state.status.revision_id().into_iter().chain(healthy).chain(wanted);
+        self.selector.archive.keep(ids.map(str::to_owned).collect(), in_force);
     }
 
     fn conclude(&self, report: &mut Report, result: &Result<(), Halt>, tasks: TaskReports) {
@@ -317,6 +357,7 @@ impl Syncer {
             .or(untried.filter(|snapshot| !was_rolled_back_to(snapshot)).map(|snapshot| snapshot.commit.clone()));
         report.is_complete =
             report.snapshot.as_ref().is_some_and(|snapshot| state.rollout.completed.as_deref() == Some(snapshot.id()));
+        self.calendar.report(&mut report.controls, &self.keeper.controls, state, &self.setup.settings);
         report.settle_phase(
             state.rollout.rolled_back.is_some() && report.head.is_none(),
             self.role.is_dry_run(&self.setup),
@@ -337,6 +378,7 @@ impl Syncer {
             .chain(self.siblings.retry_at());
         // What was due and has not been tried waits for something else, such as a wave, which brings its own pass.
         times.filter(|time| *time > started).min().into_iter().for_each(|time| self.timer.at(time));
+        self.calendar.time_left().into_iter().for_each(|left| self.timer.at(Instant::now() + left));
         match result {
             Ok(()) => self.timer.succeed(),
             Err(Halt::Restart) if self.timer.restart() => {

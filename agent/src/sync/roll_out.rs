@@ -80,6 +80,7 @@ impl Pass<'_> {
         let stored = self.syncer.state().source.clone().filter(|_| snapshot.git.is_none());
         let default_namespace = self.syncer.setup.scope.default_namespace().to_owned();
         let source = SourceId { default_namespace, ..stored.unwrap_or_else(|| snapshot.source.clone()) };
+        self.syncer.keeper.state.ended_requests = self.target.ended_requests;
         let approved = self.syncer.keeper.controls.approved().to_vec();
         let note = self.decide(|situation, state| decide::begin(state, rollout, source, plan, situation, &approved));
         self.report.notes.extend(note);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::Halt;
-use crate::decide::{Candidate, Event, Pick, Rollout, advance};
+use super::controls::Answers;
+use crate::decide::{Candidate, Event, Obeyed, Pick, Rollout, advance, deferral, obey};
 use crate::desired::{Desired, Placer, Resolver, render_token};
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::evidence::Evidence;
@@ -13,7 +14,7 @@ use crate::model::key::JOB;
 use crate::model::marks::Instance;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{CommitInfo, SourceId, State, Token};
+use crate::model::state::{CommitInfo, Controls, EndedRequests, SourceId, State, Token, Wait};
 use crate::model::text::short_id;
 use crate::observe::Observer;
 use crate::source::{Archive, Head, Lineage, Relation, Snapshot};
@@ -24,6 +25,7 @@ pub(super) struct Target {
     pub desired: Arc<Desired>,
     /// As it will be once the commit is in force.
     pub rollout: Rollout,
+    pub ended_requests: EndedRequests,
     pub is_head: bool,
     /// Whether the last pass worked on something else.
     pub is_new: bool,
@@ -37,7 +39,19 @@ pub(super) struct Selection {
     pub target: Option<Target>,
     /// The head of the branch, if that is not the target.
     pub passed_over: Option<CommitInfo>,
+    /// Why that waits, if it does.
+    pub wait: Option<Wait>,
     pub problems: Vec<Problem>,
+}
+
+/// One round's choice.
+struct Chosen {
+    pick: Pick,
+    /// The token of the head's render, if that was needed.
+    render: Option<Token>,
+    /// As they are once a control has had its way, and before the pick is in force.
+    rollout: Rollout,
+    ended_requests: EndedRequests,
 }
 
 /// A head that loaded and yet is not applied: it defines an object twice, or has failed its dry run.
@@ -54,6 +68,11 @@ pub(super) struct Selecting<'a> {
     pub instance: &'a Instance,
     pub state: &'a mut State,
     pub observer: &'a mut Observer,
+    pub controls: &'a Controls,
+    /// What a new commit waits for.
+    pub wait: Option<Wait>,
+    /// Whether the head may be from before a control was set.
+    pub polls: bool,
     /// Whether to go on with the last good commit while the head is broken or unknown.
     pub falls_back: bool,
     /// Whether a commit's ancestors are stored, and so worth a fetch even when no Job depends on them.
@@ -67,11 +86,23 @@ pub(super) struct Selector {
     digest_key: String,
     obstructed: Option<Obstructed>,
     render: Option<(Arc<Snapshot>, Token)>,
+    /// The number of the last approval that gave an obstructed head another try.
+    tried_approval: Option<u64>,
+    /// The number of a request whose commit could not be had.
+    pub failed_rollback: Option<u64>,
 }
 
 impl Selector {
     pub fn new(archive: Archive) -> Self {
-        Self { archive, placer: Placer::default(), digest_key: String::new(), obstructed: None, render: None }
+        Self {
+            archive,
+            placer: Placer::default(),
+            digest_key: String::new(),
+            obstructed: None,
+            render: None,
+            tried_approval: None,
+            failed_rollback: None,
+        }
     }
 
     /// For new settings.
@@ -90,14 +121,29 @@ impl Selector {
             self.forget();
             self.digest_key.clone_from(&with.state.digest_key);
         }
-        let newest = self.newest_that_loads(head, with).await;
+        let tip = self.newest_that_loads(head, with).await;
+        let answers = Answers::gather(self, head, tip.as_ref(), with).await;
+        let newest = answers.earlier.clone().or(tip.clone());
+        if answers.approval.is_some()
+            && std::mem::replace(&mut self.tried_approval, answers.approval) != answers.approval
+        {
+            self.obstructed = None;
+        }
         self.obstructed.take_if(|known| newest.as_ref().is_none_or(|newest| !Arc::ptr_eq(newest, &known.snapshot)));
         loop {
-            let pick = self.choose(head, newest.as_ref(), with, selection).await;
+            let Chosen { pick, render, rollout, ended_requests } =
+                self.choose(head, newest.as_ref(), &answers, with, selection).await;
+            // The commits after one that was approved go on waiting.
+            if let (Pick::Head, Some(_), Some(tip), Some(wait)) = (&pick, &answers.earlier, &tip, with.wait) {
+                selection.problems.push(deferral(&tip.commit, None, wait, with.controls));
+                selection.passed_over.get_or_insert_with(|| tip.commit.clone());
+                selection.wait = head.rejected.is_none().then_some(wait);
+            }
+            let falls_back = with.falls_back || selection.wait.is_some();
             let (snapshot, as_head) = match (pick, &newest) {
-                ((Pick::Head, render), Some(newest)) => (newest.clone(), Some(render)),
-                ((Pick::RolledBackTo(id), _), _) => (self.fallback(&id, with, selection).await?, None),
-                ((Pick::LastGood(id), _), _) if with.falls_back => (self.fallback(&id, with, selection).await?, None),
+                (Pick::Head, Some(newest)) => (newest.clone(), Some(render)),
+                (Pick::RolledBackTo(id), _) => (self.fallback(&id, with, selection).await?, None),
+                (Pick::LastGood(id), _) if falls_back => (self.fallback(&id, with, selection).await?, None),
                 _ => return Ok(()),
             };
             let is_new = !self.placer.knows(&snapshot);
@@ -110,14 +156,15 @@ impl Selector {
             }
             if desired.duplicates.is_empty() {
                 // The last good commit may itself still have to be compared with what ran before it.
-                let (rollout, lineage_failure) = if as_head.is_some() || with.state.rollout.rolled_back.is_none() {
+                let (rollout, lineage_failure) = if as_head.is_some() || rollout.rollback().is_none() {
                     self.with_head(&snapshot, &desired, as_head.flatten(), with).await
                 } else {
                     let selected = Event::FallbackSelected { commit: &snapshot.commit, parents: snapshot.parents() };
-                    (Rollout::of(with.state).step(selected), None)
+                    (rollout.step(selected), None)
                 };
+                let is_head = as_head.is_some();
                 selection.target =
-                    Some(Target { snapshot, desired, rollout, is_head: as_head.is_some(), is_new, lineage_failure });
+                    Some(Target { snapshot, desired, rollout, ended_requests, is_head, is_new, lineage_failure });
             }
             return Ok(());
         }
@@ -135,14 +182,14 @@ impl Selector {
         Some(rendered.unwrap_or_else(|| last.unwrap_or(snapshot).clone()))
     }
 
-    /// Gives the pick, and the token of the head's render if that was needed.
     async fn choose(
         &mut self,
         head: &Head,
         newest: Option<&Arc<Snapshot>>,
+        answers: &Answers,
         with: &mut Selecting<'_>,
         selection: &mut Selection,
-    ) -> (Pick, Option<Token>) {
+    ) -> Chosen {
         let rollout = Rollout::of(with.state);
         let is_same_source = |snapshot: &&Arc<Snapshot>| {
             with.state.source.as_ref().is_none_or(|stored| stored.differences(&snapshot.source).is_empty())
@@ -151,19 +198,30 @@ impl Selector {
         let render = newest.filter(|_| is_judged).filter(is_same_source).map(|newest| self.render_of(newest));
         let obstructed = self.obstructed.as_ref().filter(|known| known.retry.is_none_or(|retry| !retry.is_due()));
         let obstacles = obstructed.map_or(&[][..], |known| &known.problems);
-        let candidate = newest.map(|newest| Candidate { commit: &newest.commit, render, obstacles });
+        // No earlier rollback counts against a commit that a person wants tried.
+        let judged = render.filter(|_| answers.approval.is_none());
+        let candidate = newest.map(|newest| Candidate { commit: &newest.commit, render: judged, obstacles });
         let is_retried = match newest.zip(candidate.as_ref().and_then(|candidate| rollout.retry_question(candidate))) {
             Some((newest, since)) => self.archive.has_empty_commit(with.setup, newest, since).await,
             None => Evidence::PENDING,
         };
         let choice = rollout.choose(candidate.as_ref(), &is_retried);
+        let Obeyed { choice, wait, begins, ends_rollback } =
+            obey(&rollout, choice, newest.map(|newest| &newest.commit), &answers.orders(with));
         choice.event.into_iter().for_each(|event| advance(with.state, event));
         // Behind a tip that does not load, what is said of an earlier head is no verdict on it.
         let class =
             |problem: Problem| if head.rejected.is_some() { problem.classed(Class::Unrelated) } else { problem };
         selection.problems = head.problems().cloned().chain(choice.problems.into_iter().map(class)).collect();
         selection.passed_over = head.rejected.as_ref().map(|(commit, _)| commit.clone()).or(choice.passed_over);
-        (choice.pick, render)
+        selection.problems.extend(answers.problem.clone());
+        selection.wait = wait.filter(|_| head.rejected.is_none());
+        let ended_requests = match choice.pick {
+            Pick::Head => answers.ended_by_head(ends_rollback, with),
+            _ => with.state.ended_requests,
+        };
+        let rollout = begins.into_iter().fold(Rollout::of(with.state), Rollout::step);
+        Chosen { pick: choice.pick, render, rollout, ended_requests }
     }
 
     /// Stands for all that `snapshot` renders.

@@ -31,7 +31,7 @@ fn schema_of(key: &Key) -> Json {
         Shape::Text => json!({"type": ["string", "null"]}),
         Shape::ObjectName => text_like(&[], "[a-z0-9]([-.a-z0-9]*[a-z0-9])?"),
         Shape::Bool => text_like(&["boolean"], "[Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff"),
-        Shape::Duration => text_like(&[], "([0-9.]+(ns|us|µs|ms|s|m|h))+"),
+        Shape::Duration => text_like(&[], "([0-9.]+(ns|us|µs|ms|s|m|h|d))+"),
         Shape::Count => text_like(&["integer"], "[1-9][0-9]*"),
         Shape::Amount => text_like(&["integer"], "[0-9]+"),
         Shape::Rate => text_like(&["number"], "[0-9.]+"),

@@ -36,6 +36,7 @@ pub(super) const KEYS: &[Key] = &[
     key("sync.exclusiveNamespace", Bool, "Refuse a first install where there are pods that are not croft's.").default("false"),
     key("sync.force", Bool, "Override that guard, and take objects from other tools.").default("false"),
     key("sync.adopt", Words, "`helm:RELEASE`: [take over](helm.md#taking-over-a-helm-release) what that release has."),
+    key("sync.windows", List, "`[{kind, schedule, duration, timeZone}]`: the [times](on-call.md#sync-windows) at which new commits may be deployed, or may not."),
     key("sync.dryRun", Bool, "Report, and never write an object.").default("false"),
     key("sync.fullInterval", Duration, "How often everything is checked although nothing was seen to change.").default("1h"),
     key("health.timeout", Duration, "How long a changed object may take to become healthy.").default("5m"),

@@ -20,6 +20,7 @@ pub(super) fn headline(overview: &Overview) -> (Style, String) {
         _ if matches!(overview.agent, Presence::Lost { .. }) => (BAD, "No agent is running".into()),
         _ if matches!(overview.agent, Presence::Stopped { .. }) => (WARN, "No agent is running".into()),
         _ if overview.pause.is_some() => (WARN, "Paused".into()),
+        _ if let Some(waiting) = super::controls::headline(overview) => waiting,
         (_, OverallHealth::Healthy) if overview.in_sync => (GOOD, "In sync and healthy".into()),
         (_, OverallHealth::Progressing) if overview.in_sync => match &overview.stuck {
             Some(note) => {

@@ -1,6 +1,7 @@
 //! Turning results into text for people. Nothing here reads the cluster or git.
 
 pub mod change;
+mod controls;
 pub mod finding;
 mod headline;
 mod notes;

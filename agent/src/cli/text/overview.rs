@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use jiff::{SignedDuration, Timestamp};
 
+use super::controls;
 use super::headline::{CAUSE_SHOWN, headline};
 use super::style::{
     BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint, relative, table, terminal_width, wrap,
@@ -46,7 +47,7 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
         out += &section("Objects", &table("  ", &rows));
     }
     let shown = if overview.objects.is_some() { usize::MAX } else { HISTORY_SHOWN };
-    let history: Vec<_> = overview.history.iter().take(shown).map(|entry| history_row(entry, now)).collect();
+    let history = controls::history(overview, shown, now, |entry| history_row(entry, now));
     out + &section("History", &table("  ", &history))
 }
 
@@ -121,6 +122,7 @@ fn facts(overview: &Overview, now: Timestamp) -> Vec<[(Style, String); 2]> {
         let end = pause.until.map(|until| format!(", ends {}", relative(until, now))).unwrap_or_default();
         ("Paused", WARN, format!("by {}{}{end}", pause.by, since(pause.since)))
     }));
+    rows.extend(controls::facts(overview, now));
     rows.into_iter().map(|(label, style, text)| [(FAINT, label.to_owned()), (style, text)]).collect()
 }
 
@@ -186,7 +188,7 @@ fn history_row(entry: &HistoryEntry, now: Timestamp) -> [(Style, String); 5] {
 fn phase_word(phase: Phase) -> (Style, &'static str) {
     let style = match phase {
         Phase::Synced => GOOD,
-        Phase::Applying | Phase::Held | Phase::Paused | Phase::DryRun => WARN,
+        Phase::Applying | Phase::Held | Phase::Paused | Phase::Waiting | Phase::DryRun => WARN,
         Phase::RolledBack | Phase::Failed => BAD,
     };
     (style, phase.words())

@@ -45,6 +45,7 @@ pub enum Reason {
     // The rollout.
     Stopped,
     DryRun,
+    Deferred,
     Waiting,
     Progressing,
     Unhealthy,
@@ -87,6 +88,8 @@ pub enum Class {
     Unrelated,
     /// The head of the branch cannot be read or judged yet.
     HeadDelay,
+    /// The head of the branch waits for a time or a person.
+    HeadWait,
     /// The head of the branch is turned down. That leaves the commit in force as it is.
     HeadFailure,
     /// The commit in force waits for something that ends by itself, or that a person is expected to lift.
@@ -105,6 +108,7 @@ impl Class {
         match reason {
             CommitRejected | BadSignature | RolledBack => Self::HeadFailure,
             FetchFailed => Self::HeadDelay,
+            Deferred => Self::HeadWait,
             Suspended | StaleConfig => Self::Unrelated,
             Terminating | InUse | Waiting | Progressing | Held | Recovery => Self::Delay,
             Unavailable | Paused | AgentLost => Self::Interruption,
@@ -123,7 +127,7 @@ impl Class {
         match self {
             Self::Failure | Self::HeadFailure => Self::HeadFailure,
             Self::Delay | Self::Interruption | Self::HeadDelay => Self::HeadDelay,
-            Self::Unrelated => Self::Unrelated,
+            Self::Unrelated | Self::HeadWait => self,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Approval, Controls, InstancePause, State};
+use super::{Controls, State};
 use crate::model::key::Collection;
 use crate::model::live::Meta;
 use crate::model::marks::Instance;
@@ -55,15 +55,7 @@ impl Document {
     }
 
     pub fn controls(&self) -> Controls {
-        // A pause that someone wrote by hand is still a pause.
-        let by_hand = |text: &str| InstancePause { by: "hand".into(), reason: text.into(), ..Default::default() };
-        Controls {
-            pause: self
-                .data
-                .get(InstancePause::KEY)
-                .map(|text| serde_json::from_str(text).unwrap_or_else(|_| by_hand(text))),
-            approval: self.data.get(Approval::KEY).and_then(|text| serde_json::from_str(text).ok()),
-        }
+        Controls::of(&self.data)
     }
 
     /// The kinds and namespaces of the ApplySet annotations, which can outlast the data.

@@ -3,18 +3,24 @@
 use super::{State, TokenMap};
 use crate::model::key::Collection;
 
-/// A ConfigMap holds 1 MiB. The rest is for the pause and the approval.
-pub const STATE_BYTES: usize = 1_042_000;
+/// A ConfigMap holds 1 MiB. The rest is for the controls.
+pub const STATE_BYTES: usize = 1_034_000;
 
 /// Of one list of problems or notes.
 pub const PROBLEMS: usize = 40;
 pub const PROBLEM_BYTES: usize = 32_000;
-pub const IMAGE_PROBLEM_BYTES: usize = 16_000;
+pub const IMAGE_PROBLEM_BYTES: usize = 11_000;
 pub const MESSAGE_CHARS: usize = 1000;
 /// Of an object's name with its namespace and kind, or of a file's.
 pub const NAME_CHARS: usize = 400;
 /// Of why a commit was rolled back, or a hold was made.
 pub const CAUSE_CHARS: usize = 600;
+
+/// The record of who used which control.
+pub const ACTIONS: usize = 20;
+pub const ACTION_BYTES: usize = 5000;
+pub const REASON_CHARS: usize = 500;
+pub const USER_CHARS: usize = 120;
 
 pub const ANCESTORS: usize = 50;
 pub const HISTORY: usize = 10;

@@ -1,5 +1,6 @@
 //! What croft stores in its ConfigMap. This is a released format: add fields with defaults, and rename none.
 
+mod actions;
 mod commit;
 mod controls;
 mod document;
@@ -13,11 +14,13 @@ mod rollout;
 mod source_id;
 mod status;
 mod token;
+mod waiting;
 
 use std::collections::BTreeSet;
 
+pub use actions::{Action, ActionKind};
 pub use commit::{CommitInfo, pins_of, snapshot_id};
-pub use controls::{Approval, Controls, InstancePause};
+pub use controls::{Approval, Controls, EndedRequests, Freeze, InstancePause, RevisionApproval, RollbackRequest};
 pub use document::{Content, Document, STATE_LABEL};
 pub use gaps::GapLedger;
 pub use health::{Breakage, ConfigLedger, Probation, ProbationLedger, StaleConfig};
@@ -29,6 +32,7 @@ use serde::{Deserialize, Serialize};
 pub use source_id::{RenderId, SourceId};
 pub use status::{HistoryEntry, ImagesStatus, Muted, OverallHealth, Phase, Status, Trying};
 pub use token::{Token, TokenMap, Tokens};
+pub use waiting::{ControlStatus, Refreshed, Wait, WaitCause};
 
 use crate::model::key::Collection;
 
@@ -51,6 +55,8 @@ pub struct State {
     pub unelected_agent: bool,
     pub deletions: Ledger,
     pub rollout: RolloutRecord,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended_requests: EndedRequests,
     #[serde(skip_serializing_if = "ProbationLedger::is_empty")]
     pub probation: ProbationLedger,
     #[serde(skip_serializing_if = "ConfigLedger::is_empty")]
@@ -88,4 +94,8 @@ impl State {
         let indented = serde_json::to_string_pretty(self).ok().filter(|json| json.len() <= limits::STATE_BYTES / 2);
         indented.or_else(|| serde_json::to_string(self).ok()).unwrap_or_default()
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

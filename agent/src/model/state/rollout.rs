@@ -5,13 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{CommitInfo, Token, Tokens};
 
-/// A head that is turned down for its health, and the commit in force in its place.
+/// A head that is turned down, for its health or by a person, and the commit in force in its place.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RolledBack {
     pub commit: CommitInfo,
     pub to: String,
     pub cause: String,
+    /// A person asked for it. Who and why is in the request, which may have been withdrawn since.
+    #[serde(rename = "byHand", skip_serializing_if = "std::ops::Not::not")]
+    pub by_hand: bool,
 }
 
 /// The newest commit that has been in force.

@@ -18,6 +18,8 @@ pub enum Phase {
     Held,
     Paused,
     RolledBack,
+    /// A freeze or a window keeps the head from being applied.
+    Waiting,
     /// `sync.dryRun` keeps changes from being made.
     DryRun,
     #[default]
@@ -32,6 +34,7 @@ impl Phase {
             Self::Applying => "applying",
             Self::Held => "held",
             Self::Paused => "paused",
+            Self::Waiting => "waiting",
             Self::DryRun => "dry run",
             Self::RolledBack => "rolled back",
             Self::Failed => "failed",
@@ -152,6 +155,8 @@ pub struct Status {
     /// Newest first.
     pub history: Vec<HistoryEntry>,
     pub images: ImagesStatus,
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub controls: super::ControlStatus,
 }
 
 impl Status {

@@ -127,6 +127,8 @@ struct Outbox {
     told: VecDeque<StatusUpdate>,
     /// The branch that a commit was last fetched from. The settings need not name it.
     branch: Option<String>,
+    /// The commit in force, while the head waits. Its rollout goes on, so the head does not replace it.
+    finishing: Option<String>,
 }
 
 impl Outbox {
@@ -137,7 +139,10 @@ impl Outbox {
         }
         self.waiting.retain(|earlier| earlier.target == report.target);
         self.told.retain(|earlier| earlier.target == report.target && earlier.commit != report.commit);
-        for earlier in self.told.iter_mut().filter(|earlier| is_newest && earlier.state.is_pending()) {
+        let is_replaced = |earlier: &&mut StatusUpdate| {
+            is_newest && earlier.state.is_pending() && self.finishing.as_ref() != Some(&earlier.commit)
+        };
+        for earlier in self.told.iter_mut().filter(is_replaced) {
             earlier.state = CommitState::Replaced(report.commit.clone());
             self.waiting.push_back(earlier.clone());
         }
@@ -215,6 +220,10 @@ impl Forge {
     /// Queues the verdicts on the commit in force and on the head, and returns at once.
     pub fn tell(&self, settings: &Settings, standing: &Standing) {
         let is_newest = standing.head.is_none();
+        self.outbox.send_if_modified(|outbox| {
+            outbox.finishing = standing.deferral().and(standing.in_force).map(|id| commit_of(id).to_owned());
+            false
+        });
         // Behind a newer head, a commit is not taken back to pending: it would only be marked as replaced.
         let state = CommitState::of(standing.on_commit_in_force(), &self.namespace)
             .filter(|state| is_newest || !state.is_pending());

@@ -39,6 +39,8 @@ pub struct Overview {
     pub health: OverallHealth,
     pub agent: Presence,
     pub pause: Option<InstancePause>,
+    #[serde(flatten)]
+    pub controls: super::ControlsOverview,
     pub object_count: usize,
     pub problems: Vec<Problem>,
     pub problem_count: usize,

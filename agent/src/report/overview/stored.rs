@@ -7,9 +7,15 @@ use crate::api::Installed;
 use crate::api::lease::Presence;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{HoldReason, Phase};
+use crate::report::ControlsOverview;
 
 impl Overview {
-    pub(super) fn stored(Installed { instance, state, controls }: Installed, agent: Presence, now: Timestamp) -> Self {
+    pub(super) fn stored(
+        Installed { instance, mut state, controls }: Installed,
+        agent: Presence,
+        now: Timestamp,
+    ) -> Self {
+        let shown_controls = ControlsOverview::of(&controls, &mut state, now);
         let (mut status, pause) = (state.status, controls.pause_at(now).cloned());
         // The controls say whether there is a pause now; the agent's own word on it may be old.
         let is_pause = |problem: &Problem| problem.reason == Reason::Paused && problem.object.is_none();
@@ -27,6 +33,7 @@ impl Overview {
             health: status.health,
             agent,
             pause,
+            controls: shown_controls,
             object_count: status.objects,
             problem_count,
             problems: [status.problems, status.images.problems].concat(),
