@@ -1,5 +1,6 @@
 //! `kustomize build`.
 
+mod follower;
 mod handover;
 mod plugins;
 mod references;
@@ -10,8 +11,8 @@ mod url;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use follower::Extent;
 pub(crate) use handover::Handed;
-use references::Extent;
 pub(super) use remote::fetch_settings;
 
 use super::copy::{Inputs, Role};
@@ -31,7 +32,7 @@ use crate::tree::{Entry, Repo, Tree};
 /// What is in a chart, in a submodule or on another server is left out.
 pub fn kustomization_files(tree: &dyn Tree, folder: &str) -> Result<Vec<String>, Diagnostic> {
     let repo = Repo::new(tree);
-    let kustomization = references::follow(&repo, &repo.get(folder)?, Extent::OwnFiles)?;
+    let kustomization = follower::follow(&repo, &repo.get(folder)?, Extent::OwnFiles)?;
     let own = &*kustomization.file.path;
     let others = kustomization.inputs.files().map(|(path, ..)| path).filter(|path| *path != own);
     Ok(std::iter::once(own).chain(others).map(str::to_owned).collect())
@@ -64,7 +65,7 @@ struct Definition {
 
 impl Kustomization {
     pub fn read(repo: &Repo<'_>, folder: &Entry) -> Result<Kustomization, Diagnostic> {
-        references::follow(repo, folder, Extent::Everything)
+        follower::follow(repo, folder, Extent::Everything)
     }
 
     /// Asks the cluster once for all its charts.

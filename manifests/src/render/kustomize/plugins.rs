@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::references::{Extent, Follower, Place, Use, field, fold, items};
+use super::follower::{Extent, Follower, Place, Use};
+use super::references::{field, fold, items};
 use super::rewrite::INFLATION_GENERATOR;
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::limits;

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::references::{Extent, Follower, Place, Use};
+use super::follower::{Extent, Follower, Place, Use};
 use super::url::{self, Guess, RemoteFolder};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::tree::{Entry, Lookup, Repo, file_name, join, label};
