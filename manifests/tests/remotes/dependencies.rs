@@ -70,10 +70,10 @@ fn helms_lock_is_obeyed_and_gives_the_same_release_as_committing_the_archives() 
 #[test]
 fn a_local_dependency_has_its_own_fetched_and_a_digest_keeps_its_alias() {
     let requirements = format!("dependencies: [{{name: db, version: 1.0.0, repository: '{CHARTS}', alias: inner}}]");
-    let tree = chart(&format!(
-        "- {{name: lib, version: 1.0.0, repository: 'file://lib'}}\n\
-         - {{name: db, version: 'sha256:00', repository: 'oci://registry.invalid/charts', alias: pinned}}"
-    ));
+    let tree = chart(
+        "- {name: lib, version: 1.0.0, repository: 'file://lib'}\n\
+         - {name: db, version: 'sha256:00', repository: 'oci://registry.invalid/charts', alias: pinned}",
+    );
     let tree = tree.with("lib/Chart.yaml", "{apiVersion: v1, name: lib, version: 1.0.0}");
     let loaded = servers().load(&tree.with("lib/requirements.yaml", requirements), &rendering(&[]));
     assert_eq!(names(&loaded), ["ConfigMap/inner", "ConfigMap/pinned"]);

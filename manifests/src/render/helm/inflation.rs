@@ -179,13 +179,13 @@ pub(crate) fn inflate(repo: &Repo<'_>, wanted: Wanted, base: &str, source: &Sour
         let merge = move |file: &[u8], source: &Source| values::merge(file, source, &inline, file_wins);
         chart.inputs.edit(chart.values_files[0].clone(), merge);
     }
-    chart.inflated = Some(Inflated {
+    chart.inflated = Some(Box::new(Inflated {
         release: inflation.known_as(&chart.name),
         place: String::new(),
         source: source.clone(),
         first_values: if first.is_some() { Value::Null } else { inline },
         settings: wanted.inflation,
-    });
+    }));
     Ok(chart)
 }
 

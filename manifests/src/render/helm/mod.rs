@@ -53,7 +53,7 @@ pub(crate) struct Chart {
     pub(super) inputs: Inputs,
     pub capabilities: Option<Capabilities>,
     pub warnings: Vec<Diagnostic>,
-    pub inflated: Option<Inflated>,
+    pub inflated: Option<Box<Inflated>>,
 }
 
 impl Chart {
