@@ -116,7 +116,16 @@ fn only_the_apply_stage_sends_an_apply_or_a_deletion() {
 
 #[test]
 fn no_type_has_its_methods_in_more_than_three_files() {
-    for folder in ["agent/src", "config/src", "git/src", "images/src", "manifests/src", "registry/src", "syntax/src"] {
+    for folder in [
+        "agent/src",
+        "config/src",
+        "git/src",
+        "images/src",
+        "manifests/src",
+        "registry/src",
+        "remotes/src",
+        "syntax/src",
+    ] {
         let (sources, mut files) = (sources(folder), BTreeMap::<_, BTreeSet<_>>::new());
         for (file, code) in &sources {
             for line in code.lines().filter(|line| line.starts_with("impl") && !line.contains(" for ")) {

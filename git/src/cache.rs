@@ -10,7 +10,7 @@ use std::{
 use gix::ObjectId;
 
 use crate::{
-    Commit, GitError, Reference, Remote,
+    Commit, Confinement, GitError, Reference, Remote,
     child::{Job, Launcher, Outcome, Request},
     location::Location,
     remote::commit_id,
@@ -29,6 +29,7 @@ pub struct Cache {
     store: Option<(PathBuf, Arc<Store>)>,
     retained: Vec<String>,
     must_rebuild: bool,
+    confinement: Option<Confinement>,
     /// What the remote's `HEAD` named at the last fetch.
     pub(crate) default_branch: Option<String>,
 }
@@ -42,6 +43,7 @@ impl Cache {
             store: None,
             retained: Vec::new(),
             must_rebuild: false,
+            confinement: None,
             default_branch: None,
         })
     }
@@ -55,6 +57,27 @@ impl Cache {
     pub fn with_child(mut self, program: impl Into<PathBuf>, arguments: &[&str]) -> Self {
         self.launcher = Launcher::Other(program.into(), arguments.iter().map(OsString::from).collect());
         self
+    }
+
+    /// Holds every connection to these bounds.
+    #[must_use]
+    pub fn confined(mut self, confinement: Confinement) -> Self {
+        self.confinement = Some(confinement);
+        self
+    }
+
+    /// The commit with this id, if the cache has it for `url`. This needs no credentials and never waits for a fetch.
+    pub fn stored(&mut self, url: &str, id: &str) -> Option<Commit> {
+        let id = commit_id(id).ok()?;
+        let (reference, timeout, credentials) = Default::default();
+        let remote = Remote { url: url.to_owned(), reference, timeout, credentials };
+        let commit = self.cached(&remote, id).or_else(|| {
+            self.location.switch();
+            let elsewhere = self.cached(&remote, id);
+            self.location.switch();
+            elsewhere
+        });
+        commit.map(for_keeping)
     }
 
     /// The commit that `remote.reference` names now.
@@ -118,8 +141,8 @@ impl Cache {
     ) -> Result<T, GitError> {
         let remote = Remote { timeout: remote.timeout.min(LONGEST_TIMEOUT), ..remote.clone() };
         let deadline = Instant::now() + remote.timeout;
-        let mut request =
-            Request { remote, job, folder: PathBuf::new(), retain: self.retained.clone(), rebuild: false };
+        let (retain, confinement) = (self.retained.clone(), self.confinement.clone());
+        let mut request = Request { remote, job, folder: PathBuf::new(), retain, rebuild: false, confinement };
         let mut call = |cache: &mut Self| {
             request.folder = cache.location.folder(&request.remote.url)?;
             if cache.store.take_if(|(_, store)| cache.must_rebuild || store.is_damaged()).is_some() {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -60,6 +61,18 @@ impl Credentials {
     /// Whether this is the password.
     pub fn has_password(&self, password: &str) -> bool {
         self.password.as_deref() == Some(password)
+    }
+
+    /// The value of an `Authorization` header for the token or the password, if there is one.
+    pub fn authorization(&self) -> Option<String> {
+        let pair = |password| format!("{}:{password}", self.username.as_deref().unwrap_or("git"));
+        let basic = || self.password.as_ref().map(|password| format!("Basic {}", STANDARD.encode(pair(password))));
+        self.bearer_token.as_ref().map(|token| format!("Bearer {token}")).or_else(basic)
+    }
+
+    /// The certificates to trust besides the system's, as they were saved.
+    pub fn ca(&self) -> Option<&[u8]> {
+        self.ca.as_deref()
     }
 
     /// Whether there is an ssh key.

@@ -63,6 +63,17 @@ pub enum GitError {
     /// The child process ended with no answer.
     #[error("the git process ended unexpectedly ({0})")]
     Crashed(String),
+    /// The [`Confinement`](crate::Confinement) does not allow the address, so it was not connected to.
+    #[error("{cause}")]
+    NotAllowed {
+        /// What kind of address it is.
+        cause: String,
+        /// Its scheme, host and port, as a URL.
+        server: String,
+    },
+    /// The server sent more than the confinement allows, in bytes.
+    #[error("the git server sent more than {} MiB", .0 >> 20)]
+    TooLarge(u64),
 }
 
 impl GitError {
@@ -99,6 +110,8 @@ impl GitError {
             Self::Damaged(_) => "none is needed: the next fetch rebuilds the cache",
             Self::Program(_) => "check that the program is installed and on PATH, and that TMPDIR can be written",
             Self::Crashed(_) => "if it was killed, raise the memory limit",
+            Self::NotAllowed { .. } => "name the server in remotes",
+            Self::TooLarge(_) => "use a smaller repository",
         }
     }
 
@@ -138,8 +151,9 @@ impl GitError {
             | Self::DiskFull(text)
             | Self::Damaged(text)
             | Self::Program(text)
+            | Self::NotAllowed { cause: text, .. }
             | Self::Crashed(text) => *text = clean(text),
-            Self::Timeout(_) | Self::Cancelled => {}
+            Self::Timeout(_) | Self::Cancelled | Self::TooLarge(_) => {}
         }
         self
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::blocking::{Client, RequestBuilder};
@@ -11,7 +12,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Method, Url};
 
 use crate::guard::{Guard, Refusal};
-use crate::{Trust, blocking_client};
+use crate::{TIMEOUT, Trust, blocking_client};
 
 /// A blocking client that connects only where its guard allows. It follows no redirect: ask it for each hop.
 ///
@@ -25,6 +26,7 @@ struct Inner {
     trust: Trust,
     guard: Guard,
     proxies: Matcher,
+    timeout: Duration,
     /// For excepted hosts, and through a proxy, whose own address may be private.
     open: OnceLock<Client>,
     checking: OnceLock<Client>,
@@ -47,12 +49,20 @@ impl GuardedClient {
 
     fn with(trust: &Trust, guard: &Guard, proxies: Matcher, look_up: LookUp) -> Self {
         let (trust, guard, resolver) = (trust.clone(), guard.clone(), Arc::new(PublicOnly(look_up)));
-        Self(Arc::new(Inner { trust, guard, proxies, open: OnceLock::new(), checking: OnceLock::new(), resolver }))
+        let (open, checking) = Default::default();
+        Self(Arc::new(Inner { trust, guard, proxies, timeout: TIMEOUT, open, checking, resolver }))
+    }
+
+    /// As [`Self::new`], with another limit on the wait for an answer, and for each read of its body.
+    pub fn with_timeout(trust: &Trust, guard: &Guard, timeout: Duration) -> Self {
+        let mut client = Self::new(trust, guard);
+        Arc::get_mut(&mut client.0).expect("it has no clone yet").timeout = timeout;
+        client
     }
 
     /// Sending it may still fail with a refusal, which [`Refusal::within`] finds.
     pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, RequestError> {
-        let Inner { trust, guard, proxies, open, checking, resolver } = &*self.0;
+        let Inner { trust, guard, proxies, timeout, open, checking, resolver } = &*self.0;
         let is_proxied = url.as_str().parse().is_ok_and(|uri| proxies.intercept(&uri).is_some());
         if is_proxied { guard.look_up(&url) } else { guard.check(&url) }?;
         let is_open = is_proxied || guard.excepts(&url);
@@ -60,7 +70,7 @@ impl GuardedClient {
         if let Some(client) = slot.get() {
             return Ok(client.request(method, url));
         }
-        let builder = blocking_client(trust).redirect(Policy::none());
+        let builder = blocking_client(trust).redirect(Policy::none()).timeout(*timeout);
         let client = if is_open { builder } else { builder.no_proxy().dns_resolver(Arc::clone(resolver)) }.build()?;
         Ok(slot.get_or_init(|| client).request(method, url))
     }

@@ -32,6 +32,7 @@ pub(super) fn follow(request: &Request, endpoint: &Endpoint) -> Result<Outcome, 
             let mut folder = Folder::lock(&request.folder, request.rebuild)?;
             // Another process may have fetched it meanwhile.
             if !folder.ledger().has_commit(tip.commit) {
+                endpoint.expect_pack();
                 receive(session, &mut folder, &[tip.object], 1)?;
                 settle(request, &mut folder, tip.commit, 1)?;
             }
@@ -45,6 +46,7 @@ pub(super) fn commit(request: &Request, endpoint: &Endpoint, id: &str, depth: us
     let (id, depth) = (commit_id(id)?, depth.min(WHOLE_HISTORY));
     if depth > 1 || !is_cached(request, id) {
         let fetched = endpoint.read(|session| {
+            endpoint.expect_pack();
             let mut folder = Folder::lock(&request.folder, request.rebuild)?;
             match session.tips_if_cannot_want(id) {
                 None => receive(session, &mut folder, &[id], depth)?,

@@ -9,6 +9,7 @@ mod launch;
 mod update;
 
 use std::{
+    collections::BTreeMap,
     io::{self, BufRead, BufReader, Read, Write},
     os::{fd::AsFd, unix::net::UnixStream},
     path::PathBuf,
@@ -20,7 +21,7 @@ use rustix::process::{Signal, getpid, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::launch::Launcher;
-use crate::{GitError, NewCommit, Remote, transport::Endpoint};
+use crate::{Confinement, GitError, NewCommit, Remote, transport::Endpoint};
 
 /// Set in the child's environment.
 pub(crate) const CHILD_MARK: &str = "CROFT_GIT_CHILD";
@@ -34,6 +35,7 @@ pub(crate) struct Request {
     pub folder: PathBuf,
     pub retain: Vec<String>,
     pub rebuild: bool,
+    pub confinement: Option<Confinement>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +46,10 @@ pub(crate) enum Job {
     Commit {
         id: String,
         depth: usize,
+    },
+    /// List the refs that begin with any of these.
+    List {
+        prefixes: Vec<String>,
     },
     /// Push, if the branch is absent or at `expected`.
     Push {
@@ -63,6 +69,10 @@ pub(crate) enum Outcome {
     Fetched {
         id: String,
         branch: Option<String>,
+    },
+    /// Each ref's commit, by its full name.
+    Listed {
+        commits: BTreeMap<String, String>,
     },
     Pushed {
         id: String,
@@ -99,6 +109,7 @@ fn serve() -> io::Result<()> {
     });
 
     let reply = Endpoint::new(&request.remote)
+        .map(|endpoint| endpoint.confined(request.confinement.clone()))
         .and_then(|endpoint| work(&request, &endpoint).map_err(|error| endpoint.redact(error)));
     parent.write_all(format!("{}\n", serde_json::to_string(&reply)?).as_bytes())
 }
@@ -107,6 +118,9 @@ fn work(request: &Request, endpoint: &Endpoint) -> Result<Outcome, GitError> {
     match &request.job {
         Job::Follow => fetch::follow(request, endpoint),
         Job::Commit { id, depth } => fetch::commit(request, endpoint, id, *depth),
+        Job::List { prefixes } => {
+            Ok(Outcome::Listed { commits: endpoint.read(|session| session.list_refs(prefixes))? })
+        }
         Job::Push { commit, expected } => update::push(request, endpoint, commit, expected),
         Job::MoveTag { tag, commit, user, email } => update::move_tag(endpoint, tag, commit, user, email),
     }

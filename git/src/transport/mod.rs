@@ -1,5 +1,6 @@
 //! Connections to a remote. They block without limit, so only the child uses them.
 
+mod fence;
 mod http;
 mod program;
 mod session;
@@ -7,7 +8,7 @@ mod ssh;
 
 use std::{
     io::{BufReader, BufWriter, Read, Write},
-    net::TcpStream,
+    net::{TcpStream, ToSocketAddrs},
     sync::Arc,
 };
 
@@ -22,9 +23,12 @@ use gix::{
     url::Scheme,
 };
 
-use self::program::Program;
 pub(crate) use self::session::{Session, Verdict};
-use crate::{Credentials, GitError, Remote, address::Address, redact::Redactor};
+use self::{
+    fence::{Fence, Metered},
+    program::Program,
+};
+use crate::{Confinement, Credentials, GitError, Remote, address::Address, redact::Redactor};
 
 const GIT_PORT: u16 = 9418;
 
@@ -33,14 +37,28 @@ pub(crate) struct Endpoint {
     address: Address,
     credentials: Credentials,
     redactor: Arc<Redactor>,
+    fence: Option<Arc<Fence>>,
 }
 
 impl Endpoint {
     pub fn new(remote: &Remote) -> Result<Self, GitError> {
         let address = Address::parse(&remote.url)?;
-        let endpoint = Self { address, credentials: remote.credentials.clone(), redactor: Arc::default() };
+        let endpoint = Self { address, credentials: remote.credentials.clone(), redactor: Arc::default(), fence: None };
         http::hide_secrets(&endpoint);
         Ok(endpoint)
+    }
+
+    pub fn confined(self, confinement: Option<Confinement>) -> Self {
+        Self { fence: confinement.map(|confinement| Arc::new(Fence::new(confinement))), ..self }
+    }
+
+    /// From now on, the limit of a pack applies, in place of that of a listing.
+    pub fn expect_pack(&self) {
+        self.fence.iter().for_each(|fence| fence.expect_pack());
+    }
+
+    fn uses_own_logins(&self) -> bool {
+        self.fence.as_ref().is_none_or(|fence| fence.confinement.uses_own_logins)
     }
 
     /// The error with no credential in it, and no URL: that may hold an expanded variable.
@@ -82,7 +100,7 @@ impl Endpoint {
         // The session ends before the program is waited for: that closes its input.
         let result = Session::open(transport, service).and_then(|mut session| talk(&mut session));
         let complaints = program.map(Program::finish).unwrap_or_default();
-        result.map_err(|error| match error {
+        result.map_err(|error| match self.fence.as_ref().and_then(|fence| fence.breach()).unwrap_or(error) {
             GitError::Transfer(cause) => match url.scheme {
                 Scheme::Ssh => ssh::explain(self, &complaints).unwrap_or_else(|| classify(cause)),
                 _ if !complaints.trim().is_empty() => classify(complaints),
@@ -94,13 +112,18 @@ impl Endpoint {
 
     fn daemon(&self, version: Protocol) -> Result<Box<dyn Transport>, GitError> {
         let url = &self.address.url;
+        let failed = |error: std::io::Error| GitError::Transfer(error.to_string());
+        let server = (url.host_unbracketed().unwrap_or_default(), url.port.unwrap_or(GIT_PORT));
+        let addresses: Vec<_> = server.to_socket_addrs().map_err(failed)?.collect();
+        if let Some(fence) = &self.fence {
+            fence.admit(server.0, &addresses)?;
+        }
         let connect = || {
-            let socket =
-                TcpStream::connect((url.host_unbracketed().unwrap_or_default(), url.port.unwrap_or(GIT_PORT)))?;
+            let socket = TcpStream::connect(&*addresses)?;
             socket.set_nodelay(true)?;
             Ok((QuickAckStream(socket.try_clone()?), socket))
         };
-        let (output, input) = connect().map_err(|error: std::io::Error| GitError::Transfer(error.to_string()))?;
+        let (output, input) = connect().map_err(failed)?;
         Ok(self.over_stream(output, input, version, ConnectMode::Daemon))
     }
 
@@ -114,7 +137,7 @@ impl Endpoint {
         let url = &self.address.url;
         let host = url.host().map(|host| (host, url.port));
         Box::new(Connection::new(
-            BufReader::new(output),
+            BufReader::new(Metered(output, self.fence.clone())),
             BufWriter::new(input),
             version,
             url.path.clone(),

@@ -1,7 +1,9 @@
 //! One conversation in git's protocol, version 0, 1 or 2.
 
 use std::{
+    borrow::Cow,
     cell::RefCell,
+    collections::BTreeMap,
     io::{self, BufRead, Read, Write},
     ops::ControlFlow,
     rc::Rc,
@@ -69,19 +71,30 @@ impl Session {
         Ok(Self { transport, handshake })
     }
 
-    /// Looks up one ref by its full name. Old servers have listed all of theirs already; a new one lists only this.
+    /// Old servers have listed all of their refs already; a new one lists only those that begin with one of `starts`.
+    fn refs(&mut self, starts: &[impl AsRef<str>]) -> Result<Cow<'_, [Ref]>, GitError> {
+        if let Some(refs) = &self.handshake.refs {
+            return Ok(refs.into());
+        }
+        let mut prefixes = RefPrefixes::new();
+        prefixes.extend(starts.iter().map(|start| start.as_ref().into()));
+        let command = LsRefsCommand::new(Some(prefixes), &self.handshake.capabilities, agent());
+        Ok(command.invoke_blocking(&mut self.transport, &mut Discard, false).map_err(|error| broken(&error))?.into())
+    }
+
+    /// The commit of each ref that begins with one of `prefixes`.
+    pub fn list_refs(&mut self, prefixes: &[String]) -> Result<BTreeMap<String, String>, GitError> {
+        let refs = self.refs(prefixes)?;
+        let wanted =
+            refs.iter().map(Ref::unpack).filter(|(name, ..)| prefixes.iter().any(|p| name.starts_with(p.as_bytes())));
+        Ok(wanted
+            .filter_map(|(name, object, peeled)| Some((name.to_string(), peeled.or(object)?.to_string())))
+            .collect())
+    }
+
+    /// Looks up one ref by its full name.
     pub fn find_ref(&mut self, name: &str) -> Result<Option<Tip>, GitError> {
-        let asked;
-        let refs = match &self.handshake.refs {
-            Some(refs) => refs,
-            None => {
-                let mut prefixes = RefPrefixes::new();
-                prefixes.extend([name.into()]);
-                let command = LsRefsCommand::new(Some(prefixes), &self.handshake.capabilities, agent());
-                asked = command.invoke_blocking(&mut self.transport, &mut Discard, false).map_err(|e| broken(&e))?;
-                &asked
-            }
-        };
+        let refs = self.refs(&[name])?;
         let Some(found) = refs.iter().find(|found| found.unpack().0 == name) else { return Ok(None) };
         let (_, Some(object), peeled) = found.unpack() else { return Ok(None) };
         let full_name = match found {

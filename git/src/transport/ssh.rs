@@ -12,11 +12,19 @@ use crate::{GitError, keys::unusable_key, memory_file::MemoryFile};
 
 /// The keys that the big forges publish.
 const FORGE_HOST_KEYS: &str = include_str!("known_hosts");
+const SSH_PORT: u16 = 22;
 /// The second option goes by its old name, which every version of OpenSSH knows.
 const WITH_SSH_RSA: [&str; 2] = ["HostKeyAlgorithms=+ssh-rsa", "PubkeyAcceptedKeyTypes=+ssh-rsa"];
 const ONLY_SSH_RSA_LOGIN: [&str; 2] = [WITH_SSH_RSA[0], "PubkeyAcceptedKeyTypes=ssh-rsa"];
 
 pub(super) fn start(endpoint: &Endpoint, service: Service, version: Protocol) -> Result<Program, GitError> {
+    let url = &endpoint.address.url;
+    let (host, port) = (url.host_unbracketed().unwrap_or_default(), url.port.unwrap_or(SSH_PORT));
+    // ssh looks the host up itself, so its address cannot be checked.
+    if endpoint.fence.as_ref().is_some_and(|fence| !fence.names(host, port)) {
+        let (cause, server) = (format!("{host} is a server for ssh"), format!("ssh://{host}:{port}"));
+        return Err(GitError::NotAllowed { cause, server });
+    }
     let start = |options| start_with(endpoint, service, version, options);
     if !(endpoint.credentials.allows_ssh_rsa && endpoint.credentials.has_identity()) {
         return start(&[]);
@@ -47,10 +55,11 @@ fn start_with(endpoint: &Endpoint, service: Service, version: Protocol, more: &[
     let mut options = ["BatchMode=yes", "StrictHostKeyChecking=yes", "SendEnv=GIT_PROTOCOL", "LogLevel=DEBUG1"]
         .map(String::from)
         .to_vec();
-    let mut ssh = match &identity {
+    let mut ssh = match identity.is_some() || !endpoint.uses_own_logins() {
         // With a deploy key, nothing of the user's or the machine's takes part.
-        Some(identity) => {
-            options.push(format!("IdentityFile={}", identity.path().display()));
+        true => {
+            let path = identity.as_ref().map_or_else(|| "none".to_owned(), |key| key.path().display().to_string());
+            options.push(format!("IdentityFile={path}"));
             options.push(format!("GlobalKnownHostsFile={}", known_hosts.path().display()));
             options
                 .extend(["UserKnownHostsFile=/dev/null", "IdentitiesOnly=yes", "IdentityAgent=none"].map(String::from));
@@ -58,7 +67,7 @@ fn start_with(endpoint: &Endpoint, service: Service, version: Protocol, more: &[
             ssh.args(["-F", "/dev/null"]);
             ssh
         }
-        None => {
+        false => {
             options.push(format!("GlobalKnownHostsFile={} /etc/ssh/ssh_known_hosts", known_hosts.path().display()));
             users_own_ssh()
         }

@@ -27,6 +27,16 @@ pub enum Auth<'a> {
     Bearer(&'a str),
 }
 
+impl Auth<'_> {
+    pub(crate) fn header(self) -> Option<String> {
+        match self {
+            Auth::None => None,
+            Auth::Basic(user, password) => Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))),
+            Auth::Bearer(token) => Some(format!("Bearer {token}")),
+        }
+    }
+}
+
 /// What becomes of requests while the server is out of order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outage {
@@ -101,11 +111,7 @@ impl HttpServer {
 
     /// From now on, anything else gets a 401.
     pub fn require(&self, auth: Auth) {
-        self.rules().authorization = match auth {
-            Auth::None => None,
-            Auth::Basic(user, password) => Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))),
-            Auth::Bearer(token) => Some(format!("Bearer {token}")),
-        };
+        self.rules().authorization = auth.header();
     }
 
     /// Lets a request without a login do all but send a push's data, as one set-up in `git http-backend`'s manual does.
@@ -179,7 +185,7 @@ impl Deref for HttpServer {
 }
 
 #[expect(deprecated, reason = "ring is the project's only TLS provider")]
-fn tls_config(certificate: &Certificate) -> Arc<ServerConfig> {
+pub(crate) fn tls_config(certificate: &Certificate) -> Arc<ServerConfig> {
     let chain = vec![CertificateDer::from_pem_slice(certificate.pem.as_bytes()).expect("a certificate")];
     let key = PrivateKeyDer::from_pem_slice(certificate.key.as_bytes()).expect("a key");
     let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -189,8 +195,8 @@ fn tls_config(certificate: &Certificate) -> Arc<ServerConfig> {
 
 pub(crate) struct Request {
     method: String,
-    target: String,
-    headers: BTreeMap<String, String>,
+    pub target: String,
+    pub headers: BTreeMap<String, String>,
     body: Vec<u8>,
 }
 

@@ -2,9 +2,11 @@
 //!
 //! Each server listens on a free loopback port inside the test process and starts its program once for each
 //! connection, as inetd does. So nothing outlives the test, however it ends. A server takes a [`Repo`] or the path of
-//! any other repository, accepts pushes, and can be given a [`Fault`].
+//! any other repository, accepts pushes, and can be given a [`Fault`]. A [`FileServer`] serves charts and plain files.
 
+mod charts;
 mod daemon;
+mod files;
 mod http;
 mod keys;
 mod port;
@@ -21,7 +23,9 @@ use std::{
 
 use tempfile::TempDir;
 
+pub use charts::package_chart;
 pub use daemon::Daemon;
+pub use files::{Answer, FileServer};
 pub use http::{Auth, HttpServer, Outage};
 pub use keys::{Certificate, KeyType, PgpKey, Signer, SshKey};
 pub use port::{Fault, Port};

@@ -9,10 +9,15 @@ use std::{
 use croft_http::Trust;
 use gix::protocol::transport::client::blocking_io::http::{self, GetResponse, Http, PostBodyDataKind, reqwest::Remote};
 
-use super::logins::{Logins, Source, is_same_server};
+use super::{
+    fenced::{Answer, FencedClient},
+    logins::{Logins, Source, is_same_server},
+};
+use crate::transport::fence::Fence;
 
 /// Each server that a redirect leads to may be offered several logins.
 const MAX_ATTEMPTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Request {
     /// What follows the repository's URL.
@@ -32,6 +37,7 @@ pub(super) struct Client {
     url: String,
     trust: Trust,
     remote: Option<Remote>,
+    fenced: Option<FencedClient>,
     logins: Logins,
     /// What the server at `url` is sent, and where to look if it refuses that.
     login: Option<String>,
@@ -39,10 +45,11 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(url: String, trust: Trust, logins: Logins) -> Self {
+    pub fn new(url: String, trust: Trust, logins: Logins, fence: Option<&Arc<Fence>>) -> Self {
         // A password goes with the first request, which saves a 401 on every poll.
         let login = logins.find(Source::Given, &url);
-        Self { url, trust, remote: None, logins, login, untried: Source::IN_ORDER.iter() }
+        let fenced = fence.map(|fence| FencedClient::new(&trust, fence));
+        Self { url, trust, remote: None, fenced, logins, login, untried: Source::IN_ORDER.iter() }
     }
 
     /// After a 401, tries the next login. As with git, any request may be the first to need one.
@@ -61,6 +68,16 @@ impl Client {
     }
 
     fn attempt(&mut self, request: &Request) -> io::Result<Reply> {
+        let mut redirects = 0..MAX_REDIRECTS;
+        while let Some(fenced) = &self.fenced {
+            match fenced.exchange(&self.url, self.login.as_deref(), request)? {
+                Answer::Reply(reply) => return Ok(reply),
+                Answer::Moved(url) if redirects.next().is_some() => self.move_to(url),
+                Answer::Moved(_) => {
+                    return Err(io::Error::other(format!("it redirects more than {MAX_REDIRECTS} times")));
+                }
+            }
+        }
         // gix lets only a backend's first request be redirected. git lets each attempt to list the refs be.
         let mut remote = match self.remote.take().filter(|_| request.body.is_some()) {
             Some(remote) => remote,
@@ -68,14 +85,18 @@ impl Client {
         };
         let reply = self.exchange(&mut remote, request);
         if let Some(moved) = remote.redirected_base_url() {
-            // reqwest has dropped the login on the way, even to https.
-            if !(is_same_server(&self.url, &moved) && is_same_server(&moved, &self.url)) {
-                (self.login, self.untried) = (None, Source::IN_ORDER.iter());
-            }
-            self.url = moved;
+            self.move_to(moved);
         }
         self.remote = Some(remote);
         reply
+    }
+
+    fn move_to(&mut self, url: String) {
+        // As reqwest does, this drops the login on the way, even to https.
+        if !(is_same_server(&self.url, &url) && is_same_server(&url, &self.url)) {
+            (self.login, self.untried) = (None, Source::IN_ORDER.iter());
+        }
+        self.url = url;
     }
 
     fn exchange(&self, remote: &mut Remote, request: &Request) -> io::Result<Reply> {

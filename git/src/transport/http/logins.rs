@@ -33,6 +33,9 @@ pub(super) struct Logins {
     home: String,
     given: Option<String>,
     user: Option<String>,
+    /// Whether the user's own logins may go to `home`, and to where it redirects.
+    own_at_home: bool,
+    own_elsewhere: bool,
     redactor: Arc<Redactor>,
 }
 
@@ -50,7 +53,8 @@ impl Logins {
             (None, Some(password)) => Some(basic(&redactor, user.as_deref().unwrap_or("git"), password)),
             (None, None) => None,
         };
-        Ok(Self { home: url.without_credentials(), given, user, redactor })
+        let (own_at_home, own_elsewhere) = (endpoint.uses_own_logins(), endpoint.fence.is_none());
+        Ok(Self { home: url.without_credentials(), given, user, own_at_home, own_elsewhere, redactor })
     }
 
     /// For the repository at `url`, which after a redirect is not the one that was given.
@@ -60,6 +64,7 @@ impl Logins {
         let (user, password) = match source {
             Source::Given => return self.given.clone().filter(|_| is_home),
             _ if self.given.is_some() => return None,
+            Source::Netrc | Source::Helper if !(self.own_elsewhere || (is_home && self.own_at_home)) => return None,
             Source::Netrc => netrc::login(gix::url::parse(url).ok()?.host()?, user)?,
             Source::Helper => ask_helper(url, user)?,
             Source::UserAlone => (user?.to_owned(), String::new()),

@@ -2,6 +2,7 @@
 
 mod backend;
 mod client;
+mod fenced;
 mod logins;
 mod netrc;
 
@@ -16,7 +17,12 @@ use super::Endpoint;
 use crate::GitError;
 
 pub(super) fn transport(endpoint: &Endpoint, version: Protocol) -> Result<Box<dyn Transport>, GitError> {
-    let client = Client::new(endpoint.address.without_credentials(), trust(endpoint)?, Logins::of(endpoint)?);
+    let client = Client::new(
+        endpoint.address.without_credentials(),
+        trust(endpoint)?,
+        Logins::of(endpoint)?,
+        endpoint.fence.as_ref(),
+    );
     Ok(Box::new(http::Transport::new_http(Backend::new(client), endpoint.address.url.clone(), version, false)))
 }
 

@@ -1,0 +1,109 @@
+//! What outlives a load.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use croft_manifests::RemoteError;
+
+use crate::cache::{self, Cache};
+use crate::failure::Result;
+use crate::load::Load;
+use crate::location::Location;
+use crate::pin::{Pin, PinKind};
+use crate::policy::Policy;
+use crate::session::Session;
+use crate::{chart, file, limits, repository};
+
+/// The cache of remotes. Clones share it. No call waits for another's download, except of the same git repository.
+#[derive(Clone)]
+pub struct Fetcher(Arc<Shared>);
+
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub cache: Cache,
+    pub helpers: croft_registry::Helpers,
+    pub git_child: Option<(PathBuf, Vec<String>)>,
+    pub largest_pack: u64,
+}
+
+/// The outcome of [`Fetcher::refresh`].
+#[derive(Debug, Clone, Default)]
+pub struct Refreshed {
+    /// One for each pin that was given, in the same order.
+    pub pins: Vec<Pin>,
+    /// The pins that were kept because they could not be resolved, or because what they resolved to was refused.
+    pub failures: Vec<(Pin, RemoteError)>,
+}
+
+impl Fetcher {
+    /// Nothing is read or written before the first fetch.
+    pub fn new(cache_dir: &Path, instance: &str) -> Self {
+        let cache = Cache::new(cache_dir, instance);
+        Self(Arc::new(Shared { cache, helpers: Default::default(), git_child: None, largest_pack: limits::PACK }))
+    }
+
+    /// As [`croft_git::Cache::with_child`].
+    #[must_use]
+    pub fn with_git_child(mut self, program: impl Into<PathBuf>, arguments: &[&str]) -> Self {
+        Arc::make_mut(&mut self.0).git_child =
+            Some((program.into(), arguments.iter().map(|&word| word.into()).collect()));
+        self
+    }
+
+    /// In place of [`limits::CACHE`]. One git fetch may bring half of it.
+    #[must_use]
+    pub fn with_cache_limit(mut self, bytes: u64) -> Self {
+        let shared = Arc::make_mut(&mut self.0);
+        (shared.cache.limit, shared.largest_pack) = (bytes, bytes / 2);
+        self
+    }
+
+    /// For one load. A request for which `known` has a pin gets exactly that content, with no network if the cache
+    /// has it; the first such pin counts. Any other request is resolved now.
+    pub fn session(&self, policy: Policy, known: &[Pin]) -> Session {
+        Session::new(Load::new(Arc::clone(&self.0), policy, known))
+    }
+
+    /// Resolves ranges, tags, branches and files again, and checks that no chart version has other content now.
+    ///
+    /// A pin moves only once its new content is fetched and checked. A chart's version never goes down.
+    pub fn refresh(&self, policy: &Policy, pins: &[Pin]) -> Refreshed {
+        let (mut load, mut refreshed) = (Load::new(Arc::clone(&self.0), policy.clone(), pins), Refreshed::default());
+        for pin in pins {
+            refreshed.pins.push(refresh(&mut load, pin).unwrap_or_else(|error| {
+                refreshed.failures.push((pin.clone(), error));
+                pin.clone()
+            }));
+        }
+        refreshed
+    }
+
+    /// Spares the content of these pins when the cache is trimmed, in place of those named before.
+    pub fn retain(&self, pins: &[Pin]) {
+        let mut names = BTreeSet::new();
+        for pin in pins {
+            match pin.kind {
+                PinKind::Chart => names.extend(chart::names_in_cache(&self.0.cache, &pin.digest)),
+                PinKind::File => names.extend([cache::blob_name(&pin.digest)]),
+                PinKind::Repository => {
+                    names.extend([cache::repository_name(&pin.url), cache::commit_name(&pin.digest)])
+                }
+            }
+        }
+        self.0.cache.retain(names);
+    }
+}
+
+fn refresh(load: &mut Load, pin: &Pin) -> Result<Pin> {
+    if pin.is_fixed() {
+        return Ok(pin.clone());
+    }
+    let url = Location::parse(&pin.url)?;
+    let Pin { version, digest, .. } = match pin.kind {
+        PinKind::Chart => chart::refresh(load, &url, pin)?,
+        PinKind::Repository => repository::fetch(load, &url, &pin.requested, None)?.0,
+        PinKind::File => file::fetch(load, &url, None)?.0,
+    };
+    Ok(Pin { version, digest, ..pin.clone() })
+}

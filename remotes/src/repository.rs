@@ -1,0 +1,183 @@
+//! A commit of another git repository.
+
+use std::sync::Arc;
+
+use croft_git::{Cache, Commit, Confinement, GitError, Reference, Remote, VerifyError};
+use croft_manifests::{FetchedRepository, RemoteError};
+
+use crate::allow::{Route, private_address};
+use crate::cache::repository_name;
+use crate::failure::{Result, about, excerpt, missing, refused, unavailable};
+use crate::limits;
+use crate::load::Load;
+use crate::location::{Location, Scheme};
+use crate::logins::put_in_secret;
+use crate::pin::{Pin, PinKind};
+
+const DEFAULT_BRANCH: &str = "HEAD";
+
+pub(crate) fn is_commit_id(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// `url` may be relative to `origin`.
+pub(crate) fn locate(url: &str, origin: Option<&str>) -> Result<Location> {
+    if !url.starts_with("./") && !url.starts_with("../") {
+        return Location::parse(url);
+    }
+    let origin = origin.ok_or_else(|| {
+        refused(
+            format!("its URL {} is relative, and git.url is not set", excerpt(url)),
+            "set git.url, or write the URL in full",
+        )
+    })?;
+    let on_disk = || Location::parse(std::fs::canonicalize(origin).ok()?.to_str()?).ok();
+    Location::parse(origin).or_else(|error| on_disk().ok_or(error))?.relative(url)
+}
+
+/// The commit that `pin` names, or else the one that `requested` names now.
+pub(crate) fn fetch(
+    load: &mut Load,
+    url: &Location,
+    requested: &str,
+    pin: Option<&Pin>,
+) -> Result<(Pin, FetchedRepository)> {
+    let at = if requested.is_empty() { String::new() } else { format!(" at {}", excerpt(requested)) };
+    let name = if requested.is_empty() { DEFAULT_BRANCH } else { requested };
+    let fetched =
+        read(load, url, name, pin).map_err(|error| about(format!("the repository {}{at}", url.shown()), error))?;
+    let (url, requested, digest) = (url.to_string(), requested.to_owned(), fetched.commit.clone());
+    Ok((Pin { kind: PinKind::Repository, url, requested, version: name.to_owned(), digest }, fetched))
+}
+
+fn read(load: &mut Load, url: &Location, name: &str, pin: Option<&Pin>) -> Result<FetchedRepository> {
+    let route = load.allowed.route(url, url)?;
+    if route.target.scheme == Scheme::Oci || route.target.query.is_some() || name.len() > limits::VERSION {
+        return Err(refused("that is not a git URL and a ref", "correct the URL or the ref"));
+    }
+    let failed = |error| explain(&route, error);
+    let mut cache = open_cache(load, url, &route).map_err(failed)?;
+    let id = match pin {
+        Some(pin) => pin.digest.clone(),
+        None if is_commit_id(name) => name.to_lowercase(),
+        None => resolve(load, &mut cache, &route, name)?,
+    };
+    let commit = match cache.stored(&git_url(&route), &id) {
+        Some(commit) => commit,
+        None => download(load, &mut cache, url, &route, &id)?,
+    };
+    if let Some(signers) = load.policy.signers.as_ref().filter(|_| !is_commit_id(name)) {
+        commit.verify(signers).map_err(|error| match error {
+            VerifyError::Failed(error) => failed(error),
+            error => refused(
+                format!("git.verifySecretName is set, and {error}"),
+                format!("once you have reviewed it, write the commit's id {id} as the ref, or add its signer's key to that Secret"),
+            ),
+        })?;
+    }
+    Ok(FetchedRepository { url: url.to_string(), commit: id, tree: Arc::new(commit.tree().map_err(failed)?) })
+}
+
+fn open_cache(load: &Load, url: &Location, route: &Route) -> Result<Cache, GitError> {
+    let mut confinement = Confinement::default();
+    confinement.named_hosts = load.allowed.named_hosts(route);
+    confinement.uses_own_logins = load.policy.uses_own_logins && route.named.is_some();
+    (confinement.largest_listing, confinement.largest_pack) = (limits::REF_LISTING, load.shared.largest_pack);
+    let cache = Cache::open(&load.shared.cache.repository(&url.to_string()), "remotes")?.confined(confinement);
+    Ok(match &load.shared.git_child {
+        Some((program, arguments)) => {
+            cache.with_child(program, &arguments.iter().map(String::as_str).collect::<Vec<_>>())
+        }
+        None => cache,
+    })
+}
+
+fn git_url(route: &Route) -> String {
+    if route.target.scheme != Scheme::File {
+        return route.target.to_string();
+    }
+    // A forge serves a repository with or without `.git`. On disk, git only tries to add it.
+    let path = route.target.path();
+    let bare = path.to_str().and_then(|path| path.strip_suffix(".git")).filter(|_| !path.exists());
+    bare.map_or_else(|| path.display().to_string(), str::to_owned)
+}
+
+fn remote(load: &mut Load, route: &Route) -> Result<Remote> {
+    let credentials = match route.target.scheme {
+        Scheme::File => Default::default(),
+        _ => load.logins.credentials(route)?.with_known_hosts(load.policy.known_hosts.as_deref().unwrap_or_default()),
+    };
+    Ok(Remote { url: git_url(route), reference: Reference::DefaultBranch, timeout: load.policy.timeout, credentials })
+}
+
+fn resolve(load: &mut Load, cache: &mut Cache, route: &Route, name: &str) -> Result<String> {
+    let key = git_url(route);
+    if !load.refs.get(&key).is_some_and(|listed| listed.as_ref().map_or(true, |refs| refs.cover(name))) {
+        load.announce(format_args!("the refs of {}", route.target.shown()));
+        let listed = match cache.list_refs(&remote(load, route)?, name) {
+            Err(error @ GitError::Invalid(_)) => return Err(explain(route, error)),
+            listed => listed.map_err(|error| explain(route, error)),
+        };
+        load.refs.insert(key.clone(), listed);
+    }
+    let id = load.refs[&key].as_ref().map_err(Clone::clone)?.commit_of(name).map(str::to_owned);
+    id.ok_or_else(|| match name {
+        DEFAULT_BRANCH => missing("it has no default branch, or no commit on it", "name a branch or a tag"),
+        _ => missing(
+            "it has no such branch or tag",
+            "check the ref and that it has been pushed; a commit id needs all 40 digits",
+        ),
+    })
+}
+
+fn download(load: &mut Load, cache: &mut Cache, url: &Location, route: &Route, id: &str) -> Result<Commit> {
+    if let Some(Err(error)) = load.refs.get(&git_url(route)) {
+        return Err(error.clone());
+    }
+    load.announce(format_args!("{} at {id}", route.target.shown()));
+    let (remote, store) = (remote(load, route)?, &load.shared.cache);
+    cache.retain(&store.retained_commits());
+    let result = cache.commit(&remote, id).or_else(|error| match error {
+        GitError::DiskFull(_) => {
+            store.make_room();
+            cache.commit(&remote, id)
+        }
+        error => Err(error),
+    });
+    store.trim(&repository_name(&url.to_string()));
+    result.map_err(|error| {
+        let (is_silent, error) = (matches!(error, GitError::Timeout(_)), explain(route, error));
+        if is_silent {
+            load.refs.insert(remote.url, Err(error.clone()));
+        }
+        error
+    })
+}
+
+/// git's own remedies speak of the settings of the main repository.
+fn explain(route: &Route, error: GitError) -> RemoteError {
+    let message = error.to_string().replace("<git.url>", &route.target.shown());
+    let in_secret = |what| put_in_secret(route, what);
+    match &error {
+        GitError::Url(cause) => refused(format!("its URL {cause}"), "correct the URL"),
+        GitError::Invalid(_) | GitError::TooLarge(_) | GitError::Unsupported(_) => refused(message, error.remedy()),
+        GitError::NotAllowed { cause, server } => private_address(cause, server),
+        GitError::NotFound(_) => missing(message, "check the ref, and that it has been pushed"),
+        GitError::NoRepository(_) => {
+            missing(message, format!("check the URL; if it is private, {}", in_secret("a login")))
+        }
+        GitError::Denied(_) | GitError::Credentials(_) => {
+            unavailable(message, in_secret("a key or a login that may read it"))
+        }
+        GitError::HostKey(_) => unavailable(
+            message,
+            format!(
+                "if the server's owner publishes that fingerprint, {}",
+                in_secret("its key (from ssh-keyscan) as known_hosts")
+            ),
+        ),
+        GitError::Certificate(_) => unavailable(message, in_secret("the server's CA as ca.crt")),
+        GitError::Transfer(_) => unavailable(message, "check the URL, the network and the server"),
+        _ => unavailable(message, error.remedy()),
+    }
+}

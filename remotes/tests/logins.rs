@@ -1,0 +1,54 @@
+//! Logins for chart repositories and files, and where they must not go.
+
+use std::sync::Arc;
+
+use crate::support::*;
+
+#[test]
+fn a_private_repository_needs_its_ca_and_its_login_but_its_pins_need_no_secret() {
+    let server = FileServer::tls();
+    let (url, mut client) = (server.url(), Client::allowing(&[&server.url()]));
+    server.add_chart("db", "1.0.0", &[]);
+    server.require(Auth::Basic("bot", "good-marker"));
+    let ask = |client: &Client, pins: &[Pin]| chart(&client.session(pins), &url, "db", "");
+    fails(ask(&client, &[]), Unavailable, "put the server's CA as ca.crt in a Secret");
+    client.set_secret(&[("ca.crt", server.ca()), ("username", "bot"), ("password", "bad-marker")]);
+    fails(ask(&client, &[]), Unavailable, "401 Unauthorized; put a username and password");
+    client.set_secret(&[("ca.crt", server.ca()), ("username", "bot"), ("password", "good-marker\r\n")]);
+    let pins = client.pins(|session| chart(session, &url, "db", ""));
+
+    server.require(Auth::Bearer("token-marker"));
+    client.set_secret(&[("ca.crt", server.ca()), ("bearerToken", "token-marker\n")]);
+    client.refresh(&pins);
+    client.policy.secrets = Arc::new(|_| Err("forbidden".into()));
+    ask(&client, &pins).unwrap();
+    fails(ask(&client, &[]), Unavailable, "the Secret login cannot be read: forbidden");
+}
+
+#[test]
+fn a_login_goes_to_its_own_server_alone() {
+    let (server, other) = (FileServer::plain(), FileServer::plain());
+    let (url, mut client) = (server.url(), Client::allowing(&[&server.url(), &other.url()]));
+    client.set_secret(&[("bearerToken", "token-marker")]);
+    other.put("db-1.0.0.tgz", server.add_chart("db", "1.0.0", &[]));
+    server.index(&["--url", &other.url()]);
+    server.answer("a.yaml", Answer::Redirect("/b.yaml".into()));
+    server.answer("b.yaml", Answer::Redirect(other.put("c.yaml", "c").replace("://", "://me:url-marker@")));
+
+    let session = client.session(&[]);
+    chart(&session, &url, "db", "").unwrap();
+    file(&session, &format!("{url}/a.yaml").replace("://", "://me:git-marker@")).unwrap();
+    assert_eq!(server.take_requests(), ["200 index.yaml +login", "302 a.yaml +login", "302 b.yaml +login"]);
+    assert_eq!(other.take_requests(), ["200 db-1.0.0.tgz", "200 c.yaml"]);
+    assert_eq!(session.pins()[1].url, format!("{url}/a.yaml"));
+}
+
+#[test]
+fn a_redirect_does_not_leave_https() {
+    let (server, other) = (FileServer::tls(), FileServer::plain());
+    let mut client = Client::allowing(&[&server.url(), &other.url()]);
+    client.set_secret(&[("ca.crt", server.ca())]);
+    server.answer("a.yaml", Answer::Redirect(other.put("a.yaml", "a")));
+    fails(file(&client.session(&[]), &format!("{}/a.yaml", server.url())), Refused, "other than https");
+    assert_eq!(other.connections(), 0);
+}

@@ -1,0 +1,20 @@
+//! The library against real chart repositories, registries and git servers.
+
+#![allow(clippy::unwrap_used)]
+
+mod bad_answers;
+mod cache;
+mod charts;
+mod files;
+mod large_index;
+mod logins;
+mod mirrors;
+mod registries;
+mod repositories;
+mod support;
+
+/// The tests run this binary again with this one test, which is how it becomes git's child.
+#[test]
+fn an_ordinary_process_is_not_a_child() {
+    assert!(croft_git::child_main().is_none());
+}
