@@ -5,6 +5,7 @@
 mod argocd;
 mod flux;
 pub mod reader;
+mod values;
 
 pub use argocd::ArgoCd;
 pub use flux::Flux;

@@ -1,4 +1,15 @@
-//! Flux's resources.
+//! Flux's resources. Each field means what it means to Flux's controllers.
+
+mod glob;
+mod kinds;
+mod kustomization;
+mod metadata;
+mod patches;
+mod policy;
+mod references;
+mod release;
+mod source;
+mod substitute;
 
 use croft_manifests::Object;
 use croft_manifests::app::AppPolicy;
@@ -8,16 +19,21 @@ use crate::reader::{Class, Context, Fields, Reader, Recipe, Refused};
 pub struct Flux;
 
 impl Reader for Flux {
-    fn classify(&self, _object: &Object) -> Class {
-        Class::Object
+    fn classify(&self, object: &Object) -> Class {
+        kinds::classify(object)
     }
 
     fn read<'a>(
         &self,
         instruction: &Fields,
-        _: &dyn Context<'a>,
-        _: &mut AppPolicy,
+        context: &dyn Context<'a>,
+        policy: &mut AppPolicy,
     ) -> Result<Vec<Recipe<'a>>, Refused> {
-        Err(instruction.refuse("kind", "is not supported", "remove it"))
+        let spec = kinds::spec(instruction)?;
+        policy::read_shared(&spec, context.app(), policy);
+        let read = if instruction.object().kind() == kinds::HELM_RELEASE { release::read } else { kustomization::read };
+        let recipe = read(&spec, context, policy);
+        policy::follow_marks(instruction, policy);
+        Ok(vec![recipe?])
     }
 }

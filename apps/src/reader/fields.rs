@@ -181,6 +181,16 @@ impl Fields {
         Fields { pointer: self.to(key), ..self.clone() }
     }
 
+    /// One field of any type, as the place of a failure.
+    pub fn at(&self, key: &str) -> Fields {
+        Fields { pointer: self.to(key), ..self.clone() }
+    }
+
+    /// A text for a message, with a stand-in if it is secret.
+    pub fn shown(&self, key: &str) -> &str {
+        self.document.content.harmless().pointer(&self.to(key)).and_then(Value::as_str).unwrap_or_default()
+    }
+
     /// A list of such maps.
     pub fn maps(&self, key: &str) -> Vec<Fields> {
         self.open(key, "a list", Value::is_array);
