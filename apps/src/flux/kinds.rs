@@ -14,7 +14,7 @@ const INSTALLATION: Class = Class::Skipped {
 };
 const ALERTS: Class = Class::Skipped {
     message: "Flux's alerts, providers and receivers are skipped",
-    remedy: "use `notify` for chat, `commitStatus` for the forge and `webhook` for pushes",
+    remedy: "use `notify` for chat, `commitStatus` for the forge and `webhook.secretName` for pushes",
 };
 const IMAGES: Class = Class::Skipped {
     message: "Flux's image automation is skipped",

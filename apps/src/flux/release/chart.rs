@@ -89,7 +89,11 @@ fn default_values<'a>(
         match context.values_file(&spec.at(key), &files, path.trim_start_matches('/'))? {
             Some(file) if file.real().is_object() || file.real().is_null() => values = merged(values, file),
             Some(_) => {
-                return Err(spec.refuse(key, &format!("has {path}, which is not a map of values"), "correct that file"));
+                return Err(spec.refuse(
+                    key,
+                    &format!("has {path}, which is not a map of values"),
+                    "correct that file",
+                ));
             }
             None if may_be_missing => {}
             None => {

@@ -72,7 +72,6 @@ mod tests {
         assert_eq!(release_name(None, None, "web"), "web");
         assert_eq!(release_name(None, Some("shop"), "web"), "shop-web");
         assert_eq!(release_name(Some("own"), Some("shop"), "web"), "own");
-        // The example in Flux's manual.
         let long = release_name(None, Some("a-very-lengthy-target-namespace"), "with-a-nice-object-name");
         assert_eq!(long, "a-very-lengthy-target-namespace-with-a-n-97af5d7f41f3");
     }
