@@ -18,7 +18,7 @@ const ALERTS: Class = Class::Skipped {
 };
 const IMAGES: Class = Class::Skipped {
     message: "Flux's image automation is skipped",
-    remedy: "use `images.enabled`, and the annotation croft.sync/image.<container> on each workload",
+    remedy: "give each workload the annotation croft.sync/image.<container>",
 };
 
 pub(super) fn classify(object: &Object) -> Class {
