@@ -36,6 +36,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
             crds: word(values, "render.helm.crds")?,
             adopt: adoptions(values)?,
         },
+        expand: crate::expand::read(values)?,
         remotes: crate::remotes::read(values)?,
         sops: SecretSettings { secret_name: owned(values, "sops.secretName") },
         images: images(values)?,

@@ -12,6 +12,7 @@
 
 mod build;
 mod error;
+mod expand;
 mod flux;
 mod input;
 mod installed;
@@ -29,6 +30,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use error::ConfigError;
+pub use expand::Expand;
 pub use flux::FluxMark;
 pub use installed::{Borrowed, InstalledValues, Withheld};
 pub use remotes::{AllowedRemote, RemoteSettings};

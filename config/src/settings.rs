@@ -28,6 +28,8 @@ pub struct Settings {
     pub windows: crate::SyncWindows,
     pub health: HealthSettings,
     pub render: RenderSettings,
+    /// `render.expand`.
+    pub expand: crate::Expand,
     pub releases: ReleaseSettings,
     pub remotes: crate::RemoteSettings,
     pub sops: SecretSettings,

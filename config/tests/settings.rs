@@ -32,7 +32,7 @@ fn every_key_changes_the_settings_and_is_shown() {
         "health.rollback": true, "render.commands": true, "render.timeout": "7s", "render.helm.releaseName": "x",
     });
     let more = json!({
-        "remotes": [{"url": "*"}], "remotesInterval": "7s",
+        "remotes": [{"url": "*"}], "remotesInterval": "7s", "render.expand": ["flux"],
         "render.helm.valuesFiles": ["x"], "render.helm.values": {"x": "***"}, "sops.secretName": "x", "images.interval": "7s",
         "images.insecureHosts": ["x"], "images.pushBranch": "x", "images.caSecretName": "x", "webhook.secretName": "x",
         "commitStatus.provider": "gitea", "commitStatus.apiUrl": "https://x", "commitStatus.secretName": "x", "api.qps": 7,

@@ -80,6 +80,8 @@ impl<'a> Charts<'a> {
             let unique = choices(chart).into_iter().find(|choice| uses[choice] == 1);
             ids.insert(chart.place(), unique.unwrap_or_else(|| id(chart, chart.place())));
         }
+        let in_apps = jobs.iter().flat_map(Job::charts).filter_map(|chart| Some((chart.place(), chart.id.clone()?)));
+        ids.extend(in_apps);
         let places = ids.iter().map(|(place, id)| (id.clone(), (*place).to_owned())).collect();
         Self { context, host, ids, places }
     }

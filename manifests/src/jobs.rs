@@ -144,8 +144,13 @@ impl<'a> Runner<'a> {
     }
 
     fn build(&mut self, job: &Kustomization, origin: &Origin, members: &[Member<'_>], with_old_runs: bool) -> Rendered {
-        let (context, handed) = (self.context, Vec::from_iter(members.iter().map(|it| it.handed(with_old_runs))));
-        self.reuse(origin.clone(), job.fingerprint(context, &handed), || job.build(context, &handed))
+        let (context, mut handed) = (self.context, Vec::from_iter(members.iter().map(|it| it.handed(with_old_runs))));
+        let passed = handed.iter_mut().flat_map(|it| it.objects.extract_if(.., |object| job.passes_by(object)));
+        let passed = Vec::from_iter(passed);
+        let mut built =
+            self.reuse(origin.clone(), job.fingerprint(context, &handed), || job.build(context, &handed))?;
+        built.objects.extend(passed);
+        Ok(built)
     }
 }
 

@@ -39,4 +39,4 @@ pub use remote_source::{
     ArtifactReference, ArtifactRequest, FetchedArtifact, GitReference, GitRequest, HelmRequest, Login,
 };
 pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};
-pub use tree::{ContentId, DiskTree, Entry, EntryKind, Overlay, Tree, TreeError, TreeReader};
+pub use tree::{ContentId, DiskTree, Entry, EntryKind, MemoryTree, Overlay, Tree, TreeError, TreeReader};

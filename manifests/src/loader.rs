@@ -132,7 +132,16 @@ impl Loader {
     }
 
     fn run(&mut self, repo: &Repo<'_>, options: &Options, host: Option<&dyn Host>) -> (Contents, Vec<Diagnostic>) {
-        let Plan { files, jobs, siblings, skipped, warnings, gaps, errors } = Plan::new(repo, options);
+        self.carry_out(repo, Plan::new(repo, options), options, host)
+    }
+
+    pub(crate) fn carry_out(
+        &mut self,
+        repo: &Repo<'_>,
+        Plan { files, jobs, siblings, skipped, warnings, gaps, errors }: Plan,
+        options: &Options,
+        host: Option<&dyn Host>,
+    ) -> (Contents, Vec<Diagnostic>) {
         let (context, before) = (&Context::new(repo, options), std::mem::take(self));
         let charts = host.map(|host| Charts::new(context, host, &jobs));
         let mut runner = Runner { context, charts, before: before.jobs, after: Memory::default() };

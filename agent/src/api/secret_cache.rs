@@ -38,6 +38,10 @@ impl Secrets {
         Self { cluster, following: Some(Arc::default()) }
     }
 
+    pub fn follows(&self) -> bool {
+        self.following.is_some()
+    }
+
     pub async fn get(&self, name: &str) -> Result<Option<SecretData>, AccessError> {
         if let Some(known) = self.following.as_ref().and_then(|following| following.known().get(name).cloned()) {
             return Ok(known);

@@ -49,7 +49,7 @@ struct Report {
 
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
     let setup = common.setup()?;
-    let folder = Folder::open(&args.dir).map_err(Failure::failed)?;
+    let folder = Folder::open(&args.dir, &setup).map_err(Failure::failed)?;
     let rehearsal = if args.server { Some(Rehearsal::prepare(common, setup.clone()).await?) } else { None };
     let options = match &rehearsal {
         Some(rehearsal) => rehearsal.loading().await.map_err(Failure::failed)?,
@@ -79,6 +79,9 @@ fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> 
 async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
     let warnings = loaded.contents.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
     let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.contents.objects.len());
+    // A rehearsal reports them itself.
+    findings.extend(loaded.app_errors().into_iter().filter(|_| rehearsal.is_none()));
+    let has_apps = !loaded.contents.apps.is_empty();
     let revision = loaded.into_snapshot(setup);
     let (mut problems, notes) = match rehearsal {
         Some(rehearsal) => {
@@ -87,7 +90,7 @@ async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>
         }
         None => resolve_offline(revision, setup),
     };
-    if objects == 0 {
+    if objects == 0 && !has_apps {
         problems.push(Problem::new(
             Reason::CommitRejected,
             "there are no objects here; is this the folder with the manifests?",

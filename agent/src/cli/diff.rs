@@ -97,7 +97,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let head = match &args.dir {
         None => Head::read(&rehearsal.source, &setup).await,
         Some(dir) => {
-            let folder = Folder::open(dir).map_err(Failure::usage)?;
+            let folder = Folder::open(dir, &setup).map_err(Failure::usage)?;
             let loaded = folder.load(rehearsal.loading().await.map_err(Failure::usage)?).await?;
             let loaded = loaded.map_err(|errors| {
                 tell(folder.quote(&errors));

@@ -3,12 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use croft_manifests::{Contents, DiskTree, Entry, EntryKind, Loader, Options, Tree};
+use croft_manifests::{Contents, DiskTree, Entry, EntryKind, Options, Tree};
 
 use super::context::Failure;
 use crate::cli::text::finding::{Finding, Severity};
 use crate::model::setup::Setup;
-use crate::source::{ClusterHost, Releases, Snapshot, Source, own_age_keys};
+use crate::source::{ClusterHost, Expansion, Releases, Renderer, Snapshot, Source, own_age_keys, work_tree};
 
 /// A larger file is not read again just to quote one line of it.
 const MOST_QUOTED_BYTES: u64 = 16 << 20;
@@ -32,6 +32,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// All that makes apps unknown.
+    pub fn app_errors(&self) -> Vec<Finding> {
+        let errors = self.contents.apps.iter().flat_map(|app| &app.unknown).flat_map(|unknown| &unknown.errors);
+        errors.map(|error| Finding::of_diagnostic(Severity::Error, error.clone())).collect()
+    }
+
     pub fn into_snapshot(self, setup: &Setup) -> Snapshot {
         Snapshot::new(None, self.contents, setup).with_releases(self.releases)
     }
@@ -44,22 +50,43 @@ pub struct Folder {
     /// From the root of the file system.
     location: PathBuf,
     is_repository: bool,
+    setup: Arc<Setup>,
 }
 
 impl Folder {
-    pub fn open(dir: &Path) -> Result<Self, String> {
+    pub fn open(dir: &Path, setup: &Arc<Setup>) -> Result<Self, String> {
         let unreadable = |error| format!("cannot read {}: {error}", dir.display());
         let ((tree, path), location) =
             (DiskTree::open(dir).map_err(unreadable)?, dir.canonicalize().map_err(unreadable)?);
-        Ok(Self { tree, path, location, is_repository: dir.join(".git").exists() })
+        let folder = Self { tree, path, location, is_repository: dir.join(".git").exists(), setup: setup.clone() };
+        Ok(match folder.implied_root() {
+            Some(root) => {
+                let path = folder.location.strip_prefix(&root).unwrap_or(&root).to_string_lossy().into_owned();
+                Self { tree: DiskTree::at(root), is_repository: path.is_empty(), path, ..folder }
+            }
+            None => folder,
+        })
+    }
+
+    /// Instructions name paths from the repository's root. Where no work tree has `git.path`, that setting tells which
+    /// folder is the root: this one if it holds those paths, or the one above the path that this one is.
+    fn implied_root(&self) -> Option<PathBuf> {
+        let paths = Vec::from_iter(self.setup.settings.git.paths.iter().map(|path| plain(path)));
+        let holds_all = |root: &Path| paths.iter().all(|path| path != Path::new("") && root.join(path).exists());
+        let work_tree = self.location.ancestors().find(|folder| folder.join(".git").exists());
+        if !self.setup.settings.expand.is_on() || work_tree.is_some_and(holds_all) || paths.is_empty() {
+            return None;
+        }
+        let is_root =
+            |root: &&Path| *root == self.location || paths.iter().any(|path| root.join(path) == self.location);
+        self.location.ancestors().filter(is_root).find(|root| holds_all(root)).map(Path::to_owned)
     }
 
     /// If the folder is one of `paths`, the others. Outside a work tree, only the end of its own path can tell.
     pub fn other_paths(&self, paths: &[String]) -> Vec<String> {
         let is_in_work_tree = self.location.ancestors().any(|folder| folder.join(".git").exists());
         let is_this = |path: &&String| {
-            let path: PathBuf =
-                Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            let path = plain(path);
             let fits = if is_in_work_tree { path == Path::new(&self.path) } else { self.location.ends_with(&path) };
             fits && path != Path::new("")
         };
@@ -89,12 +116,14 @@ impl Folder {
     }
 
     async fn read(&self, Loading { options, cluster }: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
+        let source = cluster.as_ref().map(|(source, _)| source);
+        let expansion = Expansion::new(self.setup.clone(), work_tree(&self.setup, &self.location), source);
         let host = cluster.map(|(source, setup)| ClusterHost::new(&source, setup, options.clone(), None));
         let tree = self.tree.clone();
         let load = tokio::task::spawn_blocking(move || match host {
-            Some(host) => host.load(&mut Loader::default(), &tree),
+            Some(host) => host.load(&mut Renderer::default(), &tree, &expansion),
             None => {
-                let (contents, errors) = Loader::default().contents(&tree, &options);
+                let (contents, errors) = expansion.load(&mut Renderer::default(), &tree, &options, None, None);
                 (contents, Releases::default(), errors)
             }
         });
@@ -118,6 +147,10 @@ impl Folder {
         });
         texts.collect()
     }
+}
+
+fn plain(path: &str) -> PathBuf {
+    Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }
 
 fn file(path: &str) -> Entry {

@@ -33,15 +33,12 @@ enum Format {
 
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
     let setup = common.setup()?;
-    let folder = Folder::open(&args.dir).map_err(Failure::failed)?;
-    let loaded = folder
-        .load(Loading::offline(&setup))
-        .await?
-        .map_err(|errors| {
-            tell(folder.quote(&errors));
-            Failure::failed(format_args!("nothing was rendered, because of {}", counted(errors.len(), "error")))
-        })?
-        .contents;
+    let folder = Folder::open(&args.dir, &setup).map_err(Failure::failed)?;
+    let loaded = folder.load(Loading::offline(&setup)).await?.map_err(|errors| {
+        tell(folder.quote(&errors));
+        Failure::failed(format_args!("nothing was rendered, because of {}", counted(errors.len(), "error")))
+    })?;
+    let (errors, loaded) = (loaded.app_errors(), loaded.contents);
     let warnings = loaded.warnings.into_iter().map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
     tell(folder.quote(&warnings.collect::<Vec<_>>()));
     for skipped in &loaded.skipped {
@@ -56,10 +53,17 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         Format::Yaml => {
             let document = |object: &Object| {
                 let source = object.source().to_string();
-                format!("---\n# Source: {}\n{}", source.escape_debug(), yaml::to_string(&value(object)))
+                let app = object.app().map(|app| format!("# App: {app}\n")).unwrap_or_default();
+                format!("---\n# Source: {}\n{app}{}", source.escape_debug(), yaml::to_string(&value(object)))
             };
             print_exactly(loaded.objects.iter().map(document).collect::<String>())?;
         }
+    }
+    tell(folder.quote(&errors));
+    let unknown = Vec::from_iter(loaded.apps.iter().filter(|app| !app.is_known()).map(|app| app.name.as_str()));
+    if !unknown.is_empty() {
+        let (count, names) = (counted(unknown.len(), "app"), unknown.join(", "));
+        return Err(Failure::failed(format_args!("the output lacks {count}: {names}")));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -106,6 +106,7 @@ pub fn ended_releases(plan: &Plan, situation: &Situation, state: &State) -> Vec<
     let has_left = |token: &Token| snapshot.releases.charts.iter().all(|chart| chart.token != *token);
     let is_over = || {
         settings.sync.prune
+            && snapshot.apps.iter().all(|app| app.is_known())
             && state.rollout.completed.as_deref() == Some(snapshot.id())
             && !bookkeeping::may_be_undone(state, plan, situation)
             && observed.unreadable.is_empty()

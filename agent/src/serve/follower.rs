@@ -37,14 +37,17 @@ impl Follower {
             let asked = *self.refreshes.borrow_and_update();
             let is_refresh = std::mem::replace(&mut head.refreshed, asked) != asked;
             // A render may have failed for a reason that passes.
-            let is_due = head.rejected.is_some() && (reload.is_due() || is_refresh);
+            let has_failed = head.rejected.is_some() || head.unknown_apps().next().is_some();
+            let is_due = has_failed && (reload.is_due() || is_refresh);
             let has_loaded = head.refresh(&self.source, &setup, |tip| is_due || loaded.as_deref() != Some(tip)).await;
             self.metrics.fetched(head.unreachable.is_none());
+            let has_outage = head.rejected.is_none() && head.unknown_apps().any(|app| app.is_outage);
             if has_loaded {
+                self.source.data.forget_unused();
                 if std::mem::replace(&mut loaded, head.tip().map(str::to_owned)) != loaded {
                     reload = Backoff::default();
                 }
-                reload.fail(10 * MINUTE);
+                reload.fail(if has_outage { MINUTE } else { 10 * MINUTE });
             }
             if std::mem::take(&mut must_publish) || is_refresh || has_loaded || head.unreachable != was_unreachable {
                 published.send_replace(Some(head.clone()));
@@ -61,12 +64,16 @@ impl Follower {
                 Some(_) => pause = refetch.fail(pause) - Instant::now(),
                 None => refetch = Backoff::default(),
             }
+            if has_outage && head.unreachable.is_none() {
+                pause = pause.min(reload.due - Instant::now());
+            }
             tokio::select! {
                 () = sleep(pause) => {}
                 () = self.wake.notified() => {}
                 () = self.confirm.notified() => must_publish = true,
                 Ok(()) = self.refreshes.changed() => {}
                 () = self.source.secrets.changed() => loaded = None,
+                () = self.source.data.changed() => loaded = None,
                 Ok(()) = self.setup.changed() => loaded = None,
             }
         }

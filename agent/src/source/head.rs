@@ -46,6 +46,11 @@ impl Head {
         self.unreachable.iter().chain(self.rejected.iter().flat_map(|(_, problems)| problems))
     }
 
+    /// Why apps of the newest commit that loaded are unknown.
+    pub fn unknown_apps(&self) -> impl Iterator<Item = &croft_manifests::app::Unknown> {
+        self.snapshot.iter().flat_map(|snapshot| &snapshot.apps).filter_map(|app| app.unknown.as_ref())
+    }
+
     /// Of the newest commit that loaded.
     pub fn id(&self) -> Option<&str> {
         self.snapshot.as_deref().map(Snapshot::id)

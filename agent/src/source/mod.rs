@@ -1,5 +1,6 @@
 //! From the settings to a commit, and from a commit to its objects.
 
+mod apps;
 mod archive;
 mod credentials;
 mod explain;
@@ -14,10 +15,11 @@ mod snapshot;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use apps::{Expansion, Renderer, work_tree};
 pub use archive::Archive;
 pub use credentials::{Logins, own_age_keys};
 use croft_git::{Cache, Commit, GitError, Remote};
-use croft_manifests::{DiagnosticKind, Loader};
+use croft_manifests::DiagnosticKind;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
@@ -25,7 +27,7 @@ pub use releases::{ChartRevision, ClusterHost, Records, Releases, hide_from_helm
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
 pub use snapshot::Snapshot;
 
-use crate::api::{Cluster, Secrets};
+use crate::api::{Cluster, LiveData, Secrets};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 
@@ -34,6 +36,8 @@ use crate::model::setup::Setup;
 pub struct Source {
     cluster: Cluster,
     pub secrets: Secrets,
+    pub data: LiveData,
+    default_branch: apps::DefaultBranch,
     pub records: Records,
     pub logins: Logins,
     worker: Arc<Mutex<Worker>>,
@@ -44,7 +48,7 @@ pub struct Source {
 #[derive(Default)]
 struct Worker {
     cache: Option<(PathBuf, Cache)>,
-    loader: Loader,
+    renderer: Renderer,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -59,6 +63,8 @@ impl Source {
     pub fn new(cluster: Cluster, secrets: Secrets) -> Self {
         Self {
             records: Records::new(cluster.clone()),
+            data: LiveData::new(cluster.clone(), secrets.follows()),
+            default_branch: Default::default(),
             cluster,
             secrets,
             logins: Logins::default(),
@@ -153,15 +159,17 @@ impl Source {
         let signers = self.signers(setup).await?;
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
         let host = ClusterHost::new(self, setup.clone(), options.clone(), Some(commit.clone()));
+        let repository = self.default_branch.repository(self, &setup, &commit);
+        let expansion = Expansion::new(setup.clone(), repository, Some(self));
         let load = move |worker: &mut Worker| {
             if let Some(Err(error)) = signers.map(|signers| commit.verify(&signers)) {
                 return Err(explain::signature_problem(&error, &commit.id, &setup).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
             let (loaded, releases, errors) = match charts {
-                Charts::Released => host.load(&mut worker.loader, &tree),
+                Charts::Released => host.load(&mut worker.renderer, &tree, &expansion),
                 Charts::Standalone => {
-                    let (loaded, errors) = worker.loader.contents(&tree, &options);
+                    let (loaded, errors) = expansion.load(&mut worker.renderer, &tree, &options, None, None);
                     (loaded, Releases::default(), errors)
                 }
             };

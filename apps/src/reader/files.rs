@@ -1,7 +1,8 @@
 //! The files of an app's source.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use croft_manifests::app::Twin;
 use croft_manifests::{Diagnostic, Entry, EntryKind, Tree, TreeError, TreeReader};
@@ -9,6 +10,7 @@ use croft_syntax::yaml;
 use serde_json::Value;
 
 use super::{Fields, Refused};
+use crate::digest::Inputs;
 
 /// A tree that a [`Context`](super::Context) gave. Cheap to clone.
 ///
@@ -19,10 +21,35 @@ pub struct Files<'a> {
     pub(crate) tree: Rc<dyn Tree + 'a>,
     /// The URL. Absent for this commit.
     pub(crate) remote: Option<Rc<str>>,
-    pub(crate) revision: Rc<str>,
+    revision: Rc<str>,
+    /// Where what is read of this commit is recorded.
+    inputs: Rc<[Inputs]>,
 }
 
 impl<'a> Files<'a> {
+    pub(crate) fn of_commit(tree: &'a dyn Tree, commit: &str, inputs: Rc<[Inputs]>) -> Self {
+        Self {
+            tree: Rc::new(Filtered { tree, is_hidden: |_: &str, _| false }),
+            remote: None,
+            revision: commit.into(),
+            inputs,
+        }
+    }
+
+    pub(crate) fn remote(tree: Arc<dyn Tree + Send + Sync>, url: &str, revision: &str) -> Self {
+        let tree = Rc::new(Filtered { tree, is_hidden: |_: &str, _| false });
+        Self { tree, remote: Some(url.into()), revision: revision.into(), inputs: Rc::default() }
+    }
+
+    pub(crate) fn failed(&self, at: &Fields, error: &Diagnostic) -> Refused {
+        let place = self.remote.as_ref().map_or_else(String::new, |url| format!("{url}//"));
+        at.refuse("", &format!("cannot be read: {place}{}: {}", error.source, error.message), &error.remedy)
+    }
+
+    fn record(&self, what: &str, path: &str, content: &str) {
+        self.inputs.iter().for_each(|inputs| inputs.add(&[what, path, content].map(str::as_bytes)));
+    }
+
     /// The commit or the digest. Empty for a folder on disk.
     pub fn revision(&self) -> &str {
         &self.revision
@@ -34,17 +61,23 @@ impl<'a> Files<'a> {
 
     /// What the path leads to, under its own path. Absent if there is nothing.
     pub fn find(&self, at: &Fields, path: &str) -> Result<Option<Entry>, Refused> {
-        TreeReader::new(&*self.tree).find(path).map_err(|error| failed(at, &error))
+        let found = TreeReader::new(&*self.tree).find(path).map_err(|error| self.failed(at, &error))?;
+        found.iter().for_each(|entry| self.record("find", path, &entry.path));
+        Ok(found)
     }
 
     /// What is directly in a folder that [`Self::find`] gave, sorted by name. Links are not followed.
     pub fn list(&self, at: &Fields, folder: &Entry) -> Result<Vec<Entry>, Refused> {
-        TreeReader::new(&*self.tree).list(folder).map_err(|error| failed(at, &error))
+        let entries = TreeReader::new(&*self.tree).list(folder).map_err(|error| self.failed(at, &error))?;
+        self.record("list", &folder.path, &entries.iter().flat_map(|entry| [&entry.path, "\0"]).collect::<String>());
+        Ok(entries)
     }
 
     /// Absent if there is no such file.
     pub fn text(&self, at: &Fields, path: &str) -> Result<Option<String>, Refused> {
-        TreeReader::new(&*self.tree).text(path).map_err(|error| failed(at, &error))
+        let text = TreeReader::new(&*self.tree).text(path).map_err(|error| self.failed(at, &error))?;
+        text.iter().for_each(|text| self.record("text", path, text));
+        Ok(text)
     }
 
     /// The same tree without the entries that `is_hidden` picks, by their path and whether they are folders.
@@ -53,16 +86,12 @@ impl<'a> Files<'a> {
     }
 }
 
-fn failed(at: &Fields, error: &Diagnostic) -> Refused {
-    at.refuse("", &format!("cannot be read: {}: {}", error.source, error.message), &error.remedy)
-}
-
-struct Filtered<'a, F> {
-    tree: Rc<dyn Tree + 'a>,
+struct Filtered<T, F> {
+    tree: T,
     is_hidden: F,
 }
 
-impl<F: Fn(&str, bool) -> bool> Tree for Filtered<'_, F> {
+impl<T: Deref<Target: Tree>, F: Fn(&str, bool) -> bool> Tree for Filtered<T, F> {
     fn root(&self) -> Entry {
         self.tree.root()
     }

@@ -57,6 +57,8 @@ pub struct Recipe<'a> {
     pub build: Build,
     /// The age identities to decrypt with, in place of the instance's.
     pub age_keys: Option<String>,
+    /// Whether the instruction asks for decryption. Files from a remote are decrypted only then.
+    pub decrypts: bool,
     /// What each object then goes through.
     pub rewrite: Option<Rewrite>,
     /// For objects that then have none, unless their kind is known to have no namespace. A chart's is its release's.
@@ -69,7 +71,7 @@ pub type Rewrite = Rc<dyn Fn(Twin<Value>) -> Result<Twin<Value>, Option<String>>
 
 impl<'a> Recipe<'a> {
     pub fn new(files: Option<Files<'a>>, build: Build) -> Self {
-        Self { files, build, age_keys: None, rewrite: None, namespace: None }
+        Self { files, build, age_keys: None, decrypts: false, rewrite: None, namespace: None }
     }
 }
 
@@ -82,6 +84,15 @@ pub enum DataKind {
     Secret,
 }
 
+impl DataKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "ConfigMap",
+            Self::Secret => "Secret",
+        }
+    }
+}
+
 /// The answer about a ConfigMap or a Secret.
 #[derive(Debug, Clone)]
 pub enum Found<T> {
@@ -90,6 +101,16 @@ pub enum Found<T> {
     Absent,
     /// This commit does not have it, and the cluster's cannot be asked for: it is out of scope, or there is no cluster.
     OutOfReach,
+}
+
+impl<T> Found<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Found<U> {
+        match self {
+            Self::Present(value) => Found::Present(change(value)),
+            Self::Absent => Found::Absent,
+            Self::OutOfReach => Found::OutOfReach,
+        }
+    }
 }
 
 /// All that a reader may ask. `at` is the map that holds the reference: a failure is recorded there.
@@ -138,6 +159,6 @@ pub trait Context<'a> {
     /// The files of a fetched chart, from the folder with its `Chart.yaml`.
     fn chart_files(&self, at: &Fields, chart: &FetchedChart) -> Result<Files<'a>, Refused>;
 
-    /// A values file, decrypted if it is encrypted. Absent if there is no such file; an empty one is `null`.
+    /// A values file, decrypted if it is this commit's. Absent if there is no such file; an empty one is `null`.
     fn values_file(&self, at: &Fields, files: &Files<'a>, path: &str) -> Result<Option<Twin<Value>>, Refused>;
 }

@@ -2,15 +2,20 @@
 //!
 //! This crate has the words for them, and builds one. Reading the instructions is the job of `croft-apps`.
 
+mod adapters;
+mod builder;
 mod name;
 mod policy;
 mod recipe;
 mod twin;
+mod values;
 
+pub use builder::{Builder, Built, Part};
 pub use name::AppName;
 pub use policy::{AppPolicy, IgnoredFields, ObjectRef, Readiness, Removal, Selector};
 pub use recipe::{Build, ChartBuild, ChartSource, Definitions, HelmMode};
 pub use twin::Twin;
+pub use values::ValuesFiles;
 
 use crate::diagnostic::Diagnostic;
 use crate::object::Object;

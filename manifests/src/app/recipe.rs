@@ -52,7 +52,7 @@ pub struct ChartBuild {
     pub validates_schema: bool,
     /// Takes the place of the cluster's version.
     pub kube_version: Option<String>,
-    /// Takes the place of the cluster's APIs.
+    /// Offered besides the cluster's APIs.
     pub api_versions: Option<Vec<String>>,
     /// Kustomizations without `resources`, which the chart's objects go through in turn.
     pub post_renderers: Vec<Twin<Value>>,

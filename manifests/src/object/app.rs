@@ -6,6 +6,7 @@ use super::Object;
 use crate::app::{AppName, Twin};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::render::compare;
+use crate::yaml::Node;
 
 impl Object {
     /// Absent for the root app.
@@ -18,6 +19,18 @@ impl Object {
             self.provenance_mut().app = app;
         }
         self
+    }
+
+    /// With this namespace if it has none, unless its kind is known to take none.
+    pub fn or_in_namespace(self, namespace: &str) -> Object {
+        if self.namespace().is_some() || crate::kinds::is_cluster_scoped(self.group(), self.kind()) {
+            return self;
+        }
+        let mut value = self.value();
+        value["metadata"]["namespace"] = namespace.into();
+        let json = serde_json::to_string(&Node::from_value(&value)).expect("a node has only string keys");
+        let (json, namespace) = (json.into(), Some(namespace.into()));
+        Object(std::sync::Arc::new(super::Inner { json, namespace, ..std::sync::Arc::unwrap_or_clone(self.0) }))
     }
 
     /// Its content, and the same with stand-ins at [`Self::secret_paths`].

@@ -73,12 +73,18 @@ pub(super) fn with_roles(release: &Release, namespace: &str) -> Vec<Object> {
 pub(super) struct Parts<'a> {
     pub revision: Revision,
     pub making: Making,
+    pub runs_all_hooks: bool,
     pub rendered: &'a [Object],
 }
 
 impl<'a> Parts<'a> {
     pub fn of(release: &'a Release) -> Self {
-        Self { revision: release.revision, making: release.making, rendered: &release.rendered }
+        Self {
+            revision: release.revision,
+            making: release.making,
+            runs_all_hooks: release.runs_all_hooks,
+            rendered: &release.rendered,
+        }
     }
 
     /// `leftovers` have their roles.
@@ -148,7 +154,13 @@ impl<'a> Arranged<'a> {
         for (phase, event) in
             [HookPhase::Pre, HookPhase::Post].into_iter().zip(events).filter(|_| release.making == Making::Change)
         {
-            let mut due: Vec<_> = release.rendered.iter().filter(|hook| event.is_on(hook)).collect();
+            let of_phase = match phase {
+                HookPhase::Pre => [Event::PreInstall, Event::PreUpgrade],
+                HookPhase::Post => [Event::PostInstall, Event::PostUpgrade],
+            };
+            let is_due =
+                |hook: &&Object| of_phase.iter().any(|it| (*it == event || release.runs_all_hooks) && it.is_on(hook));
+            let mut due: Vec<_> = release.rendered.iter().filter(is_due).collect();
             due.sort_by_key(|hook| (hooks::weight(hook), hook.name()));
             // Helm waits only for Jobs and Pods, so all else shares a step with the next of those.
             let mut step = HookStep { phase, number: 0 };

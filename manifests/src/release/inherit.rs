@@ -53,6 +53,7 @@ pub(crate) fn inherit(subject: &Subject<'_>) -> Result<Release, Errors> {
         generated: Default::default(),
         seen: Default::default(),
         patched_runs: None,
+        runs_all_hooks: false,
         warnings: loaded.warnings,
     })
 }

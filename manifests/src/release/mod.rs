@@ -33,6 +33,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use takeover::chart_in_helms_record;
 
+use crate::app::AppName;
 use crate::diagnostic::Diagnostic;
 use crate::object::{Object, Origin};
 
@@ -40,6 +41,11 @@ use crate::object::{Object, Origin};
 pub trait Host: Sync {
     /// `charts` has the path of every chart of the tree. An error is what to tell the user.
     fn history(&self, release: &ReleaseId, charts: &BTreeMap<ReleaseId, String>) -> Result<History, String>;
+
+    /// As [`Self::history`], for a release of an app. `storage` is the namespace where Helm would have its records.
+    fn history_in_app(&self, release: &ReleaseId, _app: &AppName, _storage: &str) -> Result<History, String> {
+        self.history(release, &BTreeMap::new())
+    }
 
     /// For a chart that has no record yet: whether the cluster is known to have been given another version of `object`.
     fn has_another_version(&self, object: &Object) -> Result<bool, String>;
@@ -87,8 +93,20 @@ pub struct Progress {
 pub struct ReleaseId {
     /// `.Release.Name`.
     pub name: String,
-    /// The chart's name; or its path, if another chart has the same name.
+    /// The chart's name; or its path, if another chart has the same name. For a release of an app, `/NAMESPACE`.
     pub chart: String,
+}
+
+impl ReleaseId {
+    /// As under Helm, an app's release stays the same when it gets another chart.
+    pub(crate) fn in_namespace(name: &str, namespace: &str) -> Self {
+        Self { name: name.to_owned(), chart: format!("/{namespace}") }
+    }
+
+    /// Present for a release of an app, and only then.
+    pub fn namespace(&self) -> Option<&str> {
+        self.chart.strip_prefix('/')?.split('/').next()
+    }
 }
 
 /// The arguments of a `lookup`.
@@ -189,6 +207,8 @@ pub struct Release {
     seen: lookups::Seen,
     /// For a kustomization's chart, a digest of its hook Jobs and Pods as Kustomize gave them.
     patched_runs: Option<[u8; 32]>,
+    /// Whether the hooks for an install and those for an upgrade all run, as under Argo CD.
+    runs_all_hooks: bool,
     warnings: Vec<Diagnostic>,
 }
 

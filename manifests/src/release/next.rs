@@ -195,6 +195,7 @@ impl<'a> Subject<'a> {
             generated: draft.generated,
             seen,
             patched_runs: None,
+            runs_all_hooks: self.chart.is_template(),
             warnings,
         })
     }

@@ -47,6 +47,8 @@ struct StoredRelease {
     seen: Seen,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     patched_runs: Option<[u8; 32]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    runs_all_hooks: bool,
     warnings: Vec<StoredWarning>,
 }
 
@@ -114,13 +116,26 @@ impl StoredRelease {
             generated: release.generated.clone(),
             seen: release.seen.clone(),
             patched_runs: release.patched_runs,
+            runs_all_hooks: release.runs_all_hooks,
             warnings: release.warnings.iter().map(warning).collect(),
         })
     }
 
     fn open(self) -> Option<Release> {
-        let Self { id, revision, making, folder, inputs, rendered, leftovers, generated, seen, patched_runs, warnings } =
-            self;
+        let Self {
+            id,
+            revision,
+            making,
+            folder,
+            inputs,
+            rendered,
+            leftovers,
+            generated,
+            seen,
+            patched_runs,
+            warnings,
+            ..
+        } = self;
         let origin = Origin::Chart { folder: folder.as_str().into() };
         let objects =
             |stored: Vec<StoredObject>| stored.into_iter().map(|object| object.open(&origin)).collect::<Option<_>>();
@@ -141,6 +156,7 @@ impl StoredRelease {
             generated,
             seen,
             patched_runs,
+            runs_all_hooks: self.runs_all_hooks,
             warnings,
         })
     }

@@ -29,6 +29,8 @@ pub(super) enum Role {
 pub(super) struct Inputs {
     entries: BTreeMap<String, (Entry, Role)>,
     edits: BTreeMap<String, Edit>,
+    /// The harmless twins of files that hold secrets without being encrypted.
+    stand_ins: BTreeMap<String, Vec<u8>>,
 }
 
 /// Gives a file's content in the copy, from its plain text.
@@ -49,6 +51,10 @@ impl Inputs {
         self.edits.insert(path, Box::new(edit));
     }
 
+    pub fn add_stand_in(&mut self, path: &str, harmless: Vec<u8>) {
+        self.stand_ins.insert(path.to_owned(), harmless);
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -63,7 +69,7 @@ impl Inputs {
     pub fn ids(&self) -> Option<Vec<impl Hash>> {
         let ids = self.entries.iter().map(|(path, (entry, role))| {
             let id = if entry.is_folder() { None } else { Some(entry.id.as_ref()?) };
-            Some((path.as_str(), entry.path.as_str(), id, *role))
+            Some((path.as_str(), entry.path.as_str(), id, *role, self.stand_ins.get(path)))
         });
         ids.collect()
     }
@@ -91,8 +97,8 @@ impl Inputs {
             let edit = |content: &[u8]| self.edits.get(path).map(|edit| edit(content, &at)).transpose();
             let is_executable = file.kind == EntryKind::File { executable: true };
             scratch.write(path, edit(content)?.as_deref().unwrap_or(content), is_executable)?;
-            if let Some(decrypted) = decrypted {
-                stand_ins.extend(Some((path.to_owned(), edit(&decrypted.stand_in)?.unwrap_or(decrypted.stand_in))));
+            if let Some(harmless) = decrypted.map(|it| it.stand_in).or_else(|| self.stand_ins.get(path).cloned()) {
+                stand_ins.extend(Some((path.to_owned(), edit(&harmless)?.unwrap_or(harmless))));
             }
         }
         for (path, _) in self.entries.iter().filter(|(_, (entry, _))| entry.is_folder()) {

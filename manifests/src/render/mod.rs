@@ -24,11 +24,11 @@ pub use kustomize::kustomization_files;
 pub(crate) use kustomize::{Handed, Kustomization};
 pub use process::cancel_renders;
 use sha2::{Digest, Sha256};
-pub(crate) use sops::{STAND_IN, is_for_operator, load_encrypted, scramble};
+pub(crate) use sops::{STAND_IN, decrypt, is_for_operator, load_encrypted, scramble};
 
 use crate::object::Origin;
 use crate::options::Options;
-use crate::tree::Repo;
+use crate::tree::{Entry, Repo};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -71,6 +71,12 @@ impl Job {
         self.chart().into_iter().chain(inflated.iter().map(|(_, chart)| chart))
     }
 
+    /// The files that go in.
+    pub fn files(&self) -> impl Iterator<Item = &Entry> {
+        let own = if let Job::Kustomize(kustomization) = self { Some(kustomization.files()) } else { None };
+        own.into_iter().flatten().chain(self.charts().flat_map(Chart::files))
+    }
+
     pub fn origin(&self) -> Origin {
         match self {
             Job::Kustomize(kustomization) => Origin::Kustomization { folder: kustomization.folder().into() },
@@ -85,6 +91,10 @@ impl Job {
 pub(crate) struct Fingerprint([u8; 32]);
 
 impl Fingerprint {
+    pub fn bytes(self) -> [u8; 32] {
+        self.0
+    }
+
     pub fn of(value: &impl Hash) -> Self {
         struct Digester(Sha256);
 

@@ -38,7 +38,7 @@ impl DiskTree {
     }
 
     /// Exactly this folder, whatever lies above it.
-    pub(crate) fn at(root: PathBuf) -> DiskTree {
+    pub fn at(root: PathBuf) -> DiskTree {
         DiskTree { root, submodules: Vec::new(), ignored_folders: HashSet::new() }
     }
 

@@ -23,7 +23,7 @@ pub(super) fn parse(bytes: &[u8], file: &Source) -> Result<Vec<Module>, Diagnost
 }
 
 /// `url` as git takes it in a repository that came from `outer`. Absent if it leads above the server.
-pub(super) fn absolute(mut url: &str, outer: &str) -> Option<String> {
+pub(crate) fn absolute(mut url: &str, outer: &str) -> Option<String> {
     if !url.starts_with("./") && !url.starts_with("../") {
         return Some(url.to_owned());
     }

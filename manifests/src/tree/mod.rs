@@ -2,12 +2,16 @@
 
 mod disk;
 mod gitmodules;
+mod memory;
 mod mounts;
 mod overlay;
 mod reader;
 mod repo;
 
 pub use disk::DiskTree;
+pub(crate) use gitmodules::absolute as absolute_url;
+pub use memory::MemoryTree;
+pub(crate) use memory::id_of;
 pub(crate) use mounts::label;
 pub use overlay::Overlay;
 pub use reader::TreeReader;

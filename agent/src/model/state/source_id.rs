@@ -25,6 +25,9 @@ pub struct SourceId {
 pub struct RenderId {
     pub commands: bool,
     pub release_name: Option<String>,
+    /// `render.expand`, which is off where it is not recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expand: Vec<String>,
 }
 
 impl SourceId {
@@ -36,8 +39,16 @@ impl SourceId {
             paths: git.paths.iter().cloned().collect(),
             default_namespace: setup.scope.default_namespace().to_owned(),
             flux_v1: setup.is_flux_v1(),
-            render: Some(RenderId { commands: render.commands, release_name: render.helm.release_name.clone() }),
+            render: Some(RenderId {
+                commands: render.commands,
+                release_name: render.helm.release_name.clone(),
+                expand: setup.settings.expand.words().into_iter().map(String::from).collect(),
+            }),
         }
+    }
+
+    pub fn expand(&self) -> &[String] {
+        self.render.as_ref().map_or(&[], |render| &render.expand)
     }
 
     /// The settings in which `other` differs.
@@ -48,6 +59,7 @@ impl SourceId {
             ("git.path", self.paths != other.paths),
             ("defaultNamespace", self.default_namespace != other.default_namespace),
             ("compat", self.flux_v1 != other.flux_v1),
+            ("render.expand", self.expand() != other.expand()),
             ("render.commands", renders.is_some_and(|(ours, theirs)| ours.commands != theirs.commands)),
             ("render.helm.releaseName", renders.is_some_and(|(ours, theirs)| ours.release_name != theirs.release_name)),
         ];

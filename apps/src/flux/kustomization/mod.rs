@@ -18,6 +18,7 @@ pub(super) fn read<'a>(
     let files = source::files(&spec.map("sourceRef"), context.app().namespace(), context, policy)?;
     let build = file::build(spec, &files)?;
     let mut recipe = Recipe::new(Some(files), build);
+    recipe.decrypts = spec.has("decryption");
     recipe.age_keys = age_keys(&spec.map("decryption"), context);
     recipe.rewrite = post_build::rewrite(spec, context);
     Ok(recipe)

@@ -62,8 +62,7 @@ pub(super) fn gather(repo: &Repo<'_>, folder: &Entry, values_files: &[String]) -
         values_files: copied,
         version_checks,
         inputs,
-        capabilities: None,
-        inflated: None,
+        ..Chart::default()
     })
 }
 

@@ -1,6 +1,7 @@
 //! `helm template`. What makes a release of it is in [`crate::release`].
 
 mod actions;
+mod app;
 mod dependencies;
 mod endpoint;
 mod fetched;
@@ -19,6 +20,7 @@ mod workspace;
 use std::collections::BTreeMap;
 
 pub(crate) use actions::Product;
+pub(crate) use app::{AppChart, FETCHED_CHART};
 pub(crate) use inflation::{Inflated, Wanted, inflate};
 pub(crate) use run::{Call, Failure, Output, Renderer, Run};
 use sha2::{Digest, Sha256};
@@ -31,7 +33,7 @@ use crate::gap::Gap;
 use crate::loader::Contents;
 use crate::object::Origin;
 use crate::options::{Capabilities, Options};
-use crate::release::InputDigests;
+use crate::release::{InputDigests, ReleaseId};
 use crate::tree::{Entry, Repo, below, join};
 
 /// Where the chart is in the copy, and where its archive is if it came as one.
@@ -54,6 +56,9 @@ pub(crate) struct Chart {
     pub capabilities: Option<Capabilities>,
     pub warnings: Vec<Diagnostic>,
     pub inflated: Option<Box<Inflated>>,
+    pub app: Option<Box<AppChart>>,
+    /// Present within an app, where it does not depend on the other charts.
+    pub id: Option<ReleaseId>,
 }
 
 impl Chart {
@@ -78,7 +83,8 @@ impl Chart {
 
     /// What tells it from every other chart of the load.
     pub fn place(&self) -> &str {
-        self.inflated.as_ref().map_or(&self.folder, |inflated| &inflated.place)
+        let own = self.inflated.as_ref().map(|inflated| &inflated.place);
+        own.or(self.app.as_ref().map(|app| &app.place)).unwrap_or(&self.folder)
     }
 
     pub fn origin(&self) -> Origin {
@@ -99,7 +105,8 @@ impl Chart {
     pub fn fingerprint(&self, context: &Context<'_>) -> Option<Fingerprint> {
         let options = context.options;
         let settings = self.inflated.as_ref().map(|it| (&it.settings, self.namespace(options))).ok_or(&options.helm);
-        Some(Fingerprint::of(&(self.inputs.ids()?, &options.age_keys, settings, &self.capabilities)))
+        let app = self.app.as_deref().map(AppChart::settings);
+        Some(Fingerprint::of(&(self.inputs.ids()?, &options.age_keys, settings, app, &self.capabilities)))
     }
 
     pub fn folder(&self) -> &str {
@@ -116,8 +123,8 @@ impl Chart {
     }
 
     pub fn source(&self) -> Source {
-        match &self.inflated {
-            Some(inflated) => inflated.source.clone(),
+        match self.inflated.as_ref().map(|it| &it.source).or(self.app.as_ref().map(|app| &app.source)) {
+            Some(source) => source.clone(),
             None if self.is_packed => Source::file(&self.folder),
             None => Source::file(&join(&self.folder, "Chart.yaml")),
         }
@@ -125,7 +132,8 @@ impl Chart {
 
     /// For a read of the cluster that failed.
     pub fn unknown(&self, why: String) -> Diagnostic {
-        Diagnostic::render(self.source(), why, "what the chart makes is unknown, so this commit is not applied")
+        let what = if self.id.is_some() { "its app" } else { "this commit" };
+        Diagnostic::render(self.source(), why, format!("what the chart makes is unknown, so {what} is not applied"))
     }
 
     /// Where the files of `render.helm.valuesFiles` were found.
@@ -134,12 +142,17 @@ impl Chart {
         given.map(|(_, file, _)| file.path.as_str())
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Entry> {
+        self.inputs.files().map(|(_, file, _)| file)
+    }
+
     pub fn gaps(&self, repo: &Repo<'_>) -> Result<Vec<Gap>, Diagnostic> {
         gaps::find(self, repo)
     }
 
     pub fn render_standalone(&self, context: &Context<'_>) -> Result<Contents, Vec<Diagnostic>> {
-        let hooks = if self.inflated.is_some() { standalone::Hooks::AsTheyAre } else { standalone::Hooks::IntoWaves };
+        let is_patched = self.inflated.is_some() || self.app.iter().any(|app| !app.build.post_renderers.is_empty());
+        let hooks = if is_patched { standalone::Hooks::AsTheyAre } else { standalone::Hooks::IntoWaves };
         let mut loaded = standalone::render(&Workspace::new(self, context, Templates::AsTheyAre)?, hooks)?;
         loaded.gaps.extend(self.gaps(context.repo)?);
         Ok(loaded)
@@ -153,7 +166,7 @@ impl Chart {
             Some(inflated) => serde_json::json!([self.namespace(context.options), inflated.settings]),
             None => serde_json::json!([self.release_name(context.options), options.namespace, options.values]),
         };
-        essential.update(settings.to_string());
+        essential.update(self.app.as_deref().map_or(settings, AppChart::settings).to_string());
         for (path, file, _) in self.inputs.files() {
             let is_essential = below(CHART, path).map(workspace::in_own_chart).is_none_or(|path| {
                 ["templates/", "charts/", "crds/"].iter().any(|folder| path.starts_with(folder))

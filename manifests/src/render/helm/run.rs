@@ -123,10 +123,15 @@ impl<'a> Renderer<'a> {
                 false,
             )?;
             let prelude_path = format!("{CHART}/templates/{}release", "croft/".repeat(PRELUDE_DEPTH));
-            scratch.write(&prelude_path, prelude(run.revision).as_bytes(), false)?;
+            let first = Revision { number: 1, operation: Operation::Install, ..run.revision };
+            scratch.write(
+                &prelude_path,
+                prelude(if chart.is_template() { first } else { run.revision }).as_bytes(),
+                false,
+            )?;
             // For an upgrade, Helm does not ask who owns each object. The prelude says what it really is.
             let flags = ["--kubeconfig=kubeconfig", "--dry-run=server", "--is-upgrade", "--disable-openapi-validation"];
-            self.workspace.template("UTC", &flags.map(String::from))
+            self.workspace.template("UTC", run.revision.operation, &flags.map(String::from))
         });
         let Progress { calls, failure } = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
         let unknown = |why| Failure::Lookup(chart.unknown(why));

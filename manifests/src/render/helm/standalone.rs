@@ -10,6 +10,7 @@ use super::hooks::{self, Event};
 use crate::diagnostic::{Diagnostic, DiagnosticKind};
 use crate::loader::Contents;
 use crate::object::Object;
+use crate::release::Operation;
 use crate::render::compare;
 
 const WAVE: &str = "croft.sync/wave";
@@ -26,7 +27,7 @@ pub(crate) enum Hooks {
 }
 
 pub(crate) fn render(workspace: &Workspace<'_>, hooks: Hooks) -> Result<Contents, Vec<Diagnostic>> {
-    let template = |time_zone| match (workspace.template(time_zone, &[])?, hooks) {
+    let template = |time_zone| match (workspace.template(time_zone, Operation::Install, &[])?, hooks) {
         (loaded, Hooks::IntoWaves) => Ok(into_waves(loaded)?),
         (loaded, Hooks::AsTheyAre) => Ok(loaded),
     };

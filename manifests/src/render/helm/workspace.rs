@@ -10,6 +10,7 @@ use crate::file::Dialect;
 use crate::limits;
 use crate::loader::Contents;
 use crate::object::Role;
+use crate::release::Operation;
 use crate::render::program::Program;
 use crate::render::scratch::Scratch;
 use crate::render::sops::StandIns;
@@ -39,7 +40,7 @@ pub(crate) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub fn new(chart: &'a Chart, context: &'a Context<'a>, templates: Templates) -> Result<Self, Diagnostic> {
-        let (scratch, stand_ins) = chart.inputs.copy(context, &chart.source())?;
+        let (scratch, mut stand_ins) = chart.inputs.copy(context, &chart.source())?;
         let mut editor =
             Editor { templates, usage: Usage::default(), is_schema_cut: false, allowance: limits::UNPACKED_BYTES };
         let mut warnings = Vec::new();
@@ -59,6 +60,10 @@ impl<'a> Workspace<'a> {
         let values = if values.is_null() { "{}".into() } else { values.to_string() };
         editor.usage.add(&values);
         scratch.write(INLINE_VALUES, values.as_bytes(), false)?;
+        if let Some(app) = &chart.app {
+            editor.usage.add(&app.settings().to_string());
+            app.write_values(INLINE_VALUES, &scratch, &mut stand_ins)?;
+        }
         if !chart.version_checks.is_empty() {
             scratch.write(&format!("{CHART}/{}", files::VERSION_CHECKS), chart.version_checks.as_bytes(), false)?;
         }
@@ -66,7 +71,12 @@ impl<'a> Workspace<'a> {
     }
 
     /// The objects as Helm prints them, hooks and `crds/` included.
-    pub(super) fn template(&self, time_zone: &str, flags: &[String]) -> Result<Contents, Vec<Diagnostic>> {
+    pub(super) fn template(
+        &self,
+        time_zone: &str,
+        operation: Operation,
+        flags: &[String],
+    ) -> Result<Contents, Vec<Diagnostic>> {
         let (chart, options) = (self.chart, self.context.options);
         let remedy = "run `helm template` on the chart with the same values to see the same";
         let mut helm = Program::tool(self.context, &self.scratch, "helm", chart.source(), remedy)?;
@@ -83,6 +93,9 @@ impl<'a> Workspace<'a> {
         match &chart.inflated {
             Some(inflated) => {
                 helm.command.args(inflated.settings.flags()).arg("--").args(inflated.settings.written_name())
+            }
+            None if let Some(app) = &chart.app => {
+                helm.command.args(app.flags(operation, chart.capabilities.is_some())).args(["--", &app.build.release])
             }
             None => helm.command.args(["--include-crds", "--", chart.release_name(options)]),
         };

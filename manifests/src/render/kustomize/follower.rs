@@ -30,6 +30,8 @@ pub(super) enum Use {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extent {
     Everything,
+    /// Also to files that are not below their kustomization's folder, as under Flux.
+    AnyFile,
     /// Not to other servers, into submodules or into charts.
     OwnFiles,
 }

@@ -1,5 +1,6 @@
 //! `kustomize build`.
 
+mod app;
 mod follower;
 mod handover;
 mod plugins;
@@ -94,6 +95,10 @@ impl Kustomization {
 
     pub fn folder(&self) -> &str {
         &self.folder
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Entry> {
+        self.inputs.files().map(|(_, file, _)| file)
     }
 
     pub fn is_component(&self) -> bool {

@@ -7,8 +7,11 @@ use super::Definition;
 use super::follower::{Extent, Follower, Place, PluginUse, Use};
 use super::url::{RemoteFolder, is_http};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
-use crate::tree::Lookup;
+use crate::tree::{Lookup, below, file_name, join};
 use crate::yaml::{Data, Node};
+
+/// In a kustomization's folder in the copy, it holds the files that it names elsewhere.
+const OUTSIDE: &str = ".croft-outside";
 
 impl Follower<'_> {
     pub fn kustomization(&mut self, document: &Node<'_>, place: Place<'_>, used_as: Use) -> Result<(), Diagnostic> {
@@ -108,6 +111,11 @@ impl Follower<'_> {
                 Ok((copy != self.in_copy(&target.path)).then(|| self.way_to(&copy, place)))
             }
             Ok(target) if target.is_folder() => Ok(None),
+            // Kustomize's own switch for this would also let it read what lies outside of the copy.
+            Ok(target) if self.extent == Extent::AnyFile && below(place.base, &target.path).is_none() => {
+                let near = join(OUTSIDE, &join(&target.path, file_name(path)));
+                self.file(self.in_copy(&join(place.base, &near)), &target, used_as).map(|()| Some(near))
+            }
             Ok(target) => self.file(self.in_copy(&target.path), &target, used_as).map(|()| None),
             // Kustomize reports it, if it is a path at all.
             Err(Lookup::Missing) => Ok(None),

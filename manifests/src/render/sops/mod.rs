@@ -19,7 +19,7 @@ use crate::file::{self, Dialect};
 use crate::loader::Contents;
 use crate::yaml;
 
-pub(super) struct Decrypted {
+pub(crate) struct Decrypted {
     pub plain: Vec<u8>,
     /// The same file with a harmless value in place of each secret one.
     pub stand_in: Vec<u8>,
@@ -30,7 +30,7 @@ pub(super) fn is_encrypted(bytes: &[u8]) -> bool {
 }
 
 /// `None` for a file that is not encrypted, or is to stay so.
-pub(super) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> Result<Option<Decrypted>, Diagnostic> {
+pub(crate) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> Result<Option<Decrypted>, Diagnostic> {
     let Some(encrypted) = Encrypted::recognise(bytes, source) else { return Ok(None) };
     if operator::has_whole_file(bytes, source) {
         return Ok(None);

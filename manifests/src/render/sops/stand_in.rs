@@ -30,6 +30,12 @@ impl StandIns {
         self.0.extend(file);
     }
 
+    /// For a file whose content is no longer the tree's.
+    pub fn replace(&mut self, path: &str, harmless: Option<Vec<u8>>) {
+        self.0.retain(|(other, _)| other != path);
+        self.0.extend(harmless.map(|harmless| (path.to_owned(), harmless)));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use croft_git::Commit;
 use croft_manifests::release::{Answer, History, Host, Query, Release, ReleaseId};
-use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Loader, Object, Options, Source as File, Tree};
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, Options, Source as File, Tree};
 use tokio::runtime::Handle;
 
 use super::helm::HelmRecord;
@@ -19,7 +19,7 @@ use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::limits::RELEASES;
 use crate::model::state::{Phase, State, Token};
-use crate::source::{Source, lock};
+use crate::source::{Expansion, Renderer, Source, lock};
 
 pub struct ClusterHost {
     /// It has a worker of its own, as the loader holds the other.
@@ -61,8 +61,13 @@ impl ClusterHost {
     }
 
     /// What `tree` holds, the revisions of its charts, and all that rejects it.
-    pub fn load(&self, loader: &mut Loader, tree: &dyn Tree) -> (Contents, Releases, Vec<Diagnostic>) {
-        let (contents, mut errors) = loader.hosted(tree, &self.options, Some(self));
+    pub fn load(
+        &self,
+        renderer: &mut Renderer,
+        tree: &dyn Tree,
+        expansion: &Expansion,
+    ) -> (Contents, Releases, Vec<Diagnostic>) {
+        let (contents, mut errors) = expansion.load(renderer, tree, &self.options, Some(self), None);
         if errors.is_empty() {
             errors.extend(
                 self.check_as_a_whole(&contents)
@@ -87,7 +92,8 @@ impl ClusterHost {
                 "give some to a second instance of croft".into(),
             ));
         }
-        for name in self.setup.settings.releases.adopted() {
+        // It may be an unknown app's.
+        for name in self.setup.settings.releases.adopted().filter(|_| contents.apps.iter().all(|app| app.is_known())) {
             let is_met = lock(&self.told).histories.values().any(|(id, ..)| id.name == name);
             if !is_met
                 && self.helms_record(name).map_err(|why| (self.explain(why), "croft tries again".to_owned()))?.is_some()

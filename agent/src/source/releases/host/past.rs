@@ -66,10 +66,15 @@ impl ClusterHost {
         release: &ReleaseId,
         charts: &BTreeMap<ReleaseId, String>,
     ) -> Result<Option<History>, Problem> {
+        // An app's release is known by its name and namespace alone, and continues no other.
+        if release.namespace().is_some() {
+            return Ok(None);
+        }
         let (tokens, mut left) = (Vec::from_iter(charts.keys().map(token_of)), Vec::new());
         for (token, entry) in self.state()?.releases.charts.iter().filter(|(token, _)| !tokens.contains(token)) {
             let revisions = self.runtime.block_on(self.source.records.read(*token, Some(entry.newest)))?.revisions;
-            left.extend(revisions.last().cloned().map(|newest| (newest, revisions, *entry)));
+            let newest = revisions.last().filter(|newest| newest.id().namespace().is_none()).cloned();
+            left.extend(newest.map(|newest| (newest, revisions, *entry)));
         }
         let places: Vec<_> = left.iter().map(|(newest, ..)| (newest.id(), newest.folder())).collect();
         let Some((_, revisions, entry)) =
@@ -82,7 +87,8 @@ impl ClusterHost {
 
     fn history_before_a_record(&self, release: &ReleaseId) -> Result<History, Problem> {
         let (name, state) = (&release.name, self.state()?);
-        match self.helms_record(name)? {
+        let is_here = release.namespace().is_none_or(|namespace| namespace == self.source.cluster.instance.namespace);
+        match if is_here { self.helms_record(name)? } else { None } {
             Some(_) if !self.setup.settings.releases.adopts(name) => {
                 return Ok(History::Foreign);
             }
@@ -95,7 +101,9 @@ impl ClusterHost {
             }
             None => {}
         }
-        let Some(in_force) = state.status.revision_id().filter(|_| !state.releases.is_whole) else {
+        let Some(in_force) =
+            state.status.revision_id().filter(|_| !state.releases.is_whole && release.namespace().is_none())
+        else {
             return Ok(History::New);
         };
         let deployed_as = self.is_commit(Some(in_force)).then_some(1);

@@ -1,0 +1,95 @@
+//! With `render.expand`: a tree's instructions as apps.
+
+mod repository;
+
+use std::sync::Arc;
+
+use croft_apps::reader::{DataKind, Reader};
+use croft_apps::{ArgoCd, Bytes, Expander, Flux, Live, Load, ThisRepository};
+use croft_manifests::release::Host;
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Loader, Options, Remotes, Tree};
+pub(super) use repository::DefaultBranch;
+pub use repository::work_tree;
+use tokio::runtime::Handle;
+
+use super::Source;
+use crate::api::LiveData;
+use crate::model::key::Collection;
+use crate::model::setup::Setup;
+
+/// What is remembered from one load for the next.
+#[derive(Default)]
+pub struct Renderer {
+    pub loader: Loader,
+    expander: Expander,
+}
+
+/// All that the apps of one load stand on besides the tree.
+pub struct Expansion {
+    setup: Arc<Setup>,
+    repository: ThisRepository,
+    live: Option<Cluster>,
+}
+
+/// It blocks, and so belongs on the loader's thread.
+struct Cluster {
+    data: LiveData,
+    setup: Arc<Setup>,
+    runtime: Handle,
+}
+
+impl Expansion {
+    /// Without `source`, no live object is read.
+    pub fn new(setup: Arc<Setup>, repository: ThisRepository, source: Option<&Source>) -> Self {
+        let live = source.map(|source| Cluster {
+            data: source.data.clone(),
+            setup: setup.clone(),
+            runtime: Handle::current(),
+        });
+        Self { setup, repository, live }
+    }
+
+    /// The root's objects and those of every known app, and all that rejects the commit.
+    pub fn load(
+        &self,
+        renderer: &mut Renderer,
+        tree: &dyn Tree,
+        options: &Options,
+        host: Option<&dyn Host>,
+        remotes: Option<&dyn Remotes>,
+    ) -> (Contents, Vec<Diagnostic>) {
+        let root = match remotes {
+            Some(remotes) => renderer.loader.with_remotes(tree, options, host, remotes),
+            None => renderer.loader.hosted(tree, options, host),
+        };
+        let expand = self.setup.settings.expand;
+        let tools: [(bool, &dyn Reader); 2] = [(expand.flux, &Flux), (expand.argocd, &ArgoCd)];
+        let readers = &Vec::from_iter(tools.into_iter().filter(|(is_on, _)| *is_on).map(|(_, reader)| reader));
+        let is_in_scope = &|namespace: &str| self.setup.scope.check(Some(namespace)).is_ok();
+        let (repository, live) = (&self.repository, self.live.as_ref().map(|live| live as _));
+        let load = Load { readers, tree, options, repository, is_in_scope, host, live, remotes };
+        let (mut contents, errors) = renderer.expander.expand(root, load);
+        contents.warnings.extend(not_automated(&contents));
+        (contents, errors)
+    }
+}
+
+impl Live for Cluster {
+    fn read(&self, kind: DataKind, namespace: &str, name: &str) -> Result<Option<Bytes>, String> {
+        let key = Collection::new(("", kind.as_str()), Some(namespace)).key(name);
+        let read = self.data.get(&key, self.setup.settings.git.poll_interval);
+        self.runtime.block_on(read).map_err(|error| error.problem(true).message)
+    }
+}
+
+/// Image automation reads only the root's files.
+fn not_automated(contents: &Contents) -> Vec<Diagnostic> {
+    let automated =
+        contents.objects.iter().filter(|object| object.app().is_some() && croft_images::is_automated(object));
+    let warning = |object: &croft_manifests::Object| {
+        let message = format!("{object} belongs to {}, and no image inside an app is updated", object.app()?);
+        let remedy = "move it to `git.path`, or update its image in another way";
+        Some(Diagnostic::new(object.source().clone(), DiagnosticKind::Render, message, remedy))
+    };
+    automated.filter_map(warning).collect()
+}

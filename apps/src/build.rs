@@ -1,0 +1,192 @@
+//! From an app's recipes to what it yields.
+
+use std::collections::HashMap;
+
+use croft_manifests::app::{AppName, Build, Built, Part};
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, MemoryTree, Object, Options, Source, Tree};
+
+use crate::context::Record;
+use crate::load::Load;
+use crate::memory::{Finished, PartMemory};
+use crate::reader::{Class, Files, Recipe};
+use crate::yielded::Key;
+
+/// One app that is being built.
+pub(crate) struct Job<'a> {
+    pub load: &'a Load<'a>,
+    pub app: &'a AppName,
+    pub source: &'a Source,
+    pub is_bootstrap: bool,
+    pub record: &'a Record,
+}
+
+#[derive(Default)]
+pub(crate) struct Product {
+    pub contents: Contents,
+    pub errors: Vec<Diagnostic>,
+    pub version: Option<String>,
+}
+
+impl Job<'_> {
+    pub fn run(&self, recipes: &[Recipe<'_>], memory: &mut Vec<PartMemory>) -> Product {
+        let mut product = Product::default();
+        memory.resize_with(recipes.len(), PartMemory::default);
+        for (recipe, memory) in recipes.iter().zip(memory) {
+            let Built { mut contents, errors, version, .. } = self.build(recipe, memory);
+            product.version = product.version.or(version);
+            // Objects that are there twice are dealt with below.
+            let count = product.errors.len();
+            product.errors.extend(errors.into_iter().filter(|error| error.kind != DiagnosticKind::Duplicate));
+            if product.errors.len() == count {
+                match self.finish(recipe, std::mem::take(&mut contents.objects), &mut memory.finished) {
+                    Ok(objects) => self.add(&mut product, contents, objects),
+                    Err(errors) => product.errors.extend(errors),
+                }
+            }
+        }
+        product
+    }
+
+    fn build(&self, recipe: &Recipe<'_>, memory: &mut PartMemory) -> Built {
+        let Load { options, host, remotes, .. } = *self.load;
+        let nothing = MemoryTree::default();
+        let tree: &dyn Tree = recipe.files.as_ref().map_or(&nothing, |files| &*files.tree);
+        let url = recipe.files.as_ref().and_then(|files| files.remote.as_deref());
+        // Else whoever has a copy of one of the tenant's encrypted files could have it decrypted into any object.
+        let may_decrypt = url.is_none() || recipe.decrypts || recipe.age_keys.is_some();
+        let age_keys = recipe.age_keys.clone().or_else(|| options.age_keys.clone()).filter(|_| may_decrypt);
+        let default_namespace = recipe.namespace.clone().or_else(|| options.default_namespace.clone());
+        let options = Options { age_keys, default_namespace, ..options.clone() };
+        let (app, source, build) = (self.app, self.source, &recipe.build);
+        let mut built = memory.builder.build(Part { app, source, tree, url, build, options: &options, host, remotes });
+        self.record.is_outage.set(self.record.is_outage.get() || built.is_outage);
+        if !may_decrypt {
+            built.errors = built.errors.into_iter().map(not_decrypted).collect();
+        }
+        if recipe.files.as_ref().is_some_and(Files::is_this_commit) {
+            self.record.of_commit.add(&[&built.inputs]);
+        }
+        if let Some(url) = url {
+            let there = |place: &Source| Source { path: format!("{url}//{}", place.path).into(), line: place.line };
+            built.relocate(|place| (place != source).then(|| there(place)));
+            // The instruction is what its owner can change.
+            for error in built.errors.iter_mut().filter(|error| error.source != *source) {
+                error.message = format!("{}: {}", error.source, error.message);
+                error.source = source.clone();
+            }
+        }
+        built
+    }
+
+    fn finish(
+        &self,
+        recipe: &Recipe<'_>,
+        before: Vec<Object>,
+        memory: &mut Option<Finished>,
+    ) -> Result<Vec<Object>, Vec<Diagnostic>> {
+        let digest = self.record.whole.digest();
+        if let Some(known) = memory.as_ref().filter(|known| known.digest == digest && known.before == before) {
+            return Ok(known.after.clone());
+        }
+        let namespace = match &recipe.build {
+            Build::Chart(chart) => Some(&chart.namespace),
+            _ => recipe.namespace.as_ref(),
+        };
+        // The root's objects stay as they are written.
+        let is_as_written = self.is_bootstrap && namespace.is_none_or(|name| name == self.load.default_namespace());
+        let namespace = namespace.map_or(self.load.default_namespace(), String::as_str);
+        let finish = |object: &Object| {
+            let object = rewritten(object, recipe)?;
+            let object = if is_as_written { object } else { object.or_in_namespace(namespace) };
+            Ok(object.in_app((!self.is_bootstrap).then(|| self.app.clone())))
+        };
+        let (mut after, mut errors) = (Vec::with_capacity(before.len()), Vec::new());
+        before
+            .iter()
+            .map(finish)
+            .for_each(|result| result.map_or_else(|error| errors.push(error), |object| after.push(object)));
+        if errors.is_empty() {
+            Ok(memory.insert(Finished { digest, before, after }).after.clone())
+        } else {
+            Err(errors)
+        }
+    }
+
+    /// Of two objects with one name, a later part's counts, and within one part they must be alike.
+    fn add(&self, product: &mut Product, rest: Contents, objects: Vec<Object>) {
+        let all = &mut product.contents;
+        all.skipped.extend(rest.skipped);
+        all.warnings.extend(rest.warnings);
+        all.gaps.extend(rest.gaps);
+        all.releases.extend(rest.releases);
+        let (key, earlier) = (|object: &Object| Key::of(object, self.load.default_namespace()), all.objects.len());
+        let mut places: HashMap<_, _> = all.objects.iter().enumerate().map(|(at, object)| (key(object), at)).collect();
+        for object in objects {
+            let at = *places.entry(key(&object)).or_insert(all.objects.len());
+            let Some(first) = all.objects.get_mut(at) else {
+                all.objects.push(object);
+                continue;
+            };
+            let twice = |message: String| {
+                Diagnostic::new(
+                    object.source().clone(),
+                    DiagnosticKind::Duplicate,
+                    message,
+                    "remove or rename one of them",
+                )
+            };
+            match () {
+                () if first.json() == object.json() => {}
+                () if at < earlier => {
+                    all.warnings.push(twice(format!("{object} takes the place of the one at {}", first.source())));
+                    *first = object;
+                }
+                () if self.load.classify(&object) != Class::Object => all.objects.push(object),
+                () => product.errors.push(twice(format!("{object} is also defined at {}", first.source()))),
+            }
+        }
+    }
+}
+
+/// For an error in a remote's files, where no key was given.
+pub(crate) fn not_decrypted(error: Diagnostic) -> Diagnostic {
+    if error.kind != DiagnosticKind::Decrypt {
+        return error;
+    }
+    let message =
+        "the file is encrypted with SOPS, and a remote's files are decrypted only if the instruction asks for it";
+    let remedy = "commit it to this repository, or give a Flux Kustomization a `decryption`";
+    Diagnostic::new(error.source, error.kind, message, remedy)
+}
+
+fn rewritten(object: &Object, recipe: &Recipe<'_>) -> Result<Object, Diagnostic> {
+    let Some(rewrite) = &recipe.rewrite else { return Ok(object.clone()) };
+    let content = rewrite(object.twin()).map_err(|cause| {
+        let cause = cause.unwrap_or_else(|| "fails on a secret value, which the message could quote".to_owned());
+        let remedy = "correct the object, or the values that go into it";
+        Diagnostic::new(object.source().clone(), DiagnosticKind::Render, format!("{object} {cause}"), remedy)
+    })?;
+    object.with_twin(&content)
+}
+
+/// Whether the recipes build one of the synced paths, which hold their instruction.
+pub(crate) fn is_bootstrap(recipes: &[Recipe<'_>], instruction: &Object, options: &Options) -> bool {
+    let names =
+        |path: &str| Vec::from_iter(path.split('/').filter(|name| !matches!(*name, "" | ".")).map(str::to_owned));
+    let synced = if options.paths.is_empty() {
+        vec![Vec::new()]
+    } else {
+        options.paths.iter().map(|path| names(path)).collect()
+    };
+    let [recipe] = recipes else { return false };
+    let own = names(&instruction.source().path);
+    recipe.files.as_ref().is_some_and(Files::is_this_commit)
+        && match &recipe.build {
+            Build::Kustomize { folder, .. } => synced.contains(&names(folder)),
+            Build::Files(files) => {
+                files.iter().any(|file| names(file) == own)
+                    && files.iter().all(|file| synced.iter().any(|path| names(file).starts_with(path)))
+            }
+            Build::Chart(_) | Build::Objects(_) => false,
+        }
+}

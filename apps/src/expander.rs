@@ -1,0 +1,195 @@
+//! Reads and builds instructions until no more appear, and none would be told anything else.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use croft_manifests::app::{AppName, AppPolicy};
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Options, Source};
+
+use crate::build::{self, Job, Product};
+use crate::catalog::{Catalog, Node, Outcomes};
+use crate::context::{Inquiry, Record};
+use crate::load::Load;
+use crate::memory::{Parts, Shared};
+use crate::outcome::Outcome;
+use crate::reader::{Findings, Severity};
+use crate::standing::{self, FLUX_BOOTSTRAP};
+use crate::yielded::{Key, Yield};
+use crate::{assemble, explain, limits};
+
+/// Expands the instructions of one commit after another. An app whose inputs have not changed runs no program.
+#[derive(Default)]
+pub struct Expander {
+    parts: Parts,
+    shared: RefCell<Shared>,
+    /// What the apps of the last load have done without.
+    undefined: BTreeSet<Key>,
+}
+
+impl Expander {
+    /// Takes what the loader gave for the root, and gives the same with every app. An error still means that objects may
+    /// be missing; an app's own errors are in [`Contents::apps`].
+    pub fn expand(&mut self, root: (Contents, Vec<Diagnostic>), load: Load<'_>) -> (Contents, Vec<Diagnostic>) {
+        if load.readers.is_empty() {
+            *self = Self::default();
+            return root;
+        }
+        let (contents, mut errors) = root;
+        let root = Yield::new(contents, &mut errors, &load);
+        if !errors.is_empty() {
+            return (root.contents, errors);
+        }
+        let options = asking_the_cluster_once(load.options);
+        let load = Load { options: &options, ..load };
+        let mut run = Run {
+            load,
+            expander: self,
+            outcomes: Outcomes::new(),
+            attempts: BTreeMap::new(),
+            given_up: BTreeSet::new(),
+        };
+        let (settled, outcomes) = (run.settle(&root), run.outcomes);
+        self.parts.forget_unused();
+        self.shared.get_mut().forget_unused();
+        match settled {
+            Ok(catalog) => {
+                let unknown = standing::judge(&root, &catalog, &outcomes, &load, &mut self.undefined);
+                assemble::contents(root, &catalog, outcomes, unknown, &load)
+            }
+            Err(past_limit) => (root.contents, vec![past_limit]),
+        }
+    }
+}
+
+fn asking_the_cluster_once(options: &Options) -> Options {
+    let mut options = options.clone();
+    if let Some(ask) = options.cluster.take() {
+        let answer = OnceLock::new();
+        options.cluster = Some(Arc::new(move || answer.get_or_init(|| ask()).clone()));
+    }
+    options
+}
+
+struct Run<'a> {
+    load: Load<'a>,
+    expander: &'a mut Expander,
+    outcomes: Outcomes,
+    /// How often each app has been read to its end.
+    attempts: BTreeMap<AppName, usize>,
+    given_up: BTreeSet<Key>,
+}
+
+impl Run<'_> {
+    fn settle(&mut self, root: &Yield) -> Result<Catalog, Diagnostic> {
+        loop {
+            let catalog = Catalog::new(root, &self.outcomes, self.load.default_namespace());
+            if catalog.nodes.len() > limits::APPS {
+                return Err(past_limit(format!("there are more than {} apps", limits::APPS)));
+            }
+            let mut due: Vec<_> = catalog.order.iter().filter(|app| self.is_due(app, &catalog)).collect();
+            // It may change all the others.
+            due.sort_by_key(|app| app.name() != FLUX_BOOTSTRAP);
+            let (mut awaited, mut has_advanced) = (Vec::new(), false);
+            for app in due {
+                match self.evaluate(app, &catalog.nodes[app], &catalog) {
+                    Ok(outcome) => {
+                        let is_bootstrap = outcome.is_bootstrap;
+                        self.outcomes.insert(app.clone(), outcome);
+                        self.check_size(root)?;
+                        has_advanced = true;
+                        if is_bootstrap {
+                            break;
+                        }
+                    }
+                    Err(key) => awaited.push((app, key)),
+                }
+            }
+            match () {
+                () if has_advanced => {}
+                () if awaited.is_empty() => return Ok(catalog),
+                () => self.give_up_on_some(awaited),
+            }
+        }
+    }
+
+    fn is_due(&self, app: &AppName, catalog: &Catalog) -> bool {
+        let node = &catalog.nodes[app];
+        let holds = |outcome: &Outcome| outcome.is_of(&node.instruction) && outcome.is_current(catalog);
+        node.errors.is_empty()
+            && self.attempts.get(app).is_none_or(|attempts| *attempts < limits::READINGS)
+            && !self.outcomes.get(app).is_some_and(holds)
+    }
+
+    /// Every app waits for something. A wrong choice only costs work, so those go first that are likeliest to yield more.
+    fn give_up_on_some(&mut self, awaited: Vec<(&AppName, Key)>) {
+        let count = |key: &Key| awaited.iter().filter(|(_, other)| other == key).count();
+        let parents = awaited.iter().filter(|(app, _)| standing::may_yield_definitions(app)).map(|(_, key)| key);
+        let rank = |key: &&Key| {
+            (self.expander.undefined.contains(*key), key.name == FLUX_BOOTSTRAP, !key.is_data(), count(key))
+        };
+        match parents.rev().max_by_key(rank) {
+            Some(key) => drop(self.given_up.insert(key.clone())),
+            None => self.given_up.extend(awaited.into_iter().map(|(_, key)| key)),
+        }
+    }
+
+    fn check_size(&self, root: &Yield) -> Result<(), Diagnostic> {
+        use croft_manifests::limits::{OBJECTS, TOTAL_BYTES};
+        let parts = self.outcomes.values().filter(|outcome| !outcome.is_bootstrap).flat_map(|outcome| &outcome.yielded);
+        let all = parts.chain([root]).flat_map(Yield::all);
+        match all.fold((0, 0), |(count, bytes), object| (count + 1, bytes + object.json().len())) {
+            (count, _) if count > OBJECTS => Err(past_limit(format!("the apps have more than {OBJECTS} objects"))),
+            (_, bytes) if bytes > TOTAL_BYTES => {
+                Err(past_limit(format!("the apps' objects take more than {} MiB", TOTAL_BYTES >> 20)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The error is what the app waits for.
+    fn evaluate(&mut self, app: &AppName, node: &Node, catalog: &Catalog) -> Result<Outcome, Key> {
+        let (load, instruction, findings) = (self.load, &node.instruction, Findings::default());
+        let (given_up, shared, record) = (&self.given_up, &self.expander.shared, Record::default());
+        let inquiry = Inquiry { load, app, catalog, given_up, shared, findings: findings.clone(), record };
+        let (fields, mut policy) = (findings.open(instruction), AppPolicy::default());
+        let recipes = load.reader(instruction).and_then(|reader| reader.read(&fields, &inquiry, &mut policy).ok());
+        let record = inquiry.record;
+        record.awaited.take().map_or(Ok(()), Err)?;
+        recipes.iter().for_each(|_| findings.refuse_unread());
+        let (refusals, remarks): (Vec<_>, _) =
+            findings.take().into_iter().partition(|finding| finding.severity == Severity::Refusal);
+        let mut errors: Vec<_> =
+            refusals.iter().take(limits::ERRORS).map(|finding| explain::finding(finding, load.tree)).collect();
+        let is_bootstrap = node.parent.is_none()
+            && recipes.as_ref().is_some_and(|recipes| build::is_bootstrap(recipes, instruction, load.options));
+        record.of_commit.add_object(instruction);
+        record.whole.add(&[instruction.json().as_bytes(), load.default_namespace().as_bytes(), &[is_bootstrap.into()]]);
+        let attempts = self.attempts.entry(app.clone()).or_default();
+        let memory = self.expander.parts.entry((app.clone(), *attempts));
+        *attempts += 1;
+        let (mut yielded, mut version) = (None, None);
+        if let Some(recipes) = recipes.filter(|_| errors.is_empty()) {
+            let job = Job { load: &load, app, source: instruction.source(), is_bootstrap, record: &record };
+            let contents;
+            Product { contents, errors, version } = job.run(&recipes, memory);
+            yielded = errors.is_empty().then(|| Yield::new(contents, &mut Vec::new(), &load));
+        }
+        Ok(Outcome {
+            instruction: instruction.clone(),
+            questions: record.questions.take(),
+            policy,
+            version,
+            is_bootstrap,
+            yielded,
+            errors,
+            is_outage: record.is_outage.get(),
+            remarks,
+            inputs_digest: record.of_commit.short_digest(),
+        })
+    }
+}
+
+fn past_limit(message: String) -> Diagnostic {
+    Diagnostic::new(Source::file(""), DiagnosticKind::Limit, message, "give some to a second instance of croft")
+}

@@ -1,0 +1,76 @@
+//! What is kept from one load for the next, and nothing older.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::io;
+use std::sync::Arc;
+
+use croft_manifests::app::{AppName, Builder, ValuesFiles};
+use croft_manifests::{MemoryTree, Object};
+
+use crate::load::Bytes;
+use crate::yielded::Key;
+
+/// A map that forgets what one load has not used.
+pub(crate) struct Recent<K, V> {
+    before: HashMap<K, V>,
+    now: HashMap<K, V>,
+}
+
+impl<K, V> Default for Recent<K, V> {
+    fn default() -> Self {
+        Self { before: HashMap::new(), now: HashMap::new() }
+    }
+}
+
+impl<K: Eq + Hash, V: Default> Recent<K, V> {
+    pub fn entry(&mut self, key: K) -> &mut V {
+        let before = &mut self.before;
+        self.now.entry(key).or_insert_with_key(|key| before.remove(key).unwrap_or_default())
+    }
+
+    pub fn forget_unused(&mut self) {
+        self.before = std::mem::take(&mut self.now);
+    }
+}
+
+/// What all apps use.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub values: ValuesFiles,
+    /// The cluster's answers in this load, so that all apps see the same.
+    pub live: HashMap<Key, Result<Option<Bytes>, String>>,
+    archives: Recent<(String, usize), Option<Arc<MemoryTree>>>,
+}
+
+impl Shared {
+    pub fn unpack(&mut self, digest: &str, archive: &[u8], skipped: usize) -> io::Result<Arc<MemoryTree>> {
+        match self.archives.entry((digest.to_owned(), skipped)) {
+            Some(tree) => Ok(tree.clone()),
+            empty => Ok(empty.insert(Arc::new(MemoryTree::unpack(archive, skipped)?)).clone()),
+        }
+    }
+
+    pub fn forget_unused(&mut self) {
+        self.live.clear();
+        self.values.forget_unused();
+        self.archives.forget_unused();
+    }
+}
+
+/// By app, and by how often it had been read before in that load: a first guess must not drive out the real result.
+pub(crate) type Parts = Recent<(AppName, usize), Vec<PartMemory>>;
+
+#[derive(Default)]
+pub(crate) struct PartMemory {
+    pub builder: Builder,
+    pub finished: Option<Finished>,
+}
+
+/// Objects after their last steps, so that unchanged ones are shared with the last load's.
+pub(crate) struct Finished {
+    /// Stands for all that the steps depend on.
+    pub digest: [u8; 32],
+    pub before: Vec<Object>,
+    pub after: Vec<Object>,
+}

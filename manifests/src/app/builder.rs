@@ -1,0 +1,220 @@
+//! Builds one part of an app, reusing the work of the last time.
+
+use serde_json::{Value, json};
+
+use super::adapters::{AppHost, Edited, SeenFrom};
+use super::{AppName, Build, ChartBuild, Twin};
+use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
+use crate::file::Dialect;
+use crate::loader::{Contents, Loader};
+use crate::object::Object;
+use crate::options::{HelmOptions, Options};
+use crate::plan::Plan;
+use crate::release::Host;
+use crate::remote::Remotes;
+use crate::render::helm::FETCHED_CHART;
+use crate::render::{Chart, Fingerprint, Job, Kustomization};
+use crate::tree::{Entry, MemoryTree, Repo, Tree, below, join};
+use crate::walk::KUSTOMIZATION_NAMES;
+use crate::yaml;
+
+/// The folder that post-renderers are put in, one inside the next.
+const POST_RENDERERS: &str = "post-renderers:";
+const RENDERED: &str = "rendered.yaml";
+
+/// One part of an app, and all that building it takes.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub app: &'a AppName,
+    /// Where its instruction is.
+    pub source: &'a Source,
+    pub tree: &'a dyn Tree,
+    /// Where the tree is from, unless it is the commit that `remotes` is for.
+    pub url: Option<&'a str>,
+    pub build: &'a Build,
+    /// Its paths and its Helm options count for nothing. Its timeout is for this part alone.
+    pub options: &'a Options,
+    pub host: Option<&'a dyn Host>,
+    pub remotes: Option<&'a dyn Remotes>,
+}
+
+/// What came of a part.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Built {
+    /// With an error, objects may be missing.
+    pub contents: Contents,
+    pub errors: Vec<Diagnostic>,
+    /// Whether the cluster, a remote or the tree could not be read.
+    pub is_outage: bool,
+    /// Its chart's version.
+    pub version: Option<String>,
+    /// Stands for the files of the tree that went in, as far as they could be found.
+    pub inputs: [u8; 32],
+}
+
+/// Keep one for each part: a part whose inputs are those of the last time runs no program.
+#[derive(Default)]
+pub struct Builder {
+    loader: Loader,
+}
+
+impl Builder {
+    pub fn build(&mut self, part: Part<'_>) -> Built {
+        let chart = if let Build::Chart(chart) = part.build { Some(&**chart) } else { None };
+        let namespace = chart.map(|chart| chart.namespace.clone()).or_else(|| part.options.default_namespace.clone());
+        let release_name = chart.map(|chart| chart.release.clone());
+        let helm = HelmOptions { release_name, namespace: namespace.clone(), ..HelmOptions::default() };
+        let options = Options { default_namespace: namespace, helm, ..part.options.clone() };
+        let host = part.host.map(|host| AppHost { host, app: part.app, chart, has_failed: false.into() });
+        let remotes = part.remotes.map(|remotes| SeenFrom { remotes, url: part.url });
+        let part = Part {
+            options: &options,
+            host: host.as_ref().map(|host| host as _),
+            remotes: remotes.as_ref().map(|remotes| remotes as _),
+            ..part
+        };
+        let built = match part.build {
+            Build::Files(paths) => self.files(part, paths),
+            Build::Kustomize { folder, kustomization, reads_any_file } => {
+                self.kustomize(part, folder, kustomization.as_ref(), *reads_any_file)
+            }
+            Build::Chart(chart) => self.chart(part, chart),
+            Build::Objects(objects) => Self::objects(part, objects),
+        };
+        let mut built = built.unwrap_or_else(|error| {
+            let inputs = Fingerprint::of(&(&error.source.path, &error.message)).bytes();
+            Built { inputs, errors: vec![error], ..Built::default() }
+        });
+        built.is_outage = host.is_some_and(|host| host.has_failed.into_inner())
+            || built.errors.iter().any(|error| error.kind == DiagnosticKind::Read);
+        built
+    }
+
+    fn objects(part: Part<'_>, objects: &[Twin<Value>]) -> Result<Built, Diagnostic> {
+        let objects = objects.iter().map(|object| Object::from_twin(object, part.source.clone()));
+        let contents = Contents { objects: objects.collect::<Result<_, _>>()?, ..Contents::default() };
+        Ok(Built { contents, ..Built::default() })
+    }
+
+    fn files(&mut self, part: Part<'_>, paths: &[String]) -> Result<Built, Diagnostic> {
+        let repo = Repo::with_remotes(part.tree, part.remotes);
+        let files: Vec<_> = paths.iter().map(|path| repo.get(path)).collect::<Result<_, _>>()?;
+        let inputs = digest(&repo, files.iter());
+        let files = files.into_iter().map(|file| (file, Dialect::Native)).collect();
+        Ok(Built { inputs, ..self.run(&repo, Plan { files, ..Plan::default() }, part) })
+    }
+
+    fn kustomize(
+        &mut self,
+        part: Part<'_>,
+        folder: &str,
+        own: Option<&Twin<Value>>,
+        reads_any_file: bool,
+    ) -> Result<Built, Diagnostic> {
+        let plain = Repo::with_remotes(part.tree, part.remotes);
+        let (folder, existing) = kustomization_file(&plain, folder, part.source)?;
+        let file = existing.clone().unwrap_or_else(|| join(&folder, KUSTOMIZATION_NAMES[0]));
+        let edited = own.map(|own| Edited::new(part.tree, &file, yaml::emit(own.real())));
+        let repo = edited.as_ref().map_or(plain, |tree| Repo::with_remotes(tree, part.remotes));
+        // The lines of an edited one are not those of the file, and there may be no file.
+        let place = existing.map_or_else(|| part.source.clone(), |file| Source::file(&file));
+        let relocated = |source: &Source| (own.is_some() && *source.path == *file).then(|| place.clone());
+        let job = Kustomization::of_app(&repo, &repo.get(&folder)?, reads_any_file, part.app, part.options);
+        let mut job =
+            job.map_err(|error| Diagnostic { source: relocated(&error.source).unwrap_or(error.source), ..error })?;
+        own.filter(|own| own.is_secret())
+            .into_iter()
+            .for_each(|own| job.conceal(&file, yaml::emit(own.harmless()).into()));
+        let job = Job::Kustomize(job);
+        let inputs = digest(&repo, job.files().filter(|entry| own.is_none() || entry.path != file));
+        let mut built = Built { inputs, ..self.run(&repo, Plan { jobs: vec![job], ..Plan::default() }, part) };
+        built.relocate(relocated);
+        Ok(built)
+    }
+
+    fn chart(&mut self, part: Part<'_>, build: &ChartBuild) -> Result<Built, Diagnostic> {
+        let repo = Repo::with_remotes(part.tree, part.remotes);
+        let chart = Chart::of_app(&repo, build, part.source, part.options)?;
+        let (inputs, version) = (digest(&repo, chart.files()), chart.app.as_ref().and_then(|app| app.version.clone()));
+        let job = match build.post_renderers.is_empty() {
+            true => Job::Helm(chart),
+            false => Job::Kustomize(post_renderer(&repo, chart, &build.post_renderers)?),
+        };
+        let mut built = Built { inputs, version, ..self.run(&repo, Plan { jobs: vec![job], ..Plan::default() }, part) };
+        let is_made_up = |path: &str| below(POST_RENDERERS, path).is_some() || path == FETCHED_CHART;
+        // A stored revision has the file that its instruction was in, and no line.
+        let is_fetched = matches!(build.source, super::ChartSource::Fetched(_));
+        let is_own = |source: &Source| is_fetched || is_made_up(&source.path) || source.path == part.source.path;
+        built.relocate(|source| (is_own(source) && source != part.source).then(|| part.source.clone()));
+        Ok(built)
+    }
+
+    fn run(&mut self, repo: &Repo<'_>, plan: Plan, part: Part<'_>) -> Built {
+        let (contents, errors) = self.loader.carry_out(repo, plan, part.options, part.host);
+        Built { contents, errors, ..Built::default() }
+    }
+}
+
+impl Built {
+    /// Gives another place to all that `place` has one for.
+    pub fn relocate(&mut self, place: impl Fn(&Source) -> Option<Source>) {
+        let Contents { objects, skipped, warnings, gaps, .. } = &mut self.contents;
+        for object in objects {
+            place(object.source()).into_iter().for_each(|source| object.provenance_mut().source = source);
+        }
+        for diagnostic in warnings.iter_mut().chain(&mut self.errors) {
+            if let Some(source) = place(&diagnostic.source) {
+                (diagnostic.source, diagnostic.column) = (source, None);
+            }
+        }
+        for gap in gaps {
+            place(&gap.source).into_iter().for_each(|source| gap.source = source);
+        }
+        for skipped in skipped {
+            place(&Source::file(&skipped.path)).into_iter().for_each(|source| skipped.path = source.path.to_string());
+        }
+    }
+}
+
+fn digest<'e>(repo: &Repo<'_>, files: impl Iterator<Item = &'e Entry>) -> [u8; 32] {
+    let own = files.filter(|file| !repo.is_remote(&file.path)).map(|file| (&file.path, &file.id));
+    Fingerprint::of(&Vec::from_iter(own)).bytes()
+}
+
+/// The folder's own path, and that of its kustomization file.
+fn kustomization_file(repo: &Repo<'_>, folder: &str, at: &Source) -> Result<(String, Option<String>), Diagnostic> {
+    let found = repo.resolve("", folder).map_err(|lookup| lookup.at(at.clone(), &format!("the path {folder}")))?;
+    if !found.is_folder() {
+        return Err(Diagnostic::render(at.clone(), format!("the path {folder} is a file"), "name a folder"));
+    }
+    let file = repo.list(&found)?.iter().find(|entry| KUSTOMIZATION_NAMES.contains(&entry.name())).cloned();
+    Ok((found.path, file.map(|file| file.path)))
+}
+
+/// Each kustomization has the one before it as its only resource, and the first has the chart's objects.
+fn post_renderer(repo: &Repo<'_>, chart: Chart, steps: &[Twin<Value>]) -> Result<Kustomization, Diagnostic> {
+    let (mut tree, mut files, mut folder) = (MemoryTree::default(), Vec::new(), POST_RENDERERS.to_owned());
+    for (number, step) in steps.iter().enumerate().rev() {
+        let resource = if number == 0 { RENDERED } else { "before" };
+        let text = step.as_ref().map(|step| {
+            let mut fields = step.as_object().cloned().unwrap_or_default();
+            fields.insert("resources".to_owned(), json!([resource]));
+            yaml::emit(&fields.into()).into_bytes()
+        });
+        let file = join(&folder, KUSTOMIZATION_NAMES[0]);
+        tree.insert(&file, text.real().as_slice().into());
+        files.push((file, text));
+        folder = join(&folder, resource);
+    }
+    let own = Repo::new(&tree);
+    let mut kustomization = Kustomization::read(&own, &own.get(POST_RENDERERS)?)?;
+    for (file, text) in files {
+        if text.is_secret() {
+            kustomization.conceal(&file, text.harmless().clone());
+        }
+        repo.mount_file(file, text.real().as_slice().into());
+    }
+    kustomization.post_render(&folder, chart);
+    Ok(kustomization)
+}
