@@ -26,6 +26,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
         sync: sync(values)?,
         windows: crate::SyncWindows::read(values)?,
         health: HealthSettings { timeout: values.duration("health.timeout"), rollback: values.flag("health.rollback") },
+        rollouts: crate::RolloutSettings::read(values)?,
         render: RenderSettings {
             commands: values.flag("render.commands"),
             timeout: values.duration("render.timeout"),

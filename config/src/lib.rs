@@ -13,11 +13,13 @@
 mod build;
 mod error;
 mod expand;
+mod expression;
 mod flux;
 mod input;
 mod installed;
 mod keys;
 mod remotes;
+mod rollouts;
 mod scope;
 mod settings;
 mod show;
@@ -31,9 +33,11 @@ use std::path::PathBuf;
 
 pub use error::ConfigError;
 pub use expand::Expand;
+pub use expression::{EvaluationError, Expression};
 pub use flux::FluxMark;
 pub use installed::{Borrowed, InstalledValues, Withheld};
 pub use remotes::{AllowedRemote, RemoteSettings};
+pub use rollouts::{HealthRule, RolloutSettings};
 pub use scope::{AllowedNamespaces, OutOfScope, Scope};
 pub use settings::*;
 pub use url::GitUrl;

@@ -27,6 +27,7 @@ pub struct Settings {
     /// `sync.windows`.
     pub windows: crate::SyncWindows,
     pub health: HealthSettings,
+    pub rollouts: crate::RolloutSettings,
     pub render: RenderSettings,
     /// `render.expand`.
     pub expand: crate::Expand,

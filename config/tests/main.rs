@@ -8,6 +8,7 @@ mod helm;
 mod installed;
 mod properties;
 mod remotes;
+mod rollouts;
 mod scope;
 mod settings;
 mod show;

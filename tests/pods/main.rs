@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod flux;
+mod lasting;
 mod renderers;
 mod rollback;
 mod tenants;

@@ -41,6 +41,24 @@ pub fn crash(t: &Tenant, image: &str, code: i32) {
     set_container(t, image, "Running", json!({"waiting": {"reason": "CrashLoopBackOff"}}), last_state);
 }
 
+/// Makes the pod of `image` ready, with a container that runs.
+pub fn run_well(t: &Tenant, image: &str) {
+    let container = json!({"name": "app", "image": image, "imageID": "", "ready": true, "restartCount": 0,
+                           "state": {"running": {}}});
+    let ready = json!([{"type": "Ready", "status": "True"}]);
+    t.set_status(
+        &pod_with(t, image),
+        json!({"phase": "Running", "containerStatuses": [container], "conditions": ready}),
+    );
+}
+
+/// Puts the ready pod of a `web` into a crash loop, and waits until its Deployment shows that.
+pub fn crash_later(t: &Tenant, image: &str, code: i32) {
+    crash(t, image, code);
+    t.set_status(&pod_with(t, image), json!({"conditions": [{"type": "Ready", "status": "False"}]}));
+    wait_until("the Deployment lacks a pod", || t.field("Deployment/web", "/status/unavailableReplicas").is_number());
+}
+
 /// Runs `croft status -o json` until it passes `check`.
 #[track_caller]
 pub fn wait_for_status(t: &Tenant, what: &str, check: impl Fn(&Value) -> bool) -> Outcome {

@@ -1,6 +1,6 @@
 //! Which resource serves a kind. Only the groups in use are asked, so other groups cost nothing and break nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use croft_manifests::Capabilities;
@@ -16,12 +16,14 @@ pub struct Resource {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
+    /// Whether discovery lists a status subresource for it.
+    pub has_status: bool,
 }
 
 impl Resource {
     /// A namespaced resource that every cluster has.
     pub fn built_in(api_version: &str, plural: &str) -> Self {
-        Self { api_version: api_version.into(), plural: plural.into(), namespaced: true }
+        Self { api_version: api_version.into(), plural: plural.into(), namespaced: true, has_status: false }
     }
 
     /// The resource of one of `k8s_openapi`'s types.
@@ -137,15 +139,15 @@ impl Discovery {
 async fn ask(api: &Api, api_version: &str) -> Result<Kinds, ApiError> {
     let list: ResourceList = api.find(&Request::get(&version_path(api_version))).await?.unwrap_or_default();
     let can = |listed: &Listed, verb| listed.verbs.iter().any(|offered| offered == verb);
+    let statuses = list.resources.iter().filter_map(|listed| listed.name.strip_suffix("/status"));
+    let with_status: HashSet<_> = statuses.map(str::to_owned).collect();
     let stored = list
         .resources
         .into_iter()
         .filter(|listed| !listed.name.contains('/') && can(listed, "list") && can(listed, "patch"));
-    let resource = |listed: Listed| {
-        (
-            listed.kind,
-            Arc::new(Resource { api_version: api_version.into(), plural: listed.name, namespaced: listed.namespaced }),
-        )
+    let resource = |Listed { name, kind, namespaced, .. }| {
+        let has_status = with_status.contains(&name);
+        (kind, Arc::new(Resource { api_version: api_version.into(), plural: name, namespaced, has_status }))
     };
     Ok(stored.map(resource).collect())
 }

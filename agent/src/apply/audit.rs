@@ -45,6 +45,7 @@ pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) 
                 replacement: Replacement::NotAskedFor,
                 drops_helms_fields: false,
                 goes_back: false,
+                restart: None,
             };
             let Ok(applied) = writer.apply(&step).await else { continue };
             let (Some(mut before), Some(mut after)) = (applied.before, applied.after) else { continue };

@@ -17,6 +17,7 @@ use crate::model::live::Live;
 use crate::model::problem::Problem;
 use crate::model::setup::Setup;
 use crate::model::state::TokenMap;
+use crate::model::text::some_of;
 use crate::observe::Observer;
 
 /// After this many outages in a row, the rest of a collection would only wait out its deadlines.
@@ -77,6 +78,10 @@ impl Executor<'_> {
         let (ranked, writer, outages) = (self.ranked(steps), self.writer, Outages::default());
         (self.progress)(Progress::Planned(ranked.len()));
         for group in ranked.chunk_by(|(a, _), (b, _)| a == b) {
+            // A restart before its config is there would be for nothing.
+            let store = &self.observer.observed().objects;
+            let is_ready = |step: &Step| writer.dry_run || step.awaited().all(|config| store.is_current(config));
+            let group: Vec<_> = group.iter().filter(|(_, step)| is_ready(step)).collect();
             // Until its answer is in, any of these may or may not have been written.
             group
                 .iter()
@@ -105,11 +110,11 @@ impl Executor<'_> {
             let key = &step.placed.key;
             self.retries.is_due(key) && (!step.cause.is_repair() || self.retries.fights.may_repair(key))
         };
-        let rank = |Step { placed, .. }: &Step| {
+        let rank = |step @ Step { placed, .. }: &Step| {
             let failed = self.retries.failures().get(&placed.key);
             let failed_before =
                 failed.is_some_and(|failure| failure.change.is_none_or(|token| token == placed.manifest_token()));
-            (failed_before, placed.options.wave, tier(&placed.key.collection))
+            (failed_before, step.wave(), tier(&placed.key.collection))
         };
         let mut ranked: Vec<_> = steps.iter().copied().filter(is_due).map(|step| (rank(step), step)).collect();
         // So that what fails for good cannot always be in the way of what would now succeed.
@@ -216,6 +221,11 @@ impl Executor<'_> {
             ),
             Cause::New | Cause::Commit | Cause::Adopt => {}
         }
+        remarks.extend(
+            step.restart.as_ref().map(|restart| {
+                format!("restarted for {}", some_of(restart.configs.iter().map(|config| &config.key), 3))
+            }),
+        );
         let mut written = Written::new(key, placed.object.api_version(), Some(&live.uid), action);
         written.change.source = Some(placed.object.source().to_string());
         written.change.detail = (!remarks.is_empty()).then(|| remarks.join("; "));

@@ -118,6 +118,7 @@ fn resolve_offline(revision: Snapshot, setup: &Setup) -> (Vec<Problem>, Vec<Prob
             api_version: object.api_version().into(),
             plural: String::new(),
             namespaced: !cluster_scoped,
+            has_status: false,
         }))
     };
     let resolver =

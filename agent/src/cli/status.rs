@@ -33,6 +33,9 @@ pub struct Args {
     /// Block until the commit is live and healthy, or has failed
     #[arg(long)]
     wait: bool,
+    /// Also wait until the commit's probation is over
+    #[arg(long, requires = "wait")]
+    stable: bool,
     /// The commit to wait for; a later one counts too [default: the newest that croft has seen]
     #[arg(long, value_name = "SHA", requires = "wait")]
     revision: Option<CommitPrefix>,
@@ -107,10 +110,13 @@ impl Follower {
 
 /// Gives why the commit is not live, if it is not.
 async fn wait(follower: &mut Follower, args: &Args) -> Option<String> {
-    let (began, mut told) = (Instant::now(), String::new());
+    let (began, mut told, mut end) = (Instant::now(), String::new(), None);
     loop {
         let what = match follower.overview.verdict(args.revision.as_ref()) {
-            Verdict::Live => return None,
+            Verdict::Live if !args.stable => return None,
+            Verdict::Live => {
+                probation(&follower.overview, &mut end, args.revision.is_some()).or(follower.error.clone())?
+            }
             Verdict::Failed(problem) => return Some(follower.overview.failure_text(&problem)),
             Verdict::Applied => "health is not known yet".to_owned(),
             Verdict::Delayed(problem) => problem.to_string(),
@@ -126,6 +132,16 @@ async fn wait(follower: &mut Follower, args: &Args) -> Option<String> {
         }
         follower.look_again().await;
     }
+}
+
+/// What keeps a live commit from being stable. For one commit, `end` keeps the first end that was seen, so that
+/// later commits do not prolong the wait.
+fn probation(overview: &Overview, end: &mut Option<Timestamp>, is_for_one_commit: bool) -> Option<String> {
+    if !overview.is_stored_as_healthy && end.is_none() {
+        return Some("its probation begins when the agent has seen it healthy".into());
+    }
+    *end = end.filter(|_| is_for_one_commit).or(overview.probation_until);
+    end.filter(|end| *end > Timestamp::now()).map(|end| format!("it is on probation until {end:.0}"))
 }
 
 /// Ends when the reader has gone.

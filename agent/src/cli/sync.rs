@@ -28,6 +28,9 @@ pub struct Args {
     /// Also wait until the objects are healthy, for at most health.timeout
     #[arg(long)]
     wait: bool,
+    /// Also wait until the commit's probation is over
+    #[arg(long, requires = "wait")]
+    stable: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -37,6 +40,9 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let (cluster, is_dry_run) = (common.connect(&setup).await?, setup.settings.sync.dry_run);
     let source = Source::new(cluster.clone(), Secrets::new(cluster.clone()));
     let mut syncer = Syncer::new(cluster.clone(), &source, setup.clone(), Role::Once { wait: args.wait });
+    if args.stable {
+        syncer.keep_watching_health();
+    }
     let (mut head, (), other) = tokio::join!(Head::read(&source, &setup), syncer.warm_up(), other_leader(&cluster));
     if let Some(problem) = other.filter(|_| !is_dry_run) {
         let report = Report { problems: vec![problem], snapshot: head.snapshot, ..Report::default() };
@@ -81,9 +87,12 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             head = Head::read(&source, &setup).await;
             continue;
         }
-        if !report.is_worth_waiting || is_dry_run {
+        let probation = report.probation.filter(|_| args.stable && report.problems.is_empty());
+        if !(report.is_worth_waiting || probation.is_some()) || is_dry_run {
             break report;
         }
+        let on_probation = |end| Problem::new(Reason::Waiting, format!("the commit is on probation until {end:.0}"));
+        report.notes.extend(probation.map(on_probation));
         report.notes.retain(|note| matches!(note.reason, Reason::Waiting | Reason::Progressing));
         for note in report.notes.iter().take(5).filter(|note| !shown.contains(*note)) {
             bar.suspend(|| anstream::eprintln!("{} {}", paint(FAINT, " waiting"), harmless(&note.to_string())));

@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use croft_config::{DriftMode, Scope};
 
-use super::{Direction, Event, Plan, Rollout, Situation, advance, distrust, holds, record_jobs};
+use super::{Direction, Event, Plan, Rollout, Situation, advance, distrust, holds, probation, record_jobs, restarts};
 use crate::desired::Desired;
 use crate::model::key::Collection;
 use crate::model::problem::Problem;
 use crate::model::state::{OverallHealth, Phase, SourceId, State, Token};
 use crate::observe::Observed;
-use crate::observe::health::has_health;
 
 /// Every collection that git has, or that may hold a member and is in scope.
 pub fn collections_to_list(state: &State, desired: &Desired, scope: &Scope) -> BTreeSet<Collection> {
@@ -67,9 +66,12 @@ pub fn begin(
     }
     state.collections.extend(plan.new_collections.iter().cloned());
     if situation.settings.health.rollback {
-        let changed = plan.changes().filter(|step| has_health(&step.placed.key.collection));
+        let changed = plan.changes().filter(|step| situation.observed.health.rules.judge(&step.placed.key.collection));
         advance(state, Event::Changing(changed.map(|step| step.placed.token()).collect()));
     }
+    state.status.ruled_kinds = situation.observed.health.rules.kinds();
+    probation::note_changes(state, plan, situation);
+    restarts::note_changing(state, situation);
     let note = distrust::update(state, source, plan, situation);
     holds::review(state, plan, situation, approved);
     note
@@ -112,7 +114,9 @@ pub fn finish(state: &mut State, plan: &Plan, situation: &Situation) {
 
 /// A mistake that is then reverted or rolled back must not make Jobs run again, or end what is tolerated.
 pub(super) fn may_be_undone(state: &State, plan: &Plan, situation: &Situation) -> bool {
-    let may_be_rolled_back = situation.settings.health.rollback && !state.rollout.unproven.is_empty();
+    let is_on_probation = state.probation.end().is_some_and(|end| situation.now < end);
+    let may_be_rolled_back =
+        situation.settings.health.rollback && (!state.rollout.unproven.is_empty() || is_on_probation);
     state.deletions.held() > 0
         || situation.desired.objects.is_empty()
         || plan.direction != Direction::Forward

@@ -21,6 +21,7 @@ pub(super) fn update(state: &mut State, source: SourceId, plan: &Plan, situation
         let objects = state.deletions.distrust.take().map(|earlier| earlier.objects).unwrap_or_default();
         state.deletions.distrust = Some(Distrust { reason, unseen: state.collections.clone(), objects });
         advance(state, Event::SourceChanged);
+        state.probation.commits.clear();
     }
     if let Some(Distrust { reason, unseen, objects }) = &mut state.deletions.distrust {
         let jobs = absent_jobs(plan).filter(|_| *reason == HoldReason::Recovery);

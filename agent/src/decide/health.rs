@@ -2,14 +2,15 @@
 
 use std::cell::LazyCell;
 
-use super::{Plan, Situation, hooks, waves};
+use super::{Plan, Situation, hooks, probation, waves};
 use crate::desired::{Hook, Life, Placed, Tool};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::UNPROVEN;
 use crate::model::state::{JobResult, State};
+use crate::model::text::short_id;
 use crate::observe::Found;
-use crate::observe::health::{Health, has_health};
+use crate::observe::health::Health;
 
 const RETRY_HOOK: &str = "Push a fix, or an empty commit to run the release's hooks again";
 
@@ -33,7 +34,7 @@ pub(super) fn of(placed: &Placed, situation: &Situation, state: &State) -> Objec
         Life::Lasting => hook.tool != Tool::Argo,
         Life::Temporary => true,
     };
-    if !has_health(&key.collection) || placed.options.hook.is_some_and(is_exempt) {
+    if !observed.health.rules.judge(&key.collection) || placed.options.hook.is_some_and(is_exempt) {
         return ObjectHealth::Healthy;
     }
     let live = observed.objects.labelled(key).map(AsRef::as_ref);
@@ -83,6 +84,10 @@ pub struct HealthVerdict {
     pub is_proven: bool,
     /// The first failure that the commit answers for, if that calls for a rollback.
     pub rollback_cause: Option<String>,
+    /// The place of the oldest commit on probation that a failure counts against.
+    pub failed_probation: Option<usize>,
+    /// Whether an object has been unsteady since before its probation ended, and may still turn out to have failed.
+    pub prolongs_probation: bool,
 }
 
 /// `is_through` says whether every wave was reached.
@@ -94,8 +99,22 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
     let answers_for_all = !rolls_back || rollout.unproven.len() >= UNPROVEN;
     let is_under_way = LazyCell::new(|| !is_through && !waves::has_failed(plan, situation, state));
     for placed in situation.desired.objects.iter().filter(|placed| !plan.skipped_jobs.contains(&placed.key)) {
-        let health = of(placed, situation, state);
+        let (health, tracker) = (of(placed, situation, state), &situation.observed.health);
         if health == ObjectHealth::Healthy {
+            verdict.notes.extend(tracker.wait(&placed.key).map(|wait| placed.problem(Reason::Suspended, wait.note())));
+            continue;
+        }
+        let lapse = tracker.lapse(&placed.key);
+        if let Some((lapse, place)) =
+            lapse.and_then(|lapse| Some((lapse, probation::covering(placed, lapse, situation, state)?)))
+        {
+            verdict.prolongs_probation |= !lapse.is_broken;
+            if lapse.is_own_fault && !state.probation.commits[place].has_failed {
+                verdict.failed_probation = verdict.failed_probation.into_iter().chain([place]).min();
+            }
+        }
+        // Scaling, or a pod on its way to another node, is no rollout, and is not worth a write.
+        if lapse.is_some_and(|lapse| lapse.is_routine) && !probation::is_unproven(placed.token(), state) {
             continue;
         }
         let is_changed = rollout.unproven.contains(&placed.token());
@@ -115,15 +134,14 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
                         || placed.last_run(&state.jobs) == Some(JobResult::Failed);
                     !is_own && (placed.is_run() || *is_under_way)
                 };
-                if is_changed && rolls_back && rollout.rolled_back.is_none() && !is_superseded() {
-                    verdict.rollback_cause.get_or_insert_with(|| {
-                        let rerun = if placed.key.is(JOB) && !placed.options.is_helm_run() {
-                            ". To be sure that it runs again, change its manifest"
-                        } else {
-                            ""
-                        };
-                        format!("{}: {}{rerun}", placed.key, what.trim_end_matches(RETRY_HOOK).trim_end_matches(". "))
-                    });
+                let failed_probation = probation::failed_with(placed.token(), state);
+                // What croft went back to by itself may still be on its own probation.
+                let may_go_back = rolls_back
+                    && rollout.rolled_back.as_ref().is_none_or(|back| !back.by_hand && failed_probation.is_some());
+                if is_changed && may_go_back && lapse.is_none_or(|lapse| lapse.is_own_fault) && !is_superseded() {
+                    let earlier =
+                        failed_probation.map(|failed| &*failed.commit).filter(|id| *id != situation.snapshot.id());
+                    verdict.rollback_cause.get_or_insert_with(|| rollback_cause(placed, &what, earlier));
                 }
                 verdict.problems.push(placed.problem(Reason::Unhealthy, what));
             }
@@ -131,6 +149,14 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
         }
     }
     verdict
+}
+
+/// `earlier` is the commit that changed the object, if that is not the one in force.
+fn rollback_cause(placed: &Placed, what: &str, earlier: Option<&str>) -> String {
+    let is_plain_job = placed.key.is(JOB) && !placed.options.is_helm_run();
+    let rerun = if is_plain_job { ". To be sure that it runs again, change its manifest" } else { "" };
+    let by = earlier.map(|id| format!(", which commit {} changed", short_id(id))).unwrap_or_default();
+    format!("{}{by}: {}{rerun}", placed.key, what.trim_end_matches(RETRY_HOOK).trim_end_matches(". "))
 }
 
 /// What failed under an earlier commit too is not held against this one.

@@ -4,6 +4,7 @@
 
 mod admission;
 mod bookkeeping;
+mod breakages;
 mod choice;
 mod controls;
 mod deletion;
@@ -18,8 +19,10 @@ mod jobs;
 mod object;
 mod other_owner;
 mod plan;
+mod probation;
 mod releases;
 mod replacement;
+mod restarts;
 mod rollout;
 mod self_ending_holds;
 #[cfg(test)]
@@ -30,6 +33,7 @@ use std::collections::BTreeMap;
 
 pub use admission::Admission;
 pub use bookkeeping::{begin, collections_to_list, finish, review_collections};
+pub use breakages::{broken, record_breakages};
 pub use choice::{Candidate, Choice, Pick};
 pub use controls::{Obeyed, Orders, StandingRollback, deferral, obey};
 use croft_config::Settings;
@@ -43,8 +47,10 @@ pub use hooks::{are_failure_hooks_due, is_idle, spent_hooks};
 use jiff::Timestamp;
 pub use jobs::{awaits_a_result, record_jobs};
 pub use plan::{Cause, Plan, Step};
+pub use probation::{end_failed_probation, fail_probation, prove};
 pub use releases::{check_takeovers, ended_releases, review_releases};
 pub use replacement::{Cascade, Replacement, immutable_fields};
+pub use restarts::{Restart, record_configs, stale_configs};
 pub use rollout::{Direction, Event, Rollout, advance};
 pub use self_ending_holds::review_after_applies;
 pub use waves::{Barrier, Batch, Gate, gate, stop_on_error, unheld};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use croft_config::DriftMode;
 
 use super::plan::Draft;
-use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, hooks, other_owner, releases};
+use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, hooks, other_owner, releases, restarts};
 use crate::desired::Placed;
 use crate::model::live::{Live, Membership};
 use crate::model::marks;
@@ -35,6 +35,9 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         let message = "an autoscaler scales it, so `replicas` in git counts only at creation. Remove `replicas` from the manifest";
         draft.plan.notes.push(placed.problem(Reason::Autoscaled, message));
     }
+    let may_restart = live.is_some_and(|live| cause.is_some() || is_left_as_it_is(draft, placed, live));
+    let restart = may_restart.then(|| restarts::needed(placed, cause.as_ref(), situation, draft.state)).flatten();
+    let cause = if restart.as_ref().is_some_and(|restart| restart.is_all) { Some(Cause::Commit) } else { cause };
     let Some(cause) = cause else { return };
     let runs_a_job = placed.is_run() && !cause.is_hand_edit();
     if runs_a_job && draft.plan.direction == Direction::Back {
@@ -60,7 +63,17 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
         replacement,
         drops_helms_fields,
         goes_back,
+        restart: restart.map(Box::new),
     });
+}
+
+/// For an object that gets no write: whether that is only because it needs none.
+fn is_left_as_it_is(draft: &Draft, placed: &Placed, live: &Live) -> bool {
+    live.is_member()
+        && live.pause_at(draft.situation.now).is_none()
+        && live.facts.terminating_since.is_none()
+        && placed.options.create_only.is_none()
+        && draft.plan.refused.last().is_none_or(|(refused, _)| refused.key != placed.key)
 }
 
 fn lost_values(secret: &Placed) -> Problem {

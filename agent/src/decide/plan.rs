@@ -6,12 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::waves::{self, Batch};
-use super::{Direction, Replacement, Rollout, Situation, deletion, object};
-use crate::desired::Placed;
+use super::{Direction, Replacement, Restart, Rollout, Situation, deletion, object};
+use crate::desired::{Placed, Wave};
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
 use crate::model::live::Live;
-use crate::model::marks::{IDENTITY, PART_OF};
+use crate::model::marks::{IDENTITY, PART_OF, RESTART_MARK};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::State;
 use crate::model::state::limits::Room;
@@ -57,6 +57,7 @@ pub struct Step {
     pub drops_helms_fields: bool,
     /// Whether the manifest is older than the one that was applied last.
     pub goes_back: bool,
+    pub restart: Option<Box<Restart>>,
 }
 
 impl Step {
@@ -71,7 +72,23 @@ impl Step {
             replacement,
             drops_helms_fields: false,
             goes_back: false,
+            restart: None,
         }
+    }
+
+    /// The configs that must be applied before it.
+    pub fn awaited(&self) -> impl Iterator<Item = &Arc<Placed>> {
+        self.restart.iter().filter(|restart| restart.is_all).flat_map(|restart| &restart.configs)
+    }
+
+    pub fn wave(&self) -> Wave {
+        self.awaited().map(|config| config.options.wave).fold(self.placed.options.wave, Wave::max)
+    }
+
+    /// Whether the mark of an earlier restart must be sent again. To drop it would replace the pods.
+    pub fn keeps_restart_mark(&self) -> bool {
+        let mut managers = self.live.iter().flat_map(|live| &live.facts.managers);
+        self.restart.is_none() && managers.any(|manager| manager.mentions(RESTART_MARK))
     }
 
     /// The fields that get the value they have, where there is one. Only a new revision changes a generated value.
@@ -83,6 +100,7 @@ impl Step {
     /// Whether what is applied may hold values of the live object.
     pub fn takes_live_values(&self) -> bool {
         self.placed.left_alone().chain(self.volatile()).next().is_some()
+            || self.keeps_restart_mark()
             || (self.goes_back && !self.placed.object.generated_paths().is_empty())
     }
 

@@ -46,6 +46,8 @@ pub enum Event<'a> {
     Completed { content: Token },
     /// All that it answers for is healthy. `is_head` is false while a newer head is turned down.
     Healthy { is_head: bool },
+    /// A commit has failed its probation. The one before it is the last healthy one again, and `objects` are unproven.
+    Relapsed { healthy: Option<String>, objects: Tokens },
     /// Something that it answers for has failed, and the last healthy commit can be had.
     Failed { render: Token, cause: &'a str },
     /// A person has asked to go back, and the snapshot `to` can be had.
@@ -112,6 +114,10 @@ impl Rollout {
                 if is_head && self.stage == Stage::Newest {
                     self.rejected.clear();
                 }
+            }
+            Event::Relapsed { healthy, objects } => {
+                self.healthy = healthy;
+                self.unproven.fill(objects.iter().copied(), UNPROVEN);
             }
             Event::Failed { render, cause } => {
                 if let (Some(commit), Some(to), Some(furthest)) =

@@ -53,7 +53,7 @@ pub(super) fn batches(mut steps: Vec<Step>, plan: &Plan, desired: &Desired, roll
     let mut waves = waves.into_iter().filter(|_| is_gated).peekable();
     while let Some(wave) = waves.next() {
         let awaits_workloads = has_own_waves && !matches!(waves.peek(), Some(Wave::AfterRelease(_)));
-        let now = steps.extract_if(.., |step| step.placed.options.wave <= wave || step.cause.is_repair()).collect();
+        let now = steps.extract_if(.., |step| step.wave() <= wave || step.cause.is_repair()).collect();
         // What cannot be applied yet counts too, or it would later be applied as a part of a completed commit.
         let behind = steps.len() + plan.stuck().filter(|placed| placed.options.wave > wave).count();
         let barrier = (behind > 0 || !plan.prunable.is_empty() || ends_with_a_run).then_some(Barrier {

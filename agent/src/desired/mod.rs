@@ -1,5 +1,6 @@
 //! A commit's objects, placed in the cluster: each with its namespace, its digest and its options.
 
+mod configs;
 mod hooks;
 mod keyed_lists;
 mod options;
@@ -9,9 +10,10 @@ mod placer;
 mod repeats;
 mod resolve;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+pub use configs::{UsedConfig, configs_of, rolls_pods};
 pub use hooks::{Hook, Life, Tool};
 pub use options::Options;
 pub use order::{Wave, tier};
@@ -58,6 +60,8 @@ pub struct Desired {
     pub collections: BTreeMap<Collection, Token>,
     /// What the commit's own autoscalers scale.
     pub autoscaled: HashSet<Key>,
+    /// For each workload that restarts on a change of config, the configs of the commit that it uses.
+    pub used_configs: HashMap<Key, Vec<UsedConfig>>,
     pub notes: Vec<Problem>,
     /// Objects that are defined twice. Any of them rejects the commit.
     pub duplicates: Vec<Problem>,

@@ -12,12 +12,13 @@ use crate::model::marks;
 
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 
-const KNOWN: [&str; 13] = [
+const KNOWN: [&str; 14] = [
     "drift",
     "force",
     "pause",
     "prune",
     "recreate",
+    "restart",
     "wave",
     "digest",
     "identity",
@@ -36,6 +37,8 @@ pub struct Options {
     pub force: bool,
     pub recreate: bool,
     pub prune: Option<bool>,
+    /// Whether its pods are replaced when a ConfigMap or a Secret that they use changes. Absent if nobody has said.
+    pub restart: Option<bool>,
     /// The mark that says to leave it as it is once it exists.
     pub create_only: Option<&'static str>,
     /// JSON pointers from `sync.ignoreFields`.
@@ -50,7 +53,7 @@ impl Options {
     /// Fails with what is wrong with an annotation: guessing could delete or overwrite something.
     pub fn read(object: &Object, settings: &Settings) -> Result<Self, String> {
         if let Some((name, _)) = unknown_annotations(object).next() {
-            let known = KNOWN[..6].join(", ");
+            let known = KNOWN[..7].join(", ");
             return Err(format!("the annotation {name} is unknown. There are: {known}, image.<container>"));
         }
         // Only Flux's marks may be labels, and to look for labels takes parsing the object.
@@ -87,6 +90,7 @@ impl Options {
             force: flag(marks::FORCE)?.unwrap_or(settings.sync.force),
             recreate: flag(marks::RECREATE)?.unwrap_or(is_made_anew),
             prune: flag(marks::PRUNE)?.or(marked(Protection::NeverDelete).map(|_| false)),
+            restart: flag(marks::RESTART)?.or(settings.rollouts.restart_on_change.then_some(true)),
             create_only: marked(Protection::CreateOnly),
             ignored: rules.flat_map(|rule| rule.paths.iter().cloned()).collect(),
             expires: is_job(object) && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),

@@ -61,6 +61,7 @@ impl Resolver<'_> {
             let rank = |placed: &Placed| (placed.options.wave, tier(&placed.key.collection));
             rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key))
         });
+        desired.used_configs = super::configs::used_configs(&desired.objects, self.digest_key);
         let mut contents = BTreeMap::<_, Vec<_>>::new();
         for placed in desired.objects.iter().chain(&desired.on_failure) {
             contents.entry(&placed.key.collection).or_default().push(placed.digest.0);

@@ -30,6 +30,9 @@ pub const FORCE: &str = "croft.sync/force";
 pub const PAUSE: &str = "croft.sync/pause";
 pub const PRUNE: &str = "croft.sync/prune";
 pub const RECREATE: &str = "croft.sync/recreate";
+pub const RESTART: &str = "croft.sync/restart";
+/// On a pod template. A new value replaces the pods.
+pub const RESTART_MARK: &str = "croft.sync/restart-mark";
 pub const WAVE: &str = "croft.sync/wave";
 
 pub const HELM_HOOK: &str = "helm.sh/hook";

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::health::HealthReader;
+use super::health::{HealthReader, Recollection, Rules};
 use super::lister::Lister;
 use super::unlabelled::{self, FEW, FluxSearch};
 use super::watches::Watches;
@@ -15,6 +15,7 @@ use crate::desired::{Desired, Placed};
 use crate::model::key::{Collection, Key};
 use crate::model::problem::Problem;
 use crate::model::setup::Setup;
+use crate::model::state::State;
 
 /// How a list of members is kept current.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,7 @@ pub struct Observer {
     pub(super) lister: Lister,
     pub(super) watches: Watches,
     pub(super) health: HealthReader,
+    has_recalled: bool,
     flux: FluxSearch,
     /// Objects that were deleted, or Jobs that have ended, since this was last taken.
     pub(super) freed: HashSet<Key>,
@@ -40,13 +42,17 @@ pub struct Observer {
 
 impl Observer {
     pub fn new(cluster: &Cluster, setup: Arc<Setup>, members: Members) -> Self {
+        let mut observed = Observed::default();
+        observed.health.is_lasting = members == Members::Watched;
+        observed.health.set_rules(Rules::new(&setup.settings.rollouts.rules));
         Self {
             cluster: cluster.clone(),
             members,
-            observed: Observed::default(),
+            observed,
             lister: Lister::new(cluster),
             watches: Watches::new(cluster, setup.settings.git.poll_interval),
             health: HealthReader::default(),
+            has_recalled: false,
             flux: FluxSearch::default(),
             freed: HashSet::new(),
             setup,
@@ -64,7 +70,25 @@ impl Observer {
     pub fn reconfigure(&mut self, setup: Arc<Setup>) {
         (self.watches.poll, self.flux) = (setup.settings.git.poll_interval, FluxSearch::default());
         self.observed.objects.inherited.clear();
+        if setup.settings.rollouts.rules != self.setup.settings.rollouts.rules {
+            self.observed.health.set_rules(Rules::new(&setup.settings.rollouts.rules));
+            self.watches.stop_health_if(|_| true);
+        }
         self.setup = setup;
+    }
+
+    /// Goes on watching the health of what is healthy, as the agent does. To be called before any is read.
+    pub fn keep_watching_health(&mut self) {
+        self.observed.health.is_lasting = true;
+    }
+
+    /// Takes from the state which objects have been healthy, and which have broken since. Only the first call counts.
+    pub fn recall_health(&mut self, state: &State) {
+        if !std::mem::replace(&mut self.has_recalled, true) {
+            let known = Recollection::of(state);
+            let stays = self.members == Members::Watched;
+            self.observed.health.recollection = Some(if stays { known } else { known.without_breakages() });
+        }
     }
 
     /// Makes the next pass read everything again, the kinds too.
@@ -176,8 +200,8 @@ impl Observer {
         Ok(())
     }
 
-    /// Reads the objects whose health is not known, and watches those that are not healthy. Says whether that has
-    /// shown a member to be gone, which the next pass must confirm.
+    /// Reads the objects whose health is not known, and watches those whose health can change. Says whether that
+    /// has shown a member to be gone, which the next pass must confirm.
     pub async fn read_health(&mut self, desired: &Desired) -> bool {
         let unconfirmed = self.observed.unconfirmed.len();
         let (readings, gone) = self.health.read(&self.cluster, &mut self.observed, desired).await;
@@ -187,6 +211,9 @@ impl Observer {
         }
         for reading in readings {
             self.take_reading(reading);
+        }
+        if self.observed.failed_health_reads == 0 && self.observed.unreadable.is_empty() {
+            self.observed.health.recollection = None;
         }
         self.observed.health.advance(Instant::now(), self.setup.settings.health.timeout);
         HealthReader::follow(&self.observed, &mut self.watches);

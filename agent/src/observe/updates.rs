@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::health::{Health, Reading, has_health};
+use super::health::{FIRST_DIAGNOSIS, Health, Reading};
 use super::watches::{Event, Watch};
 use super::{Members, Observer};
 use crate::api::{Seen, Watched};
 use crate::model::change::Drift;
 use crate::model::key::{AUTOSCALER, JOB, Key, POD};
-use crate::model::live::Live;
+use crate::model::live::{Live, Membership};
 use crate::model::state::Tokens;
 
 /// How long a pass may wait to report that one of several objects has become healthy.
@@ -46,6 +46,12 @@ impl Observer {
                 self.freed.insert(live.key.clone());
                 store.saw_gone(&live)
             }
+            // A controller's child with copied labels may change all the time.
+            Watched::Event(Event::Health(reading))
+                if store.labelled(&reading.key).is_some_and(|live| live.facts.membership == Membership::Copy) =>
+            {
+                false
+            }
             Watched::Event(Event::Health(reading)) => return self.take_reading(reading),
             Watched::Lost(Watch::Members(collection)) => {
                 store.drop_listing(&collection);
@@ -65,10 +71,17 @@ impl Observer {
         if !self.observed.health.take(reading, Instant::now()) {
             return None;
         }
+        let tracker = &self.observed.health;
+        let (was_healthy, is_explained) =
+            (tracker.was_healthy(&key), tracker.lapse(&key).is_some_and(|lapse| lapse.is_own_fault));
         if is_gone {
             self.note_gone(&key);
-        } else {
+        } else if !is_explained {
             self.health.expect_a_cause(&health);
+        }
+        // Until its pods have been asked, there is nothing to say of what may only be scaling or restarting.
+        if was_healthy && matches!(health, Health::Progressing(_)) && self.observed.health.wait(&key).is_none() {
+            return Some(FIRST_DIAGNOSIS);
         }
         if (key.is(JOB) || key.is(POD)) && !matches!(health, Health::Progressing(_)) {
             self.freed.insert(key);
@@ -97,8 +110,11 @@ impl Observer {
     /// Takes the answer to an apply: its metadata, and the whole object if that was asked for.
     pub fn record_applied(&mut self, live: Live, whole: Option<Value>, is_new_manifest: bool) {
         let (key, observed) = (live.key.clone(), &mut self.observed);
-        let reading =
-            whole.filter(|_| has_health(&key.collection)).map(|mut whole| Reading::of(&key.collection, &mut whole));
+        let (rules, resource) = (&observed.health.rules, observed.resources.get(&key.collection));
+        let reading = whole.filter(|_| rules.judge(&key.collection)).map(|mut whole| match resource {
+            Some(resource) => Reading::of_item(&key.collection, resource, &mut whole, rules),
+            None => Reading::of(&key.collection, &mut whole, rules),
+        });
         let health = reading.as_ref().map(|reading| reading.health.clone());
         if observed.health.take_reply(&key, reading, is_new_manifest, Instant::now()) {
             health.inspect(|health| self.health.expect_a_cause(health));

@@ -1,9 +1,9 @@
-//! The watches on members, and on the health of those that are not healthy yet.
+//! The watches on members, and on their health.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::health::Reading;
+use super::health::{Reading, Rules};
 use crate::api::{Cluster, Need, Request, Resource, Seen, WatchSet, Watched};
 use crate::model::key::Collection;
 use crate::model::live::{Live, Partial};
@@ -48,18 +48,19 @@ impl Watches {
     }
 
     /// Unlike the watch on members, this one gets whole objects. One that is running goes on.
-    pub fn follow_health(&mut self, collection: &Collection, resource: &Arc<Resource>, version: String) {
+    pub fn follow_health(&mut self, collection: &Collection, resource: &Arc<Resource>, version: &str, rules: &Rules) {
         let watch = Watch::Health(collection.clone());
         if self.set.is_running(&watch) {
             return;
         }
         let ((need, request), collection, resource) =
             (self.members_of(collection, resource), collection.clone(), resource.clone());
+        let (version, rules) = (version.to_owned(), rules.clone());
         self.set.start(watch, need, self.poll, move |api, report| async move {
             let on_event = move |seen| {
                 let is_gone = matches!(seen, Seen::Gone(_));
                 let (Seen::Present(mut object) | Seen::Gone(mut object)) = seen;
-                let mut reading = Reading::of_item(&collection, &resource, &mut object);
+                let mut reading = Reading::of_item(&collection, &resource, &mut object, &rules);
                 reading.is_gone = is_gone;
                 report(Event::Health(reading));
             };

@@ -37,7 +37,7 @@ impl super::Report {
     }
 
     /// Takes the stored breakages from before and after the pass. Only their difference is told, so a restart repeats nothing.
-    pub fn compare_breakages(&mut self, before: &[Breakage], after: &[Breakage], is_in_git: impl Fn(Token) -> bool) {
+    pub fn compare_breakages(&mut self, before: &[Breakage], after: &[Breakage]) {
         let has = |list: &[Breakage], object| list.iter().any(|breakage| breakage.token == object);
         let is_new = |object| has(after, object) && !has(before, object);
         self.broke =
@@ -46,7 +46,7 @@ impl super::Report {
         self.recovered = Vec::from_iter(ended.map(|Breakage { object, token, since, .. }| Recovery {
             object: object.clone(),
             since: *since,
-            is_removed: !is_in_git(*token),
+            is_removed: self.removed.contains(token),
         }));
     }
 }

@@ -54,6 +54,7 @@ impl Listeners {
             .publish(&anchor, transitions.iter().flat_map(|transition| events(transition, report, &anchor)).collect());
         measure(&self.metrics, report, written, took);
         self.forge.note_branch(report.snapshot.as_deref());
+        report.failed_earlier.iter().for_each(|(commit, problem)| self.forge.fail(settings, commit, problem));
         self.forge.tell(settings, &report.standing());
     }
 }

@@ -26,11 +26,15 @@ pub struct Report {
     pub health: Option<OverallHealth>,
     /// The objects that had been healthy with the manifests that they have, and are not now.
     pub broken: Tokens,
-    /// The problems of those that the state did not list as broken before this pass.
+    /// Those that had broken, and have now left git.
+    pub removed: Tokens,
+    /// The problems of the broken ones that the state did not list as broken before this pass.
     pub broke: Vec<Problem>,
     pub recovered: Vec<Recovery>,
     /// Whether the commit in force has failed, and is about to be rolled back.
     pub is_rolling_back: bool,
+    /// The commit that a rollback counts against, if that came before the one in force.
+    pub failed_earlier: Option<(String, Problem)>,
     /// When the probation ends, while one is under way. It lasts longer for an object that is not steady by then.
     pub probation: Option<jiff::Timestamp>,
     /// How many objects the snapshot has, or the last one had.

@@ -19,7 +19,9 @@ pub fn record_status(status: &mut Status, report: &Report, head: &Head, keeps_he
         None if !report.written.is_empty() => status.health = OverallHealth::Unknown,
         None if keeps_health => {
             problems.extend(status.problems.iter().filter(|problem| problem.is_of_health()).cloned());
-            notes.extend(status.notes.iter().filter(|note| note.is_of_health()).cloned());
+            notes.extend(
+                status.notes.iter().filter(|note| note.is_of_health() || note.reason == Reason::Suspended).cloned(),
+            );
         }
         None => {}
     }

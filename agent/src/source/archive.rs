@@ -70,6 +70,11 @@ impl Archive {
         self.source.keep(ids);
     }
 
+    /// The others stay in git's cache, and are rendered again if they are needed.
+    pub fn unload_all_but(&mut self, ids: &[&str]) {
+        self.kept.retain(|kept| ids.contains(&kept.id()));
+    }
+
     /// The last render of a kept commit, with whichever settings.
     pub fn kept(&self, id: &str) -> Option<&Arc<Snapshot>> {
         self.kept.iter().find(|kept| kept.id() == id)

@@ -1,6 +1,7 @@
 //! One instance: the only place that calls the stages, in order.
 
 mod controls;
+mod health;
 mod hooks;
 mod install;
 mod pass;
@@ -143,6 +144,11 @@ impl Syncer {
         &self.keeper.state
     }
 
+    /// For `--stable`. To be called before the first pass.
+    pub fn keep_watching_health(&mut self) {
+        self.observer.keep_watching_health();
+    }
+
     /// The UID of the state ConfigMap, for Events.
     pub fn state_uid(&self) -> Option<&str> {
         self.keeper.uid()
@@ -193,6 +199,7 @@ impl Syncer {
         self.calendar.update(&self.keeper.controls, &self.setup.settings);
         let is_full = self.timer.begin_pass(self.setup.settings.sync.full_interval) && self.role == Role::Agent;
         let mut report = Report { objects: self.state().status.objects, ..Report::default() };
+        let broken = self.state().status.broken.clone();
         let mut result = match read {
             Ok(_) => self.reconcile(&head, is_full, &mut report, progress).await,
             Err(halt) => Err(halt),
@@ -216,6 +223,9 @@ impl Syncer {
                 report.problems.push(problem.clone());
                 report.phase = Phase::Failed;
                 report.state_error = Some(problem.message.clone());
+            }
+            if written.is_ok() {
+                report.compare_breakages(&broken, &self.state().status.broken);
             }
             result = written.and(result);
         } else {
@@ -332,13 +342,15 @@ impl Syncer {
         self.observer.keep_only(&collections_to_list(state, desired, scope));
     }
 
-    /// The commit in force and the last healthy one must stay at hand, whatever becomes of the branch.
+    /// The commit in force and those that may be rolled back to must stay at hand, whatever becomes of the branch.
     fn keep_commits(&mut self, in_force: Option<&Arc<Snapshot>>) {
         let state = &self.keeper.state;
         let healthy = state.rollout.healthy.as_deref().filter(|_| self.setup.settings.health.rollback);
         let wanted = self.keeper.controls.standing_rollback(state).map(|request| request.to.as_str());
-        let ids = state.status.revision_id().into_iter().chain(healthy).chain(wanted);
-        self.selector.archive.keep(ids.map(str::to_owned).collect(), in_force);
+        let before = state.probation.commits.iter().filter_map(|probation| probation.before.as_deref());
+        let in_memory: Vec<_> = state.status.revision_id().into_iter().chain(healthy).chain(wanted).collect();
+        self.selector.archive.keep(in_memory.iter().copied().chain(before).map(str::to_owned).collect(), in_force);
+        self.selector.archive.unload_all_but(&in_memory);
     }
 
     fn conclude(&self, report: &mut Report, result: &Result<(), Halt>, tasks: TaskReports) {

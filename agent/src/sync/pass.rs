@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::selector::Target;
-use super::{Halt, Role, Syncer, install};
+use super::{Halt, Role, Syncer, health, install};
 use crate::apply::{ChangeSet, Detail, Executor, Progress, Writer, content_drift};
 use crate::decide::{self, Plan, Situation};
 use crate::desired::Placed;
@@ -67,6 +67,9 @@ impl<'a> Pass<'a> {
         let result = match pause {
             Some(pause) => {
                 self.stand_still(&plan, pause);
+                if self.syncer.role == Role::Agent && !self.is_dry_run() {
+                    health::watch_while_paused(&mut self).await;
+                }
                 Ok(Screening::Passed)
             }
             None if self.is_dry_run() => self.rehearse(&plan).await.map(|()| Screening::Passed),
@@ -102,6 +105,7 @@ impl<'a> Pass<'a> {
         if is_full {
             observer.record_content_drift(content_drift(cluster, desired, &observer.observed().objects).await);
         }
+        observer.recall_health(state);
         observer.record_git_marks(state.marked_in_git.clone());
         retries.fights.expire();
         warnings.recall(&state.status.notes, &observer.observed().objects);
@@ -287,7 +291,7 @@ impl<'a> Pass<'a> {
         problems
     }
 
-    fn wake_at(&mut self, time: Option<Timestamp>) {
+    pub fn wake_at(&mut self, time: Option<Timestamp>) {
         if let Some(time) = time {
             let delay = std::time::Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
             self.syncer.timer.at(Instant::now() + delay.min(60 * MINUTE));

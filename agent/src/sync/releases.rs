@@ -10,7 +10,7 @@ use crate::api::Cluster;
 use crate::apply::delete_record;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{ReleaseEntry, ReleaseLedger, ReleaseStage, Token};
+use crate::model::state::{ReleaseEntry, ReleaseLedger, ReleaseStage, State, Token};
 use crate::source::{Head, Records, Snapshot, hide_from_helm};
 
 pub(super) struct ReleaseKeeper {
@@ -36,11 +36,14 @@ impl ReleaseKeeper {
     }
 
     /// A generated value must be kept before any object has it. Says whether a takeover has ended that the pass did not plan for.
-    pub async fn record(&self, target: &Target, setup: &Setup, ledger: &mut ReleaseLedger) -> Result<bool, Halt> {
+    pub async fn record(&self, target: &Target, setup: &Setup, state: &mut State) -> Result<bool, Halt> {
+        let (ledger, probations) = (&mut state.releases, &state.probation.commits);
         let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
         for chart in &releases.charts {
             let known = ledger.charts.get(&chart.token).copied();
-            let kept: Vec<_> = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]).flatten().collect();
+            let earlier = probations.iter().map(|probation| probation.revisions.get(&chart.token).copied());
+            let recent = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]);
+            let kept: Vec<_> = recent.chain(earlier).flatten().collect();
             let newest = self.records.store(chart, &kept).await?.ok_or(Halt::Restart)?;
             let mut entry = known.unwrap_or_default();
             let name = &chart.id.name;

@@ -1,13 +1,12 @@
 //! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
 
 use super::pass::Pass;
-use super::{Halt, Role, Syncer, hooks};
-use crate::decide::{self, Event, Gate, Plan, Step, advance};
+use super::{Halt, Role, Syncer, health, hooks};
+use crate::decide::{self, Gate, Plan, Step};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{OverallHealth, SourceId};
-use crate::model::text::short_id;
 
 /// How often `croft sync` tries to read a status. The agent never gives up.
 const READS_BEFORE_GIVING_UP: u32 = 5;
@@ -21,6 +20,7 @@ impl Pass<'_> {
             self.syncer.keeper.write().await?;
         }
         let is_through = self.apply_waves(plan).await;
+        self.record_configs(plan);
         self.prune(plan, is_through).await;
         self.report_holds(plan, is_asking_git);
         self.report.is_unfinished |= is_asking_git;
@@ -38,11 +38,22 @@ impl Pass<'_> {
         Ok(())
     }
 
+    fn record_configs(&mut self, plan: &Plan) {
+        let written = std::mem::take(&mut self.changes.written);
+        let keys = written.iter().map(|written| &written.change.object).collect();
+        let notes = self.decide(|situation, state| {
+            decide::record_configs(state, plan, situation, &keys);
+            decide::stale_configs(state, situation)
+        });
+        self.findings.notes.extend(notes);
+        self.changes.written = written;
+    }
+
     async fn record_releases(&mut self, plan: &Plan) -> Result<(), Halt> {
         self.decide(|situation, state| decide::check_takeovers(plan, situation, state))?;
         if !self.is_dry_run() {
             let Syncer { setup, keeper, releases, .. } = &mut *self.syncer;
-            self.changes.lost_a_race |= releases.record(self.target, setup, &mut keeper.state.releases).await?;
+            self.changes.lost_a_race |= releases.record(self.target, setup, &mut keeper.state).await?;
         }
         Ok(())
     }
@@ -184,9 +195,9 @@ impl Pass<'_> {
         }
         self.read_health().await;
         self.syncer.observer.diagnose().await;
-        let verdict = self.decide(|situation, state| decide::judge_health(plan, situation, state, is_through));
-        self.findings.problems.extend(verdict.problems);
-        self.findings.notes.extend(verdict.notes);
+        let mut verdict = health::judge(self, plan, is_through);
+        self.findings.problems.append(&mut verdict.problems);
+        self.findings.notes.append(&mut verdict.notes);
         let is_rolling_out =
             OverallHealth::of(&self.findings.problems, &self.findings.notes, false) == OverallHealth::Progressing;
         self.report.is_worth_waiting |= self.awaits_health() && is_rolling_out;
@@ -199,38 +210,6 @@ impl Pass<'_> {
             self.findings.problems.push(Problem::new(Reason::Unavailable, message));
             self.report.is_worth_waiting = false;
         }
-        if verdict.is_proven {
-            advance(&mut self.syncer.keeper.state, Event::Healthy { is_head: self.target.is_head });
-            self.syncer.keep_commits(None);
-        }
-        if let Some(cause) = verdict.rollback_cause {
-            self.roll_back(&cause).await;
-        }
-    }
-
-    async fn roll_back(&mut self, cause: &str) {
-        let Syncer { setup, keeper, selector, timer, .. } = &mut *self.syncer;
-        let (snapshot, state) = (&self.target.snapshot, &mut keeper.state);
-        let why_not = match state.rollout.healthy.clone() {
-            None => "no earlier commit of this source was seen healthy".to_owned(),
-            Some(healthy) if healthy == snapshot.id() => {
-                "this commit was healthy until a setting, such as a Helm value, changed its objects".to_owned()
-            }
-            Some(to) => match selector.earlier(&to, setup, state, false).await {
-                Evidence::Known(_) => {
-                    advance(state, Event::Failed { render: selector.render_of(snapshot), cause });
-                    self.report.is_worth_waiting = true;
-                    return timer.at_once();
-                }
-                unknown => match unknown.failure() {
-                    Some(why) => format!("the last healthy commit, {}, cannot be read: {}", short_id(&to), why.message),
-                    None => return,
-                },
-            },
-        };
-        self.findings.problems.push(Problem::new(
-            Reason::RollbackFailed,
-            format!("cannot roll back: {why_not}. Push a fix, or undo the change"),
-        ));
+        health::act(self, verdict).await;
     }
 }

@@ -9,7 +9,7 @@ use crate::decide::{self, Cause, Step};
 use crate::model::change::Drift;
 use crate::model::fields::{self, Ownership, Path, pointer};
 use crate::model::live::{Meta, Owner};
-use crate::model::marks::{DIGEST, IDENTITY, Instance, LEFT_ALONE, PART_OF};
+use crate::model::marks::{DIGEST, IDENTITY, Instance, LEFT_ALONE, PART_OF, RESTART_MARK};
 
 /// An apply that is ready to send.
 pub(super) struct Prepared {
@@ -71,12 +71,24 @@ fn without_ignored(step: &Step, instance: &Instance, live: Option<&Value>) -> Va
         }
     }
     pointer::remove_all(&mut body, unset.iter().map(String::as_str));
+    set_restart_mark(step, &mut body, live);
     let mut body = placed.marked(body, instance);
     if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
         annotations.remove(LEFT_ALONE);
         annotations.extend((!differing.is_empty()).then(|| (LEFT_ALONE.to_owned(), json!(differing.join("\n")))));
     }
     body
+}
+
+fn set_restart_mark(step: &Step, body: &mut Value, live: Option<&Value>) {
+    let earlier = || live?.pointer("/spec/template/metadata/annotations")?.get(RESTART_MARK).cloned();
+    let Some(mark) = step.restart.as_ref().map(|restart| json!(restart.mark)).or_else(earlier) else { return };
+    let mut place = body.pointer_mut("/spec/template");
+    for field in ["metadata", "annotations", RESTART_MARK] {
+        // Anything else there is for the server to refuse.
+        place = place.filter(|map| map.is_null() || map.is_object()).map(|map| &mut map[field]);
+    }
+    place.into_iter().for_each(|place| *place = mark.clone());
 }
 
 pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manager], live: Option<&Value>) -> Prepared {

@@ -15,9 +15,6 @@ pub struct Breakage {
     pub object: String,
     pub token: Token,
     pub since: Timestamp,
-    /// The commit on probation that it counts against.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
 }
 
 /// A commit that has become healthy, and still answers for what it changed.
@@ -74,11 +71,13 @@ pub struct StaleConfig {
 pub struct ConfigLedger {
     /// For each pair of a workload that restarts on a change and a config that it uses: a keyed token of the data.
     pub started_with: TokenMap,
+    /// Counts the passes that have restarted a workload, so that each sets another mark.
+    pub restarts: u64,
     pub stale: Vec<StaleConfig>,
 }
 
 impl ConfigLedger {
     pub fn is_empty(&self) -> bool {
-        self.started_with.is_empty() && self.stale.is_empty()
+        *self == Self::default()
     }
 }

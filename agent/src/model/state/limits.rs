@@ -29,6 +29,13 @@ pub const REJECTED_RENDERS: usize = 5;
 pub const ABANDONED_COMMITS: usize = 100;
 /// The changed objects whose health a commit answers for.
 pub const UNPROVEN: usize = 3000;
+/// The commits that are on probation at once, and their changed objects together.
+pub const PROBATIONS: usize = 5;
+pub const ON_PROBATION: usize = 1000;
+/// The objects whose breaking and recovering is told. More are still problems.
+pub const BREAKAGES: usize = 30;
+pub const BREAKAGE_NAME_CHARS: usize = 120;
+pub const STALE_CONFIGS: usize = 20;
 
 /// The charts of one instance.
 pub const RELEASES: usize = 100;
@@ -95,17 +102,22 @@ fn weight(collection: &Collection) -> usize {
     2 * (40 + collection.identity().len())
 }
 
-/// Baselines and settled fields get the room that the other parts leave. To lose one costs at most a repair.
+/// These parts get the room that the others leave. To lose an entry costs at most a repair, a message or a probation.
 pub fn shed(state: &mut State) {
-    if state.baselines.is_empty() && state.settled.is_empty() {
+    let (status, knows_fields) = (&state.status, !(state.baselines.is_empty() && state.settled.is_empty()));
+    let knows_health = !(state.probation.is_empty() && status.broken.is_empty() && status.ruled_kinds.is_empty());
+    if !knows_fields && !knows_health && state.config.is_empty() {
         return;
     }
-    let size = serde_json::to_vec(state).map_or(0, |json| json.len());
-    let mut excess = size.saturating_sub(STATE_BYTES).div_ceil(PAIR_BYTES - 1);
-    for map in [&mut state.settled, &mut state.baselines] {
+    let size = |state: &State| serde_json::to_vec(state).map_or(0, |json| json.len());
+    let mut excess = size(state).saturating_sub(STATE_BYTES).div_ceil(PAIR_BYTES - 1);
+    for map in [&mut state.settled, &mut state.baselines, &mut state.config.started_with] {
         let dropped = excess.min(map.len());
         map.truncate(map.len() - dropped);
         excess -= dropped;
+    }
+    if excess > 0 {
+        (state.probation, state.config.stale, state.status.broken, state.status.ruled_kinds) = Default::default();
     }
 }
 
@@ -129,6 +141,10 @@ mod tests {
         let status = &mut state.status;
         status.history = vec![HistoryEntry { commit: commit.clone(), ..Default::default() }; HISTORY];
         status.trying = Some(Trying { url: text(NAME_CHARS), path: text(NAME_CHARS) });
+        let breakage = Breakage { object: "a".repeat(BREAKAGE_NAME_CHARS), ..Default::default() };
+        (status.broken, status.ruled_kinds) = (vec![breakage; BREAKAGES], tokens(0, 50));
+        state.probation.changed = tokens(0, ON_PROBATION);
+        state.probation.commits = vec![Probation { objects: tokens(0, ON_PROBATION), ..Default::default() }];
         status.ancestors = vec![id.clone(); ANCESTORS];
         [&mut status.problems, &mut status.notes]
             .into_iter()

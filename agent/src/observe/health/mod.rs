@@ -1,23 +1,34 @@
-//! Whether a live object has become what its manifest asks for, by the rules of kstatus, and why not.
+//! Whether a live object has become what its manifest asks for, whether it has stayed so, and why not.
 
+mod entry;
 mod explain;
 mod fields;
+mod operators;
 mod pod;
 mod reader;
 mod reading;
+mod recollection;
 mod resources;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod waiting;
+mod workload_pods;
 mod workloads;
 
 use croft_manifests::kinds::is_built_in;
 use serde_json::Value;
 
+pub use entry::Lapse;
+pub(super) use entry::{FIRST_DIAGNOSIS, LONGEST_HOLD};
 pub use explain::{Diagnosis, diagnose, with_pods};
 pub(super) use reader::HealthReader;
 pub use reading::{JobRun, Reading};
+pub use recollection::Recollection;
+pub use rules::Rules;
 pub use tracker::Tracker;
+pub use waiting::Wait;
 
 use crate::model::key::Collection;
 use crate::model::marks::{ARGO_HOOK, HELM_HOOK};
@@ -48,25 +59,29 @@ fn rule_for(group: &str, kind: &str) -> Option<Rule> {
         ("", "Service") => resources::service,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => resources::definition,
         _ if is_built_in(group) => return None,
-        _ => resources::by_conditions,
+        _ => operators::rule_for(group, kind).unwrap_or(resources::by_conditions),
     })
 }
 
-/// Whether objects of this kind have a status worth reading. The others are healthy once they exist.
+/// Whether a built-in rule reads the status of this kind. Without any rule, an object is healthy once it exists.
 pub fn has_health(collection: &Collection) -> bool {
     rule_for(&collection.group, &collection.kind).is_some()
 }
 
-/// Judges a live object, which must carry its `apiVersion` and `kind`.
-pub fn assess(object: &Value) -> Health {
-    let Some(rule) = rule_for(object.group(), object.text("/kind")) else { return Health::Healthy };
-    if object.is_terminating() {
-        return Health::Progressing("it is being deleted".into());
-    }
-    if object.is_behind(object.number("/status/observedGeneration")) {
-        return unobserved();
-    }
-    rule(object)
+/// Judges a live object, which must carry its `apiVersion` and `kind`. Also gives what it waits for by design.
+fn assess(object: &Value, rules: &Rules) -> (Health, Option<Wait>) {
+    let kind = (object.group(), object.text("/kind"));
+    let (own, built_in) = (rules.find(kind), rule_for(kind.0, kind.1));
+    let wait = Wait::of(object).filter(|_| own.is_none());
+    let health = match (own, built_in) {
+        (None, None) => Health::Healthy,
+        _ if object.is_terminating() => return (Health::Progressing("it is being deleted".into()), None),
+        _ if wait.is_some_and(Wait::holds_everything) => Wait::health_meanwhile(object),
+        _ if object.is_behind(object.number("/status/observedGeneration")) => unobserved(),
+        (Some(own), _) => rules::assess(own, object),
+        (None, Some(built_in)) => built_in(object),
+    };
+    (health, wait)
 }
 
 /// A verdict's text with the cause in front, where it survives being cut to the length of a commit status.

@@ -2,8 +2,11 @@
 //!
 //! A container's own termination message is never quoted: it is program output and may hold a secret.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{
-    ContainerStateTerminated, ContainerStateWaiting, ContainerStatus, PodCondition, PodStatus,
+    ContainerState, ContainerStateTerminated, ContainerStateWaiting, ContainerStatus, PodCondition, PodStatus,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -56,6 +59,29 @@ pub(super) fn unready_container(pod: &PodStatus) -> Option<String> {
     let runs = |container: &ContainerStatus| container.state.as_ref().is_some_and(|state| state.running.is_some());
     let container = pod.container_statuses.iter().flatten().find(|container| runs(container) && !container.ready)?;
     Some(format!("container {} runs but has not passed its readiness probe", container.name))
+}
+
+/// Whether a container fails by itself, and again. One crash proves little, and a node that restarts ends them all.
+pub(super) fn keeps_crashing(pod: &PodStatus) -> bool {
+    let is_a_crash = |state: &Option<ContainerState>| {
+        let ended = state.as_ref().and_then(|state| state.terminated.as_ref());
+        ended.is_some_and(|ended| ended.exit_code != 0 && !text(&ended.reason).ends_with("Unknown"))
+    };
+    let fails = |container: &ContainerStatus| match text(&waiting(container).reason) {
+        "CrashLoopBackOff" | "CreateContainerConfigError" => true,
+        _ => is_a_crash(&container.last_state) && (is_a_crash(&container.state) || container.restart_count > 1),
+    };
+    condition_if(pod, "DisruptionTarget", "True").is_none()
+        && containers(pod).filter(|container| !container.ready).any(fails)
+}
+
+/// For how long a container has run without being ready. On a node that is lost, they still count as ready.
+pub(super) fn unready_for(pod: &PodStatus, now: Timestamp) -> Option<Duration> {
+    let unready = pod.container_statuses.iter().flatten().filter(|container| !container.ready);
+    let started =
+        unready.filter_map(|container| container.state.as_ref()?.running.as_ref()?.started_at.as_ref()).min()?;
+    let lapsed = condition_if(pod, "Ready", "False").and_then(|ready| ready.last_transition_time.as_ref());
+    now.duration_since(lapsed.map_or(started, |lapsed| lapsed.max(started)).0).try_into().ok()
 }
 
 fn is_crash_looping(pod: &PodStatus) -> bool {

@@ -5,10 +5,16 @@ use serde_json::Value;
 use super::fields::Fields;
 use super::{Health, unobserved};
 
+/// The scheduler sets it on a claim once a pod that uses it has a node.
+pub(super) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
 pub(super) fn claim(object: &Value) -> Health {
     match object.text("/status/phase") {
         "Bound" => Health::Healthy,
         "Lost" => Health::Failed("the claim has lost its volume".into()),
+        _ if object["metadata"]["annotations"][SELECTED_NODE].is_string() => {
+            Health::Progressing("the claim is not bound to a volume, and a pod waits for it".into())
+        }
         _ => Health::Progressing("the claim is not bound to a volume".into()),
     }
 }

@@ -6,48 +6,32 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Diagnosis, Health, JobRun, Reading, with_cause};
+use super::entry::{Entry, Lapse, Past};
+use super::{Diagnosis, Health, JobRun, Reading, Recollection, Rules, Wait};
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Live, is_older};
-use crate::model::state::JobResult;
-
-struct Entry {
-    reading: Reading,
-    /// Since when it has been expected to become healthy.
-    since: Instant,
-    /// The timeout that it has outlasted.
-    timed_out: Option<Duration>,
-    /// Whether it was healthy with the spec that it has now.
-    was_healthy: bool,
-    diagnosis: Diagnosis,
-    /// Whether a change may have been missed.
-    is_stale: bool,
-}
+use crate::model::state::{JobResult, Token};
 
 #[derive(Default)]
 pub struct Tracker {
+    pub rules: Rules,
+    /// Whether objects are still watched once they are healthy.
+    pub(in crate::observe) is_lasting: bool,
+    /// Until each object has been read once.
+    pub(in crate::observe) recollection: Option<Recollection>,
     entries: HashMap<Key, Entry>,
     jobs: HashMap<Key, JobRun>,
-}
-
-impl Health {
-    /// The one rule by which the agent and `status` judge what an object's own status says.
-    pub fn judged(&self, diagnosis: &Diagnosis, timed_out: Option<Duration>) -> Self {
-        let explained = |what: &str| with_cause(what, diagnosis.cause.as_deref());
-        match (self, timed_out) {
-            (Self::Healthy, _) => Self::Healthy,
-            (Self::Progressing(what), Some(timeout)) => {
-                Self::Failed(explained(&format!("not healthy within health.timeout ({timeout:?}): {what}")))
-            }
-            (Self::Progressing(what), None) if !diagnosis.has_broken => Self::Progressing(explained(what)),
-            (Self::Progressing(what) | Self::Failed(what), _) => Self::Failed(explained(what)),
-        }
-    }
+    /// Of the last [`advance`](Self::advance).
+    now: Option<Instant>,
 }
 
 impl Tracker {
-    /// Says whether the object went from one of healthy, progressing, failed and gone to another.
+    /// Says whether the object went from one of healthy, progressing, failed and gone to another, or began or ended a wait.
     pub fn take(&mut self, reading: Reading, now: Instant) -> bool {
+        self.take_with(reading, true, now)
+    }
+
+    fn take_with(&mut self, reading: Reading, may_recall: bool, now: Instant) -> bool {
         if self.entries.get(&reading.key).is_some_and(|known| is_older(&reading.version, &known.reading.version)) {
             return false;
         }
@@ -57,21 +41,23 @@ impl Tracker {
             let run = JobRun { manifest, uid: reading.uid.clone(), result, was_aborted };
             has_changed = self.jobs.insert(reading.key.clone(), run).is_none_or(|known| known.result != result);
         }
-        let known = self.entries.remove(&reading.key).filter(|known| known.reading.uid == reading.uid);
         if reading.is_gone {
+            self.entries.remove(&reading.key);
             return true;
         }
-        has_changed |=
-            known.as_ref().is_none_or(|known| discriminant(&known.reading.health) != discriminant(&reading.health));
-        let was_healthy = reading.health == Health::Healthy
-            || known.as_ref().is_some_and(|known| known.was_healthy && known.reading.generation == reading.generation);
-        let (since, timed_out, diagnosis) = match known.filter(|known| known.reading.health != Health::Healthy) {
-            Some(known) => (known.since, known.timed_out, known.diagnosis),
-            None => (now, None, Diagnosis::default()),
+        if let Some(known) = self.entries.get_mut(&reading.key).filter(|known| known.reading.uid == reading.uid) {
+            let look = |entry: &Entry| (discriminant(&entry.reading.health), entry.wait(), entry.first_diagnosis());
+            let before = look(known);
+            known.update(reading, now);
+            return has_changed || look(known) != before;
+        }
+        let recalled = self.recollection.as_ref().filter(|_| may_recall).map(|known| (known, Token::of(&reading.key)));
+        let (past, broken) = match recalled.filter(|(known, object)| known.was_healthy(*object)) {
+            Some((known, object)) => (Past::Recalled, known.breakage(object).map(str::to_owned)),
+            None => (Past::Never, None),
         };
-        self.entries
-            .insert(reading.key.clone(), Entry { reading, since, timed_out, was_healthy, diagnosis, is_stale: false });
-        has_changed
+        self.entries.insert(reading.key.clone(), Entry::new(reading, past, broken, now));
+        true
     }
 
     /// Takes the answer to an apply. A new manifest gets the whole timeout anew.
@@ -80,20 +66,26 @@ impl Tracker {
             self.entries.remove(key);
             self.jobs.remove(key);
         }
-        reply.is_some_and(|reading| self.take(reading, now))
+        reply.is_some_and(|reading| self.take_with(reading, !is_new_manifest, now))
     }
 
-    /// Notes what has run out of time.
+    /// Notes what has run out of time, and what has been steady for long enough.
     pub fn advance(&mut self, now: Instant, timeout: Duration) {
-        for entry in self.entries.values_mut() {
-            entry.timed_out = (now >= entry.since + timeout).then_some(timeout);
-        }
+        self.now = Some(now);
+        self.entries.values_mut().for_each(|entry| entry.advance(now, timeout));
     }
 
     /// For a watch that has ended: what it was following must be read again.
     pub fn mark_stale(&mut self, collection: &Collection) {
         let following = self.entries.values_mut().filter(|entry| entry.reading.key.collection == *collection);
-        following.for_each(|entry| entry.is_stale |= !entry.reading.is_settled());
+        following.for_each(|entry| entry.is_stale |= entry.reading.needs_a_watch(self.is_lasting));
+    }
+
+    /// Everything must be read again, to be judged by them.
+    pub(in crate::observe) fn set_rules(&mut self, rules: Rules) {
+        self.entries.retain(|key, _| rules.judge(&key.collection));
+        self.entries.values_mut().for_each(|entry| entry.is_stale = true);
+        self.rules = rules;
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Key) -> bool) {
@@ -112,34 +104,51 @@ impl Tracker {
                 .is_some_and(|live| self.jobs.get(key).is_none_or(|run| !run.was_aborted || run.uid != live.uid));
         };
         let has_changed = |live: &Live| live.uid != reading.uid || live.generation > reading.generation;
-        *is_stale || (reading.is_settled() && live.is_some_and(has_changed))
+        *is_stale || (!reading.needs_a_watch(false) && live.is_some_and(has_changed))
     }
 
     pub fn health(&self, key: &Key) -> Option<Health> {
-        self.entries.get(key).map(|entry| entry.reading.health.judged(&entry.diagnosis, entry.timed_out))
+        self.entries.get(key).map(Entry::health)
+    }
+
+    pub fn lapse(&self, key: &Key) -> Option<Lapse> {
+        self.entries.get(key)?.lapse(self.now?)
+    }
+
+    pub fn wait(&self, key: &Key) -> Option<Wait> {
+        self.entries.get(key)?.wait()
+    }
+
+    /// Whether it can fail after it has been healthy. A Job that has ended cannot.
+    pub fn can_break(&self, key: &Key) -> bool {
+        self.entries.get(key).is_some_and(|entry| entry.reading.can_break)
     }
 
     pub fn job_runs(&self) -> &HashMap<Key, JobRun> {
         &self.jobs
     }
 
-    fn unhealthy(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values().filter(|entry| entry.reading.health != Health::Healthy)
+    pub(in crate::observe) fn was_healthy(&self, key: &Key) -> bool {
+        self.entries.get(key).is_some_and(Entry::was_healthy)
     }
 
+    /// Whether a rollout is under way.
     pub(in crate::observe) fn is_progressing(&self) -> bool {
-        self.entries.values().any(|entry| matches!(entry.reading.health, Health::Progressing(_)))
+        let is_rolling_out =
+            |entry: &Entry| !entry.was_healthy() && entry.wait().is_none_or(|wait| !wait.holds_everything());
+        self.entries
+            .values()
+            .any(|entry| matches!(entry.reading.health, Health::Progressing(_)) && is_rolling_out(entry))
     }
 
     /// Each collection with an object that must be watched, and the version from which a watch would miss nothing.
-    pub(super) fn unsettled(&self) -> HashMap<Collection, String> {
-        let mut starts = HashMap::<_, String>::new();
-        for Entry { reading, .. } in
-            self.entries.values().filter(|entry| !entry.is_stale && !entry.reading.is_settled())
-        {
-            let start = starts.entry(reading.key.collection.clone()).or_insert_with(|| reading.version.clone());
+    pub(super) fn watched(&self) -> HashMap<&Collection, &str> {
+        let mut starts = HashMap::<_, &str>::new();
+        let is_watched = |entry: &&Entry| !entry.is_stale && entry.reading.needs_a_watch(self.is_lasting);
+        for Entry { reading, .. } in self.entries.values().filter(is_watched) {
+            let start = starts.entry(&reading.key.collection).or_insert(&reading.version);
             if is_older(&reading.version, start) {
-                start.clone_from(&reading.version);
+                *start = &reading.version;
             }
         }
         starts
@@ -147,19 +156,42 @@ impl Tracker {
 
     /// When each object that is not healthy runs out of time.
     pub(super) fn deadlines(&self, timeout: Duration) -> impl Iterator<Item = Instant> {
-        self.unhealthy().map(move |entry| entry.since + timeout)
+        self.entries.values().filter_map(move |entry| entry.deadline(timeout))
     }
 
-    /// The objects most worth a diagnosis: the failed, then those that have waited longest. With each, whether it was healthy.
-    pub(super) fn most_in_need(&self, most: usize) -> Vec<(Key, bool)> {
-        let mut entries: Vec<_> = self.unhealthy().collect();
-        entries.sort_by_key(|entry| (!matches!(entry.reading.health, Health::Failed(_)), entry.since));
-        entries.into_iter().take(most).map(|entry| (entry.reading.key.clone(), entry.was_healthy)).collect()
+    /// When objects become healthy if nothing is heard of them.
+    pub(super) fn timers(&self, timeout: Duration) -> impl Iterator<Item = Instant> {
+        self.entries.values().flat_map(move |entry| entry.timers(timeout))
     }
 
-    pub(super) fn set_diagnosis(&mut self, key: &Key, diagnosis: Diagnosis) {
+    /// The objects whose verdict waits for a diagnosis, each with the time for it.
+    pub(super) fn first_diagnoses(&self) -> impl Iterator<Item = (Instant, &Key)> {
+        self.entries.values().filter_map(|entry| Some((entry.first_diagnosis()?, &entry.reading.key)))
+    }
+
+    pub(super) fn has_unexplained(&self) -> bool {
+        self.entries.values().any(|entry| entry.unexplained_since().is_some())
+    }
+
+    /// The objects most worth a diagnosis: the failed, then those that have waited longest. Those whose verdict
+    /// rests on their pods are counted apart, so that lasting failures cannot hide a new one.
+    pub(super) fn most_in_need(&self, most: usize) -> Vec<Key> {
+        let rank = |entry: &Entry| {
+            let has_failed = matches!(entry.health(), Health::Failed(_));
+            (has_failed == entry.needs_pod_evidence(), entry.unexplained_since())
+        };
+        let unexplained = self.entries.values().filter(|entry| entry.unexplained_since().is_some());
+        let groups: [Vec<_>; 2] = unexplained.partition::<Vec<_>, _>(|entry| entry.needs_pod_evidence()).into();
+        let first = groups.into_iter().flat_map(|mut group| {
+            group.sort_by_cached_key(|entry| rank(entry));
+            group.into_iter().take(most)
+        });
+        first.map(|entry| entry.reading.key.clone()).collect()
+    }
+
+    pub(super) fn set_diagnosis(&mut self, key: &Key, diagnosis: Option<Diagnosis>) {
         if let Some(entry) = self.entries.get_mut(key) {
-            entry.diagnosis = diagnosis;
+            entry.set_diagnosis(diagnosis);
         }
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::fields::Fields;
+use super::operators::ROLLOUT;
 use super::{Health, unobserved};
 
 pub(super) fn deployment(object: &Value) -> Health {
@@ -19,18 +20,15 @@ pub(super) fn deployment(object: &Value) -> Health {
             false => Health::Failed(format!("the rollout passed its progress deadline: {lacking}")),
         };
     }
-    let paused = object.pointer("/spec/paused") == Some(&Value::Bool(true));
     // Old pods count as available too, so only the controller knows when the new ones are.
     let unfinished = progress.is_some_and(|condition| condition.text("/reason") != "NewReplicaSetAvailable");
     let unavailable = object.condition_if("Available", "False").is_some();
-    verdict(
-        object,
-        match lacking {
-            Some(lacking) if paused => Some(format!("the rollout is paused: {lacking}")),
-            None if !paused && (unfinished || unavailable) => Some("the rollout is not complete".into()),
-            lacking => lacking,
-        },
-    )
+    verdict(object, lacking.or_else(|| (unfinished || unavailable).then(|| "the rollout is not complete".into())))
+}
+
+/// Whether it keeps pods running, which its selector finds.
+pub(super) fn runs_pods(object: &Value) -> bool {
+    matches!((object.group(), object.text("/kind")), ("apps", _) | ("", "ReplicationController") | ROLLOUT)
 }
 
 /// After a revert, the controller reports the new generation a moment before it drops the old
@@ -48,10 +46,10 @@ fn predates_last_apply(object: &Value, condition: &Value) -> bool {
 }
 
 pub(super) fn stateful_set(object: &Value) -> Health {
-    if updates_on_delete(object) {
-        return verdict(object, None);
-    }
     let wanted = wanted_replicas(object);
+    if updates_on_delete(object) {
+        return verdict(object, short_of(object, "readyReplicas", wanted, "ready"));
+    }
     let held_back = object.count("/spec/updateStrategy/rollingUpdate/partition");
     let switching = held_back == 0 && object.text("/status/currentRevision") != object.text("/status/updateRevision");
     let lacking = short_of(object, "readyReplicas", wanted, "ready")
@@ -107,7 +105,7 @@ fn wanted_replicas(object: &Value) -> i64 {
     object.number("/spec/replicas").unwrap_or(1)
 }
 
-fn updates_on_delete(object: &Value) -> bool {
+pub(super) fn updates_on_delete(object: &Value) -> bool {
     object.text("/spec/updateStrategy/type") == "OnDelete"
 }
 

@@ -217,6 +217,11 @@ impl Forge {
         self.report(settings, commit, CommitState::Pending, true);
     }
 
+    /// Marks a commit that is no longer in force, and has turned out to be bad.
+    pub fn fail(&self, settings: &Settings, commit: &str, problem: &Problem) {
+        self.report(settings, commit, CommitState::Failure(describe(problem, &self.namespace)), false);
+    }
+
     /// Queues the verdicts on the commit in force and on the head, and returns at once.
     pub fn tell(&self, settings: &Settings, standing: &Standing) {
         let is_newest = standing.head.is_none();

@@ -7,21 +7,26 @@ use jiff::Timestamp;
 use super::{Overview, Row};
 use crate::api::lease::{self, Presence};
 use crate::api::{AccessError, Cluster, Installed, Need, Resource};
-use crate::model::key::{JOB, Key};
+use crate::model::key::{Collection, JOB, Key};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{OverallHealth, Phase, State, Token};
 use crate::observe::Survey;
-use crate::observe::health::{Health, has_health};
+use crate::observe::health::{Health, Rules, has_health};
 
 impl Overview {
     /// Adds to the stored state what only a look at the cluster tells. What cannot be read is noted, not an error.
     pub async fn gather(cluster: &Cluster, installed: Installed, all: bool) -> Self {
         let state = installed.state.clone();
         let mut overview = Self::stored(installed, presence(cluster).await, Timestamp::now());
-        let collections =
-            state.collections.iter().filter(|collection| all || has_health(collection)).cloned().collect();
-        // The stored health can be old: the agent stops watching what was healthy, and there may be no agent.
-        let survey = Survey::take(cluster, &collections, overview.health == OverallHealth::Healthy).await;
+        let is_ruled = |kind: &Collection| state.status.ruled_kinds.contains(&Rules::token_of(kind.group_kind()));
+        let collections = state
+            .collections
+            .iter()
+            .filter(|collection| all || has_health(collection) || is_ruled(collection))
+            .cloned()
+            .collect();
+        // There may be no agent, and one that runs says nothing of what is only scaling or restarting.
+        let survey = Survey::take(cluster, &collections, &state).await;
         overview.take_in(&survey, &state);
         overview.objects = all.then(|| survey.members.iter().cloned().map(|member| row(member, &survey)).collect());
         overview
@@ -29,6 +34,9 @@ impl Overview {
 
     fn take_in(&mut self, survey: &Survey, state: &State) {
         let well = survey.members.iter().filter(|(_, health)| *health == Health::Healthy).map(|(key, _)| key);
+        // A pod in a crash loop is ready now and then. Only an agent sees whether it stays so.
+        let is_watched = matches!(self.agent, Presence::Live { .. }) || state.unelected_agent;
+        let well = well.filter(|key| !(is_watched && survey.unsteady.contains(key)));
         let well: HashSet<_> = well.map(Key::to_string).collect();
         let is_over = |problem: &mut Problem| {
             problem.is_of_health() && problem.object_name().is_some_and(|name| well.contains(&name))

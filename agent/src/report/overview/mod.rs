@@ -37,6 +37,12 @@ pub struct Overview {
     pub trying: Option<Trying>,
     pub phase: Phase,
     pub health: OverallHealth,
+    /// When the probation ends, while a commit is on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probation_until: Option<Timestamp>,
+    /// Whether the state has the commit as healthy. Its probation begins only then.
+    #[serde(skip)]
+    pub is_stored_as_healthy: bool,
     pub agent: Presence,
     pub pause: Option<InstancePause>,
     #[serde(flatten)]

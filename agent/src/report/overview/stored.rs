@@ -31,6 +31,8 @@ impl Overview {
             trying: status.trying,
             phase: status.phase,
             health: status.health,
+            probation_until: state.probation.end().filter(|end| *end > now),
+            is_stored_as_healthy: status.health == crate::model::state::OverallHealth::Healthy,
             agent,
             pause,
             controls: shown_controls,

@@ -48,7 +48,7 @@ impl Resident {
             "availableReplicas": 1,
             "conditions": [condition],
         });
-        Reading::of(&key.collection, &mut object)
+        Reading::of(&key.collection, &mut object, &Default::default())
     }
 }
 

@@ -282,10 +282,10 @@ impl SimPass<'_> {
         self.sim.read_health(&rendered.desired);
         let verdict = self.decide(|situation, state| decide::judge_health(plan, situation, state, is_through));
         self.outcome.problems.extend(verdict.problems.into_iter().chain(verdict.notes));
-        let state = &mut self.sim.memory.state;
         if verdict.is_proven {
-            advance(state, Event::Healthy { is_head: *is_head });
+            self.decide(|situation, state| decide::prove(state, situation, *is_head));
         }
+        let state = &mut self.sim.memory.state;
         let has_a_way_back = state.rollout.healthy.as_deref().is_some_and(|healthy| number(healthy) != *commit);
         if let Some(cause) = verdict.rollback_cause.filter(|_| has_a_way_back) {
             advance(state, Event::Failed { render: render_of(rendered), cause: &cause });

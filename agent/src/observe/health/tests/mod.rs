@@ -2,6 +2,17 @@ use serde_json::{Value, json};
 
 use super::*;
 
+mod lapses;
+mod operators;
+
+fn assess(object: &Value) -> Health {
+    super::assess(object, &Rules::default()).0
+}
+
+fn wait_of(object: &Value) -> Option<Wait> {
+    super::assess(object, &Rules::default()).1
+}
+
 fn object(api_version: &str, kind: &str, spec: Value, status: Value) -> Value {
     json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "x", "generation": 2 }, "spec": spec, "status": status })
 }
@@ -65,6 +76,13 @@ fn a_stateful_set_heeds_its_partition_and_strategy() {
     assert_eq!(with(json!({ "rollingUpdate": { "partition": 0 } })), progressing("1 of 3 pods updated"));
     assert_eq!(with(json!({ "rollingUpdate": { "partition": 2 } })), Health::Healthy);
     assert_eq!(with(json!({ "type": "OnDelete" })), Health::Healthy);
+}
+
+#[test]
+fn a_paused_deployment_needs_no_pod_but_those_that_it_has_must_stay_ready() {
+    let paused = |status| workload("Deployment", json!({ "replicas": 2, "paused": true }), status);
+    assert_eq!((assess(&paused(json!({}))), wait_of(&paused(json!({})))), (Health::Healthy, Some(Wait::Paused)));
+    assert_eq!(assess(&paused(json!({ "replicas": 2, "readyReplicas": 1 }))), progressing("1 of 2 pods ready"));
 }
 
 #[test]
