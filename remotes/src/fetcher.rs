@@ -23,6 +23,7 @@ pub struct Fetcher(Arc<Shared>);
 pub(crate) struct Shared {
     pub cache: Cache,
     pub helpers: croft_registry::Helpers,
+    pub tokens: croft_github::Tokens,
     pub git_child: Option<(PathBuf, Vec<String>)>,
     pub largest_pack: u64,
 }
@@ -40,7 +41,8 @@ impl Fetcher {
     /// Nothing is read or written before the first fetch.
     pub fn new(cache_dir: &Path, instance: &str) -> Self {
         let cache = Cache::new(cache_dir, instance);
-        Self(Arc::new(Shared { cache, helpers: Default::default(), git_child: None, largest_pack: limits::PACK }))
+        let (helpers, tokens) = Default::default();
+        Self(Arc::new(Shared { cache, helpers, tokens, git_child: None, largest_pack: limits::PACK }))
     }
 
     /// As [`croft_git::Cache::with_child`].

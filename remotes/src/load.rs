@@ -34,14 +34,14 @@ impl Load {
     pub fn new(shared: Arc<Shared>, mut policy: Policy, known: &[Pin]) -> Self {
         policy.timeout = policy.timeout.min(LONGEST_TIMEOUT);
         Self {
-            shared,
             allowed: AllowList::new(&policy.allowed),
             known: known.to_vec(),
-            logins: Logins::new(Arc::clone(&policy.secrets)),
+            logins: Logins::new(Arc::clone(&policy.secrets), shared.tokens.clone()),
             connections: Connections::default(),
             indexes: HashMap::new(),
             registries: HashMap::new(),
             refs: HashMap::new(),
+            shared,
             policy,
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use croft_git::Credentials;
+use croft_github::{Login, Tokens};
 
 use crate::allow::Route;
 use crate::failure::{Result, unavailable};
@@ -14,11 +15,14 @@ pub(crate) type Secret = BTreeMap<String, Vec<u8>>;
 pub(crate) struct Logins {
     secrets: Secrets,
     read: HashMap<String, Result<Secret, String>>,
+    tokens: Tokens,
+    /// By Secret and host, so that an API that is down is asked once.
+    app_logins: HashMap<(String, String), Result<Option<Login>>>,
 }
 
 impl Logins {
-    pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, read: HashMap::new() }
+    pub fn new(secrets: Secrets, tokens: Tokens) -> Self {
+        Self { secrets, read: HashMap::new(), tokens, app_logins: HashMap::new() }
     }
 
     /// Empty if the route has none.
@@ -34,8 +38,37 @@ impl Logins {
 
     /// For git and for plain HTTP.
     pub fn credentials(&mut self, route: &Route) -> Result<Credentials> {
-        Ok(Credentials::from_secret(&self.secret(route)?, "identity"))
+        let mut secret = self.secret(route)?;
+        let ask = || {
+            self.tokens.login(&secret, &route.target.shown()).map_err(|error| {
+                let name = secret_name(route).unwrap_or_default();
+                unavailable(
+                    format!("the GitHub App in the Secret {name} got no token: {}", error.message),
+                    error.remedy,
+                )
+            })
+        };
+        if let Some(Login { username, token }) = self.app_logins.entry(app_key(route)).or_insert_with(ask).clone()? {
+            secret.extend([("username".into(), username.into()), ("password".into(), token.into())]);
+        }
+        Ok(Credentials::from_secret(&secret, "identity"))
     }
+
+    pub fn ca(&mut self, route: &Route) -> Result<Option<Vec<u8>>> {
+        Ok(Credentials::from_secret(&self.secret(route)?, "identity").ca().map(<[u8]>::to_vec))
+    }
+
+    /// The server has refused the route's login, or shows it nothing. The next load gets its App a new token.
+    pub fn doubt(&self, route: &Route) {
+        if let Some(Ok(Some(login))) = self.app_logins.get(&app_key(route)) {
+            self.tokens.forget(&login.token);
+        }
+    }
+}
+
+fn app_key(route: &Route) -> (String, String) {
+    let server = format!("{:?} {} {}", route.target.scheme, route.target.host, route.target.port);
+    (secret_name(route).unwrap_or_default().to_owned(), server)
 }
 
 fn secret_name(route: &Route) -> Option<&str> {

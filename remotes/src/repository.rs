@@ -116,7 +116,7 @@ fn resolve(load: &mut Load, cache: &mut Cache, route: &Route, name: &str) -> Res
         load.announce(format_args!("the refs of {}", route.target.shown()));
         let listed = match cache.list_refs(&remote(load, route)?, name) {
             Err(error @ GitError::Invalid(_)) => return Err(explain(route, error)),
-            listed => listed.map_err(|error| explain(route, error)),
+            listed => listed.map_err(|error| server_failure(load, route, error)),
         };
         load.refs.insert(key.clone(), listed);
     }
@@ -146,12 +146,19 @@ fn download(load: &mut Load, cache: &mut Cache, url: &Location, route: &Route, i
     });
     store.trim(&repository_name(&url.to_string()));
     result.map_err(|error| {
-        let (is_silent, error) = (matches!(error, GitError::Timeout(_)), explain(route, error));
+        let (is_silent, error) = (matches!(error, GitError::Timeout(_)), server_failure(load, route, error));
         if is_silent {
             load.refs.insert(remote.url, Err(error.clone()));
         }
         error
     })
+}
+
+fn server_failure(load: &Load, route: &Route, error: GitError) -> RemoteError {
+    if matches!(error, GitError::Denied(_) | GitError::NoRepository(_)) {
+        load.logins.doubt(route);
+    }
+    explain(route, error)
 }
 
 /// git's own remedies speak of the settings of the main repository.

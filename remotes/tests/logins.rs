@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use croft_test_git::{HttpServer, Repo};
+use croft_tests::GitHubApp;
+
 use crate::support::*;
 
 #[test]
@@ -51,4 +54,29 @@ fn a_redirect_does_not_leave_https() {
     server.answer("a.yaml", Answer::Redirect(other.put("a.yaml", "a")));
     fails(file(&client.session(&[]), &format!("{}/a.yaml", server.url())), Refused, "other than https");
     assert_eq!(other.connections(), 0);
+}
+
+#[test]
+fn a_github_apps_token_is_kept_until_it_is_refused_and_pins_need_none() {
+    let (app, repo, files) = (GitHubApp::plain(|number| format!("{number}-marker")), Repo::new(), FileServer::plain());
+    repo.write("a", "one").commit("First");
+    let (git, url) = (HttpServer::plain(&repo), files.put("a.yaml", "a"));
+    let (mut client, secret) = (Client::allowing(&[&git.url(), &files.url()]), app.secret());
+    client.set_secret(&secret.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect::<Vec<_>>());
+    client.policy.allowed[1].secret_name = Some("login".into());
+    let ask = |session: &Session| repository(session, &git.url(), "").and_then(|_| file(session, &url));
+    let pins = client.pins(ask);
+    let first: usize =
+        git.take_logins()[0].trim_start_matches("x-access-token:").trim_end_matches("-marker").parse().unwrap();
+    files.require(Auth::Basic("x-access-token", &format!("{first}-marker")));
+    client.refresh(&pins);
+    assert_eq!(app.take_requests().len(), 1);
+
+    git.require(Auth::Basic("x-access-token", &format!("{}-marker", first + 1)));
+    fails(ask(&client.session(&[])), Unavailable, "refused access");
+    fails(ask(&client.session(&[])), Unavailable, "a.yaml answered HTTP 401");
+    app.fail_with(500);
+    fails(ask(&client.session(&[])), Unavailable, "the GitHub App in the Secret login got no token");
+    ask(&client.session(&pins)).unwrap();
+    assert_eq!(app.take_requests().len(), 2);
 }

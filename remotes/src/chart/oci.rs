@@ -142,12 +142,7 @@ fn access(load: &mut Load, route: &Route) -> Result<Access> {
     if load.policy.uses_own_logins && route.entry().is_some_and(|entry| !entry.url.is_empty()) {
         credentials = credentials.with_users_own(&load.shared.helpers);
     }
-    Ok(Access {
-        ca: load.logins.credentials(route)?.ca().map(<[u8]>::to_vec),
-        insecure_hosts: load.policy.insecure_hosts.clone(),
-        guard,
-        credentials,
-    })
+    Ok(Access { ca: load.logins.ca(route)?, insecure_hosts: load.policy.insecure_hosts.clone(), guard, credentials })
 }
 
 fn explain(route: &Route, croft_registry::Error { kind, message, remedy, .. }: croft_registry::Error) -> RemoteError {

@@ -54,7 +54,12 @@ pub(super) fn get(load: &mut Load, source: &Source, since: &Validators) -> Resul
                 let body = Body::new(response, source, timeout).within(time_left);
                 return Ok(Some((if is_gzipped { body.gunzipped(source) } else { body }, validators)));
             }
-            (status, _) => return Err(bad_status(source.route, &url, status)),
+            (status, _) => {
+                if matches!(status.as_u16(), 401 | 403 | 404) {
+                    load.logins.doubt(source.route);
+                }
+                return Err(bad_status(source.route, &url, status));
+            }
         }
     }
     let message = format!("{} redirects more than {} times", shown(&source.url), limits::REDIRECTS);
@@ -116,7 +121,7 @@ fn client(load: &mut Load, route: &Route, url: &Url) -> Result<GuardedClient> {
     // Another server may have an entry of its own, whose CA counts though its login does not.
     let elsewhere = Location::parse(url.as_str()).ok().filter(|_| !is_home(route, url) && url.scheme() == "https");
     let other = elsewhere.and_then(|location| load.allowed.named_route(&location).ok()?);
-    let mut ca_of = |route| load.logins.credentials(route).map(|login| login.ca().map(|ca| (ca.to_vec(), route)));
+    let mut ca_of = |route| load.logins.ca(route).map(|ca| ca.map(|ca| (ca, route)));
     let theirs = other.as_ref().and_then(|other| ca_of(other).ok()?);
     let (ca, owner) = theirs.or(ca_of(route)?).unwrap_or((Vec::new(), route));
     match load.connections.clients.entry((ca, load.allowed.named_hosts(route))) {

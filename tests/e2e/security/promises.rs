@@ -132,7 +132,7 @@ fn sources(folder: &Path) -> String {
 #[test]
 fn each_cannot_of_the_manual_names_tests_that_exist() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let code = ["agent", "apps", "config", "git", "http", "images", "manifests", "registry", "tests"]
+    let code = ["agent", "apps", "config", "git", "http", "images", "manifests", "registry", "remotes", "tests"]
         .map(|name| sources(&root.join(name)))
         .concat();
     let tests: Vec<_> = code.split("test]").filter_map(|rest| rest.split_once("fn ")?.1.split('(').next()).collect();
