@@ -10,6 +10,7 @@ use croft_manifests::edit::decode;
 use croft_manifests::{ContentId, Entry, EntryKind, Loader, Object, Options, Origin, Overlay, Tree, TreeError, limits};
 
 use crate::reference::{Image, is_tag_char};
+use crate::settings::Render;
 use crate::targets::slots;
 use crate::write::{Files, Update, Written, same_object};
 
@@ -20,6 +21,7 @@ pub(crate) const DEPTH: usize = 500;
 pub(crate) fn reverted<'a>(
     tree: &dyn Tree,
     options: &Options,
+    render: Render,
     earlier: &[Commit],
     written: &Written<'a>,
 ) -> Result<Vec<&'a Update<'a>>, String> {
@@ -46,12 +48,12 @@ pub(crate) fn reverted<'a>(
                 true => Options { paths: vec![path.clone()], commands: false, ..options.clone() },
                 false => options.clone(),
             };
-            let mut loaded = Loader::default().load(&Overlay::new(tree, [(path, bytes)].into()), &options);
+            let mut loaded = render(&mut Loader::default(), &Overlay::new(tree, [(path, bytes)].into()), &options);
             // The old file may not fit today's tree. An old commit's commands are never run.
             if loaded.is_err() && !options.commands {
-                loaded = Loader::default().load(&old_tree, &options);
+                loaded = render(&mut Loader::default(), &old_tree, &options);
             }
-            let objects = loaded.map(|loaded| loaded.objects).unwrap_or_default();
+            let objects = loaded.unwrap_or_default();
             found.extend(updates.into_iter().filter(|update| had_tag(&objects, update)));
         }
     }

@@ -20,7 +20,7 @@ pub use croft_registry::{Image, ReferenceError, RegistryError, Repository};
 use croft_registry::{reference, semver};
 pub use report::{Reason, Report, Row, Severity};
 pub use round::Automation;
-pub use settings::{Cluster, Git, Mode, RegistrySettings, Settings};
+pub use settings::{Cluster, Git, Mode, RegistrySettings, Render, Settings};
 pub use targets::is_automated;
 
 /// Property tests try the same cases on every run.

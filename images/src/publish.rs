@@ -10,7 +10,7 @@ use crate::history;
 use crate::message::message;
 use crate::report::{Reason, Report, Row};
 use crate::round::{Round, is_due, settle};
-use crate::settings::{Git, Mode};
+use crate::settings::{Git, Mode, Render};
 use crate::targets::Target;
 use crate::write::{Files, Update, Writer, first};
 
@@ -34,7 +34,7 @@ struct Past {
 }
 
 /// An error is a sentence with a remedy.
-pub(crate) fn publish(round: &mut Round, git: &mut Git) -> Result<Report, String> {
+pub(crate) fn publish(round: &mut Round, git: &mut Git, render: Render) -> Result<Report, String> {
     let mut loader = Loader::default();
     for attempt in 0..ATTEMPTS {
         // Agents that lost to the same push must not meet again.
@@ -45,7 +45,7 @@ pub(crate) fn publish(round: &mut Round, git: &mut Git) -> Result<Report, String
         }
         let side = round.settings.push_branch.as_deref().filter(|branch| Some(*branch) != tip.branch.as_deref());
         let past = past(git, &tip, side).map_err(explain)?;
-        let draft = draft(round, git, &tip, &past, &mut loader)?;
+        let draft = draft(round, git, &tip, &past, (&mut loader, render))?;
         if let Some(report) = deliver(round, git, &tip, side, &past, draft)? {
             return Ok(report);
         }
@@ -72,17 +72,23 @@ fn past(git: &mut Git, tip: &Commit, side: Option<&str>) -> Result<Past, GitErro
 }
 
 /// Only an edit shows which files hold a tag, so a reverted one is found after it, and the choice is made again.
-fn draft(round: &mut Round, git: &Git, tip: &Commit, past: &Past, loader: &mut Loader) -> Result<Draft, String> {
+fn draft(
+    round: &mut Round,
+    git: &Git,
+    tip: &Commit,
+    past: &Past,
+    (loader, render): (&mut Loader, Render),
+) -> Result<Draft, String> {
     let tree = tip.tree().map_err(explain)?;
-    let loaded = loader.load(&tree, git.options);
-    let objects = loaded.map_err(|errors| format!("the newest commit does not render: {}", first(&errors)))?.objects;
+    let loaded = render(loader, &tree, git.options);
+    let objects = loaded.map_err(|errors| format!("the newest commit does not render: {}", first(&errors)))?;
     let targets = round.targets(&objects);
-    let mut writer = Writer { tree: &tree, options: git.options, objects: &objects, loader };
+    let mut writer = Writer { tree: &tree, options: git.options, objects: &objects, loader, render };
     loop {
         let mut rows = round.rows(&targets);
         let updates = updates(&rows, &targets);
         let written = writer.write(&updates);
-        let mut taken_back = history::reverted(&tree, git.options, &past.earlier, &written)?;
+        let mut taken_back = history::reverted(&tree, git.options, render, &past.earlier, &written)?;
         taken_back.extend(history::withdrawn(&past.proposed, &written)?);
         if taken_back.is_empty() {
             for (update, cause) in written.refused {

@@ -8,7 +8,7 @@ use crate::keyring::Keyring;
 use crate::publish::publish;
 use crate::report::{Reason, Report, Row};
 use crate::scanner::{Reverted, Scanner};
-use crate::settings::{Cluster, Git, Settings};
+use crate::settings::{Cluster, Git, Render, Settings};
 use crate::targets::{Key, Target, targets};
 
 /// Image automation for one repository. It remembers build times and reverted tags, only to save requests.
@@ -29,6 +29,20 @@ impl Automation {
     /// `objects` may be out of date: an update is decided again on the newest commit before it is written.
     /// This blocks, and must not be called on an async runtime's thread.
     pub fn round(&mut self, objects: &[Object], settings: &Settings, cluster: &dyn Cluster, git: &mut Git) -> Report {
+        self.round_with(objects, settings, cluster, git, &|loader, tree, options| {
+            Ok(loader.load(tree, options)?.objects)
+        })
+    }
+
+    /// As [`round`](Self::round), for a repository that takes more than a plain load.
+    pub fn round_with(
+        &mut self,
+        objects: &[Object],
+        settings: &Settings,
+        cluster: &dyn Cluster,
+        git: &mut Git,
+        render: Render,
+    ) -> Report {
         self.scanner.start_round(&settings.registry);
         let keyring = Keyring::new(cluster, settings.registry.docker_config.as_deref());
         let mut round =
@@ -36,7 +50,7 @@ impl Automation {
         let targets = round.targets(objects);
         let mut report = Report { rows: round.rows(&targets), commit: None };
         if report.rows.iter().any(is_due) {
-            match publish(&mut round, git) {
+            match publish(&mut round, git, render) {
                 Ok(published) => report = published,
                 Err(cause) => settle(&mut report.rows, |tag| Reason::PushFailed { tag, cause: cause.clone() }),
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use croft_git::{Cache, Remote};
-use croft_manifests::{Object, Options};
+use croft_manifests::{Diagnostic, Loader, Object, Options, Tree};
 use croft_registry::{Helper, HostSettings};
 
 use crate::reference::{Repository, glob};
@@ -94,6 +94,9 @@ pub enum Mode {
     /// It is committed and pushed.
     Push,
 }
+
+/// Loads a tree as the caller does, such as with its remotes. It gives all the objects, or all that is wrong.
+pub type Render<'a> = &'a dyn Fn(&mut Loader, &dyn Tree, &Options) -> Result<Vec<Object>, Vec<Diagnostic>>;
 
 /// The repository. It is not touched unless there is an update.
 pub struct Git<'a> {

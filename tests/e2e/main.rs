@@ -11,6 +11,7 @@ mod controls;
 mod deletion;
 mod faults;
 mod helm;
+mod remotes;
 mod rollout;
 mod security;
 mod source;

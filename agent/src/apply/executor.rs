@@ -216,6 +216,10 @@ impl Executor<'_> {
             Cause::Drift(drift) => remarks.insert(0, found.as_ref().unwrap_or(drift).to_string()),
             Cause::Deleted => remarks.insert(0, "deleted by someone else".into()),
             Cause::Marks => remarks.insert(0, "croft's label or annotations were removed".into()),
+            Cause::Moved => remarks.insert(0, match placed.object.app() {
+                Some(app) => format!("now belongs to {app}"),
+                None => "now belongs to no app".into(),
+            }),
             Cause::Adopt if live.facts.flux_mark.is_some() && !self.setup.is_flux_v1() => remarks.push(
                 "Flux v1 applied it, but compat is off, so croft deletes what is removed from git. For Flux's defaults, set `compat: flux-v1`".into(),
             ),
@@ -243,7 +247,7 @@ impl Executor<'_> {
             Some(drift) => self.retries.fights.repaired(key, drift),
             None => self.retries.fights.end(key),
         }
-        if step.cause != Cause::Marks {
+        if !matches!(step.cause, Cause::Marks | Cause::Moved) {
             settled.set(
                 placed.token(),
                 decide::settled_token(placed, &live, &self.writer.cluster.instance, step.autoscaled),

@@ -69,6 +69,9 @@ pub struct ApproveArgs {
     /// Let this commit through a freeze or a closed window, or try it again after a rollback; approves no deletion
     #[arg(long, value_name = "SHA", conflicts_with = "hold")]
     revision: Option<CommitPrefix>,
+    /// Sync this app, which has no automated sync, with the changes that `croft status` shows; approves no hold
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["hold", "revision"])]
+    app: Option<String>,
     #[command(flatten)]
     why: Why,
 }
@@ -179,6 +182,12 @@ pub async fn resume(common: &Common, args: &ResumeArgs) -> Result<ExitCode, Fail
 
 pub async fn approve(common: &Common, args: &ApproveArgs) -> Result<ExitCode, Failure> {
     let (caller, installed) = connect(common).await?;
+    if let Some(name) = &args.app {
+        let app = caller.approve_app(name, &args.why.reason).await.map_err(Failure::failed)?;
+        print(format_args!("approved {}", harmless(app.as_str())));
+        tell_delay(&caller, &installed).await;
+        return Ok(ExitCode::SUCCESS);
+    }
     if let Some(commit) = &args.revision {
         return approve_revision(&caller, &installed, commit, &args.why.reason).await.map(|()| ExitCode::SUCCESS);
     }

@@ -14,6 +14,7 @@ use crate::api::{Cluster, Secrets};
 use crate::apply::Written;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
+use crate::cli::text::progress::fetch_progress;
 use crate::cli::text::style::{counted, harmless};
 use crate::model::fields::SecretFields;
 use crate::model::key::Key;
@@ -21,7 +22,7 @@ use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::report::Report;
-use crate::source::{Head, Snapshot, Source};
+use crate::source::{Head, RemoteSource, Snapshot, Source};
 use crate::sync::{Role, Syncer, TaskReports};
 
 #[derive(clap::Args)]
@@ -54,13 +55,16 @@ impl Rehearsal {
     pub async fn prepare(common: &Common, setup: Arc<Setup>) -> Result<Self, Failure> {
         let (cluster, setup) = common.connect_to_instance(setup).await?;
         cluster.api.fence().close();
-        Ok(Self { source: Source::new(cluster.clone(), Secrets::new(cluster.clone())), cluster, setup })
+        let remotes = RemoteSource::showing(fetch_progress()).with_optional_secrets();
+        let source = Source::new(cluster.clone(), Secrets::new(cluster.clone())).with_remotes(remotes);
+        Ok(Self { source, cluster, setup })
     }
 
     pub async fn loading(&self) -> Result<Loading, Problem> {
         Ok(Loading {
             options: self.source.load_options(&self.setup).await?,
-            cluster: Some((self.source.clone(), self.setup.clone())),
+            setup: self.setup.clone(),
+            source: Some(self.source.clone()),
         })
     }
 
@@ -167,6 +171,7 @@ fn hunks(Written { before, after, .. }: Written, object: &Object) -> String {
         marks: &[
             marks::DIGEST,
             marks::IDENTITY,
+            marks::APP,
             marks::LEFT_ALONE,
             marks::SENSITIVE,
             marks::SENSITIVE_FIELDS,

@@ -7,8 +7,11 @@ use croft_manifests::{Contents, DiskTree, Entry, EntryKind, Options, Tree};
 
 use super::context::Failure;
 use crate::cli::text::finding::{Finding, Severity};
+use crate::cli::text::progress::fetch_progress;
 use crate::model::setup::Setup;
-use crate::source::{ClusterHost, Expansion, Releases, Renderer, Snapshot, Source, own_age_keys, work_tree};
+use crate::source::{
+    ClusterHost, Expansion, Releases, RemoteSource, Rendered, Renderer, Snapshot, Source, own_age_keys, work_tree,
+};
 
 /// A larger file is not read again just to quote one line of it.
 const MOST_QUOTED_BYTES: u64 = 16 << 20;
@@ -16,13 +19,15 @@ const MOST_QUOTED_BYTES: u64 = 16 << 20;
 /// How a folder is loaded.
 pub struct Loading {
     pub options: Options,
-    /// Where its charts are releases. Without it, they are rendered standalone.
-    pub cluster: Option<(Source, Arc<Setup>)>,
+    pub setup: Arc<Setup>,
+    /// Where its charts are releases, and its remotes are pinned. Without it, charts are rendered standalone.
+    pub source: Option<Source>,
 }
 
 impl Loading {
-    pub fn offline(setup: &Setup) -> Self {
-        Self { options: Options { age_keys: own_age_keys(), ..setup.load_options() }, cluster: None }
+    pub fn offline(setup: &Arc<Setup>) -> Self {
+        let options = Options { age_keys: own_age_keys(), ..setup.load_options() };
+        Self { options, setup: setup.clone(), source: None }
     }
 }
 
@@ -115,20 +120,20 @@ impl Folder {
         self.read(loading).await
     }
 
-    async fn read(&self, Loading { options, cluster }: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
-        let source = cluster.as_ref().map(|(source, _)| source);
-        let expansion = Expansion::new(self.setup.clone(), work_tree(&self.setup, &self.location), source);
-        let host = cluster.map(|(source, setup)| ClusterHost::new(&source, setup, options.clone(), None));
+    async fn read(&self, Loading { options, setup, source }: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
+        let expansion = Expansion::new(setup.clone(), work_tree(&setup, &self.location), source.as_ref());
+        let host = source.map(|source| ClusterHost::new(&source, setup.clone(), options.clone(), None));
         let tree = self.tree.clone();
         let load = tokio::task::spawn_blocking(move || match host {
-            Some(host) => host.load(&mut Renderer::default(), &tree, &expansion),
+            Some(host) => host.load(&mut Renderer::default(), &tree, &expansion, None),
             None => {
-                let (contents, errors) = expansion.load(&mut Renderer::default(), &tree, &options, None, None);
-                (contents, Releases::default(), errors)
+                let remotes = RemoteSource::showing(fetch_progress()).offline(&setup);
+                let (contents, errors) = expansion.load(&mut Renderer::default(), &tree, &options, None, &remotes);
+                Rendered { contents, releases: Releases::default(), pins: remotes.pins(), errors }
             }
         });
         // Renderers run in process groups of their own, which Ctrl-C does not reach.
-        let (contents, releases, errors) = tokio::select! {
+        let Rendered { contents, releases, errors, .. } = tokio::select! {
             loaded = load => loaded.map_err(Failure::failed)?,
             Ok(()) = tokio::signal::ctrl_c() => return Err(Failure::usage("interrupted")),
         };

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::context::{Common, Failure, Format, print};
 use crate::api::{Cluster, Need, Resource, Secrets, StateError};
 use crate::apply::Progress;
+use crate::cli::text::progress::fetch_progress;
 use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
 use crate::model::change::{Action, Change, tally};
 use crate::model::problem::{Problem, Reason};
@@ -17,7 +18,7 @@ use crate::model::text::short_id;
 use crate::report::forge::Forge;
 use crate::report::{Report, log_action};
 use crate::serve::images;
-use crate::source::{Head, Source};
+use crate::source::{Head, RemoteSource, Source};
 use crate::sync::{Role, Syncer, TaskReports};
 
 /// How often another writer may put a commit in force during one sync. More than that, and the two follow different refs.
@@ -38,7 +39,8 @@ pub struct Args {
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
     let setup = common.setup_with_git()?;
     let (cluster, is_dry_run) = (common.connect(&setup).await?, setup.settings.sync.dry_run);
-    let source = Source::new(cluster.clone(), Secrets::new(cluster.clone()));
+    let remotes = RemoteSource::showing(fetch_progress());
+    let source = Source::new(cluster.clone(), Secrets::new(cluster.clone())).with_remotes(remotes);
     let mut syncer = Syncer::new(cluster.clone(), &source, setup.clone(), Role::Once { wait: args.wait });
     if args.stable {
         syncer.keep_watching_health();

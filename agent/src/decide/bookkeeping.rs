@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use croft_config::{DriftMode, Scope};
 
-use super::{Direction, Event, Plan, Rollout, Situation, advance, distrust, holds, probation, record_jobs, restarts};
+use super::{
+    Direction, Event, Plan, Rollout, Situation, advance, apps, distrust, holds, probation, record_jobs, restarts,
+};
 use crate::desired::Desired;
 use crate::model::key::Collection;
 use crate::model::problem::Problem;
@@ -61,6 +63,7 @@ pub fn begin(
         );
     }
     rollout.store(state);
+    super::reject_moved_pins(state);
     if let Some(branch) = situation.snapshot.git.as_ref().and_then(|commit| commit.branch.as_ref()) {
         state.branch = Some(branch.clone());
     }
@@ -104,6 +107,7 @@ pub fn finish(state: &mut State, plan: &Plan, situation: &Situation) {
         let dormant: HashSet<_> = desired.dormant.iter().map(Token::of).collect();
         state.jobs.retain(|object| in_git.contains(object) && !dormant.contains(object));
     }
+    apps::forget_removed(state, situation);
     let unconfirmed: HashSet<_> = observed.unconfirmed.iter().map(|key| &key.collection).collect();
     let is_over = |collection: &Collection| {
         let is_empty = observed.objects.is_listed(collection) && !observed.objects.has_members(collection);
@@ -119,6 +123,7 @@ pub(super) fn may_be_undone(state: &State, plan: &Plan, situation: &Situation) -
         situation.settings.health.rollback && (!state.rollout.unproven.is_empty() || is_on_probation);
     state.deletions.held() > 0
         || situation.desired.objects.is_empty()
+        || situation.desired.apps.0.values().any(|course| course.standing.stands_still())
         || plan.direction != Direction::Forward
         || may_be_rolled_back
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Plan, Situation, gaps};
+use crate::desired::Leavers;
 use crate::model::evidence::Evidence;
 use crate::model::key::{ACCOUNT, CONFIG_MAP, DEFINITION, Key, NAMESPACE, SECRET};
 use crate::model::live::Live;
@@ -66,7 +67,8 @@ pub struct Grounds<'a> {
 }
 
 /// What an object's own marks and kind say. They are known before the applies, and so tell what a hold must cover.
-const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 9] = [
+const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 11] = [
+    its_app_stands_still,
     already_being_deleted,
     paused,
     marked_to_stay,
@@ -76,15 +78,17 @@ const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 9] = [
     holds_data,
     contains_what_git_names,
     pruning_is_off,
+    its_app_does_not_prune,
 ];
 
 /// What must be so, and known to be so, before anything is deleted.
-const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 7] = [
+const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 8] = [
     rollout_is_unfinished,
     moved_to_another_instance,
     lost_with_its_file,
     held,
     collection_is_unknown,
+    its_removed_app_leaves_it,
     in_use,
     takes_others_with_it,
 ];
@@ -103,6 +107,10 @@ pub fn deletion(live: &Live, grounds: &Grounds) -> Ruling {
 }
 
 pub(super) fn protection(live: &Live, situation: &Situation) -> Option<Ruling> {
+    // Nothing protects an object from being released. That still waits for what a deletion would wait for.
+    if is_to_be_released(live, situation) {
+        return already_being_deleted(live, situation).or_else(|| paused(live, situation));
+    }
     PROTECTIONS.iter().find_map(|guard| guard(live, situation))
 }
 
@@ -114,6 +122,23 @@ pub(super) fn protection_ends(live: &Live, now: Timestamp) -> Option<Timestamp> 
 /// Whether it matters what the commit has under the paths of other instances.
 pub fn needs_handovers(plan: &Plan, situation: &Situation) -> bool {
     !plan.prunable.is_empty() || plan.orphans.iter().any(|live| is_kept_for_its_data(live, situation))
+}
+
+pub(super) fn is_to_be_released(live: &Live, situation: &Situation) -> bool {
+    *situation.desired.apps.leavers(live) == Leavers::Released
+}
+
+fn its_app_stands_still(live: &Live, situation: &Situation) -> Option<Ruling> {
+    (*situation.desired.apps.leavers(live) == Leavers::Wait).then_some(Ruling::Wait)
+}
+
+fn its_app_does_not_prune(live: &Live, situation: &Situation) -> Option<Ruling> {
+    let Leavers::Kept(app) = situation.desired.apps.leavers(live) else { return None };
+    Some(keep(live, &format!("{app} does not prune. {}", how_to_keep())))
+}
+
+fn its_removed_app_leaves_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    is_to_be_released(live, grounds.situation).then(|| release(live))
 }
 
 fn already_being_deleted(live: &Live, situation: &Situation) -> Option<Ruling> {
@@ -152,11 +177,19 @@ fn holds_data(live: &Live, _: &Situation) -> Option<Ruling> {
 
 fn contains_what_git_names(live: &Live, situation: &Situation) -> Option<Ruling> {
     let (container, desired) = (&live.key, situation.desired);
+    if (container.is(NAMESPACE) || container.is(DEFINITION)) && desired.apps.has_unknown() {
+        return Some(keep(live, "deleting it might delete objects of an app that is unknown"));
+    }
     let inside = if container.is(NAMESPACE) {
         desired.mentioned.iter().filter(|key| key.namespace() == Some(&container.name)).min()?
     } else if container.is(DEFINITION) {
         let name = container.name.split_once('.')?;
-        &desired.objects.iter().find(|placed| (&*placed.resource.plural, &*placed.key.collection.group) == name)?.key
+        &desired
+            .objects
+            .iter()
+            .chain(&desired.withheld)
+            .find(|placed| (&*placed.resource.plural, &*placed.key.collection.group) == name)?
+            .key
     } else {
         return None;
     };
@@ -265,6 +298,7 @@ fn has_moved(live: &Live, grounds: &Grounds) -> bool {
 fn is_kept_for_its_data(live: &Live, situation: &Situation) -> bool {
     let facts = &live.facts;
     live.key.holds_data()
+        && *situation.desired.apps.leavers(live) != Leavers::Wait
         && facts.prune.is_none()
         && facts.terminating_since.is_none()
         && live.pause_at(situation.now).is_none()

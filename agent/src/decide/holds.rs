@@ -1,15 +1,16 @@
 //! Which deletions need a person's consent, decided on the set as a whole and before the first write.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::mem::discriminant;
 use std::sync::Arc;
 
 use croft_config::MaxDeletions;
+use croft_manifests::app::AppName;
 
-use super::{Direction, Plan, Situation, distrust};
-use crate::desired::Placed;
+use super::{Direction, Plan, Situation, deletion, distrust};
+use crate::desired::{Leavers, Placed};
 use crate::model::key::{JOB, Key};
-use crate::model::state::limits::{HOLD_BLOCKERS, HOLD_OBJECTS, HOLDS};
+use crate::model::state::limits::{HOLD_APPS, HOLD_BLOCKERS, HOLD_OBJECTS, HOLDS};
 use crate::model::state::{Backlog, Hold, HoldReason, Ledger, State, Token, Tokens};
 
 /// A share never holds this many deletions or fewer.
@@ -29,6 +30,10 @@ pub(super) struct Review<'a> {
     pub holder: Holder<'a>,
     /// What no guard protects, and in recovery the Jobs that are absent.
     pub candidates: Vec<&'a Key>,
+    /// Those of them that are only released, and so count against no limit.
+    pub released: HashSet<&'a Key>,
+    /// Those of them that would go because an app renders nothing.
+    pub emptied: BTreeMap<&'a AppName, HashSet<&'a Key>>,
     /// What is no longer pending for certain. `None` if all collections were read, so that `pending` is whole.
     pub returned: Option<HashSet<Token>>,
     /// How many members there were before the commit's additions.
@@ -62,13 +67,22 @@ pub(super) fn review(state: &mut State, plan: &Plan, situation: &Situation, appr
     let mut holder = Holder::new(plan, situation);
     holder.pending.extend(&absent_jobs);
     let since = state.rollout.completed.as_ref().or(snapshot.parents().first());
+    let released = plan.prunable.iter().filter(|live| deletion::is_to_be_released(live, situation));
+    let mut emptied = BTreeMap::<_, HashSet<_>>::new();
+    for live in &plan.prunable {
+        if let Leavers::Held(app) = desired.apps.leavers(live) {
+            emptied.entry(app).or_default().insert(&live.key);
+        }
+    }
     Review {
         holder,
+        released: released.map(|live| &live.key).collect(),
+        emptied,
         candidates: plan.prunable.iter().map(|live| &live.key).chain(absent_jobs).collect(),
         returned: (!is_whole).then(|| desired.mentioned.iter().filter(is_back).map(Token::of).collect()),
         members: store.members().count() + store.inherited.len(),
         limit: situation.settings.sync.max_deletions,
-        is_empty: desired.objects.is_empty(),
+        is_empty: desired.objects.is_empty() && desired.withheld.is_empty() && !desired.apps.has_unknown(),
         approved,
         trailers_since: since.filter(|_| plan.direction != Direction::Back).cloned(),
     }
@@ -103,8 +117,14 @@ impl Review<'_> {
             // What cannot be listed may belong to it too.
             ledger.backlog = ledger.backlog.take().or(self.returned.as_ref().map(|_| backlog));
         }
+        for (app, keys) in &self.emptied {
+            let fresh: Vec<_> = self.fresh(ledger).into_iter().filter(|key| keys.contains(key)).collect();
+            let reason = HoldReason::EmptyApp { app: (*app).clone() };
+            self.holder.hold(ledger, Backlog { reason, trailers_since: self.trailers_since.clone() }, &fresh);
+        }
         // What is already held counts too, or a large deletion could pass in slices.
-        let fresh = self.fresh(ledger);
+        let mut fresh = self.fresh(ledger);
+        fresh.retain(|key| self.is_empty || !self.released.contains(key));
         let excess = || excess(self.limit, fresh.len() + awaiting_consent(ledger), self.members);
         if let Some(reason) = self.is_empty.then_some(HoldReason::Empty).or_else(excess) {
             self.holder.hold(ledger, Backlog { reason, trailers_since: self.trailers_since.clone() }, &fresh);
@@ -170,6 +190,13 @@ impl<'a> Holder<'a> {
             }
             (HoldReason::Handover { instances, .. }, HoldReason::Handover { instances: more, .. }) => {
                 instances.extend(more)
+            }
+            (HoldReason::Apps { apps }, HoldReason::Apps { apps: more }) => {
+                let waits_for_all = apps.is_empty() || more.is_empty();
+                apps.extend(more);
+                if waits_for_all || apps.len() > HOLD_APPS {
+                    apps.clear();
+                }
             }
             _ => {}
         }
@@ -238,7 +265,8 @@ pub fn lift_by_trailers(ledger: &mut Ledger, allowed: &HashSet<Key>, plan: &Plan
 
 /// A new head may be the commit that caused a hold, amended with the trailer.
 pub(super) fn ask_for_trailers_again(ledger: &mut Ledger, since: Option<&String>) {
-    let liftable =
-        ledger.holds.iter_mut().filter(|hold| matches!(hold.reason, HoldReason::TooMany { .. } | HoldReason::Empty));
+    let liftable = ledger.holds.iter_mut().filter(|hold| {
+        matches!(hold.reason, HoldReason::TooMany { .. } | HoldReason::Empty | HoldReason::EmptyApp { .. })
+    });
     liftable.for_each(|hold| hold.trailers_since = hold.trailers_since.take().or(since.cloned()));
 }

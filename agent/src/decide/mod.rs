@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. All evidence is handed in, and what is unknown waits.
 
 mod admission;
+mod apps;
 mod bookkeeping;
 mod breakages;
 mod choice;
@@ -18,6 +19,7 @@ mod hooks;
 mod jobs;
 mod object;
 mod other_owner;
+mod pins;
 mod plan;
 mod probation;
 mod releases;
@@ -32,6 +34,7 @@ mod waves;
 use std::collections::BTreeMap;
 
 pub use admission::Admission;
+pub use apps::{app_courses, app_findings, record_app_health, record_apps};
 pub use bookkeeping::{begin, collections_to_list, finish, review_collections};
 pub use breakages::{broken, record_breakages};
 pub use choice::{Candidate, Choice, Pick};
@@ -46,6 +49,7 @@ pub use holds::{lift_by_trailers, unread_trailers};
 pub use hooks::{are_failure_hooks_due, is_idle, spent_hooks};
 use jiff::Timestamp;
 pub use jobs::{awaits_a_result, record_jobs};
+pub use pins::{record_pins, reject_moved_pins, rejected_pin_notes};
 pub use plan::{Cause, Plan, Step};
 pub use probation::{end_failed_probation, fail_probation, prove};
 pub use releases::{check_takeovers, ended_releases, review_releases};

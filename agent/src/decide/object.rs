@@ -110,7 +110,10 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
     if let Some(mark) = placed.options.create_only.filter(|_| live.facts.terminating_since.is_none()) {
         let message = format!("is not updated from git, as {mark} says only to create it");
         plan.notes.extend((!placed.is_on(live)).then(|| placed.problem(Reason::Skipped, message)));
-        return (live.facts.membership == Membership::Stripped).then_some(Cause::Marks);
+        let has_moved = live.is_member() && placed.is_on(live) && live.facts.app.as_ref() != placed.object.app();
+        return (live.facts.membership == Membership::Stripped)
+            .then_some(Cause::Marks)
+            .or(has_moved.then_some(Cause::Moved));
     }
     let may_take = (is_ours && !releases::is_helms_again(live, situation))
         || releases::taking_over(live, situation, state).is_some();
@@ -135,6 +138,9 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
     let has_lost_key = state.recovering && placed.is_secret();
     if !has_lost_key && !was_last_applied(draft, placed, live) {
         return Some(Cause::Commit);
+    }
+    if live.is_member() && live.facts.app.as_ref() != placed.object.app() {
+        return Some(Cause::Moved);
     }
     let is_edited = !comparison.edited.is_empty();
     if is_edited {

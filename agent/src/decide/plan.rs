@@ -29,17 +29,19 @@ pub enum Cause {
     Drift(Drift),
     /// Someone removed a mark, and all other hand edits are tolerated.
     Marks,
+    /// Git has the same manifest for it in another app.
+    Moved,
 }
 
 impl Cause {
     /// Whether the write only restores what was there before.
     pub fn is_repair(&self) -> bool {
-        matches!(self, Self::Deleted | Self::Drift(_) | Self::Marks)
+        matches!(self, Self::Deleted | Self::Drift(_) | Self::Marks | Self::Moved)
     }
 
     /// Whether the object is there, and last got this very manifest.
     pub fn is_hand_edit(&self) -> bool {
-        matches!(self, Self::Drift(_) | Self::Marks)
+        matches!(self, Self::Drift(_) | Self::Marks | Self::Moved)
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use croft_manifests::app::AppName;
+
 use super::holds::Holder;
-use super::{Event, Plan, Situation, advance, gaps, needs_handovers};
+use super::{Event, Plan, Situation, advance, apps, gaps, needs_handovers};
 use crate::model::evidence::Evidence;
 use crate::model::key::Key;
 use crate::model::problem::Class;
-use crate::model::state::limits::{CAUSE_CHARS, HOLD_BLOCKERS, KNOWN_COLLECTIONS, KNOWN_FAILURES};
+use crate::model::state::limits::{CAUSE_CHARS, HOLD_APPS, HOLD_BLOCKERS, KNOWN_COLLECTIONS, KNOWN_FAILURES};
 use crate::model::state::{Backlog, Hold, HoldReason, Ledger, State, Token, Tokens};
 use crate::model::text::{one_line, some_of};
 use crate::source::Handovers;
@@ -44,12 +46,14 @@ pub fn review_after_applies(
     let unapplied: Vec<_> =
         changes.filter(|placed| !observed.objects.is_current(placed)).map(|placed| &placed.key).collect();
     let prunable: Vec<_> = plan.prunable.iter().map(|live| &live.key).collect();
+    let unsettled = apps::unsettled_apps(&state.apps, situation);
     let (ledger, holder) = (&mut state.deletions, Holder::new(plan, situation));
 
     end_failure_holds(ledger, &failing, &unapplied);
     if let Evidence::Known(handovers) = handovers {
         weigh_handovers(ledger, &holder, &prunable, handovers);
     }
+    hold_for_apps(ledger, &holder, &prunable, unsettled, situation);
     hold_what_gaps_lost(ledger, &holder, &prunable, situation);
     hold_for_failures(ledger, &holder, &prunable, &failing);
     let failures = failing.iter().map(|failure| failure.token).take(KNOWN_FAILURES);
@@ -65,6 +69,7 @@ pub fn review_after_applies(
         if !may_hide_orphans && !may_lose_a_handover(ledger, handovers) {
             advance(state, Event::Completed { content: desired.content() });
             state.deletions.gaps.since = None;
+            apps::settle_inputs(&mut state.apps, situation);
         }
     }
 }
@@ -115,6 +120,31 @@ fn weigh_handovers(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], hand
             HoldReason::Handover { instances, cause: one_line(&first.cause, CAUSE_CHARS) },
         );
     }
+}
+
+/// This too comes before the hold for failures, as only this commit shows which apps it has changed.
+fn hold_for_apps(
+    ledger: &mut Ledger,
+    holder: &Holder,
+    prunable: &[&Key],
+    mut apps: BTreeSet<AppName>,
+    situation: &Situation,
+) {
+    let courses = &situation.desired.apps;
+    let waits_for = |named: &BTreeSet<AppName>| {
+        courses
+            .0
+            .iter()
+            .any(|(app, course)| course.standing.stands_still() && (named.is_empty() || named.contains(app)))
+    };
+    end_holds(ledger, |reason| matches!(reason, HoldReason::Apps { apps } if !waits_for(apps)));
+    if apps.is_empty() {
+        return;
+    }
+    if apps.len() > HOLD_APPS {
+        apps.clear();
+    }
+    hold_undecided(ledger, holder, prunable, HoldReason::Apps { apps });
 }
 
 fn hold_what_gaps_lost(ledger: &mut Ledger, holder: &Holder, prunable: &[&Key], situation: &Situation) {

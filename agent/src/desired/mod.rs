@@ -1,5 +1,6 @@
 //! A commit's objects, placed in the cluster: each with its namespace, its digest and its options.
 
+mod apps;
 mod configs;
 mod hooks;
 mod keyed_lists;
@@ -13,7 +14,9 @@ mod resolve;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+pub use apps::{AppCourse, Courses, Leavers};
 pub use configs::{UsedConfig, configs_of, rolls_pods};
+use croft_manifests::app::AppName;
 pub use hooks::{Hook, Life, Tool};
 pub use options::Options;
 pub use order::{Wave, tier};
@@ -33,6 +36,7 @@ pub struct Refusal {
     pub key: Key,
     pub digest: Digest,
     pub wave: Wave,
+    pub app: Option<AppName>,
     pub problem: Problem,
 }
 
@@ -43,7 +47,7 @@ impl Refusal {
 }
 
 /// All that one commit asks for.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Desired {
     /// In the order of applying.
     pub objects: Vec<Arc<Placed>>,
@@ -65,6 +69,10 @@ pub struct Desired {
     pub notes: Vec<Problem>,
     /// Objects that are defined twice. Any of them rejects the commit.
     pub duplicates: Vec<Problem>,
+    /// How each app stands. See [`with_courses`](Self::with_courses).
+    pub apps: Courses,
+    /// The objects of apps that stand still. They are mentioned, and in none of the lists above.
+    pub withheld: Vec<Arc<Placed>>,
 }
 
 impl Desired {

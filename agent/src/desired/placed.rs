@@ -105,7 +105,12 @@ impl Placed {
         let fields = fields
             .filter(|text| text.len() <= MOST_FIELDS_BYTES)
             .map(|text| ("annotations", marks::SENSITIVE_FIELDS, text));
-        for (map, name, value) in marks.into_iter().chain(sensitive).chain(fields) {
+        let app = self.object.app().map(|app| ("annotations", marks::APP, app.to_string()));
+        // A manifest that was exported from a cluster must not pass for another app's.
+        if let Some(annotations) = manifest["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+            annotations.remove(marks::APP);
+        }
+        for (map, name, value) in marks.into_iter().chain(app).chain(sensitive).chain(fields) {
             // Anything else there is for the server to refuse.
             if let map @ (Value::Null | Value::Object(_)) = &mut manifest["metadata"][map] {
                 map[name] = json!(value);

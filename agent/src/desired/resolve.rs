@@ -96,13 +96,16 @@ impl Resolver<'_> {
             Ok((resource, options.map_err(|message| Problem::new(Reason::BadAnnotation, message))?, repeats))
         });
         match checked {
-            Err(problem) => desired.refused.push(Refusal { problem: about(problem), key, digest, wave }),
+            Err(problem) => {
+                let app = object.app().cloned();
+                desired.refused.push(Refusal { problem: about(problem), key, digest, wave, app });
+            }
             Ok((resource, options, repeats)) => {
                 if key.is(AUTOSCALER) {
                     desired.autoscaled.extend(scale_target(&object.value(), key.namespace()));
                 }
                 let mut hasher = DefaultHasher::new();
-                (digest, std::mem::discriminant(&options.drift), &options.ignored).hash(&mut hasher);
+                (digest, std::mem::discriminant(&options.drift), &options.ignored, object.app()).hash(&mut hasher);
                 let fingerprint = hasher.finish();
                 let placed = Placed { key, object: object.clone(), resource, digest, options, fingerprint, repeats };
                 desired.notes.extend(placed.warnings());

@@ -15,6 +15,8 @@ use crate::model::state::Token;
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 pub const DIGEST: &str = "croft.sync/digest";
 pub const IDENTITY: &str = "croft.sync/identity";
+/// The app that an object belongs to. The root app's objects have none.
+pub const APP: &str = "croft.sync/app";
 /// The ignored fields, one pointer a line, that croft applied with a live value in the place of git's.
 pub const LEFT_ALONE: &str = "croft.sync/left-alone";
 /// Which entries of a shared field are git's, and which a controller's. See [`Shares`](super::fields::Shares).

@@ -1,5 +1,7 @@
 //! Making text from elsewhere fit for one line of output.
 
+use croft_remotes::{Pin, PinKind};
+
 /// `text` with each run of spaces and control characters as one space, cut to at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
@@ -19,6 +21,16 @@ pub fn commit_of(id: &str) -> &str {
 /// A commit id as people quote it.
 pub fn short_id(id: &str) -> &str {
     id.get(..7).unwrap_or(id)
+}
+
+/// `1.2.0` for a chart, and `main at 6d715ef` where the name does not say which content it stands for.
+pub fn pinned_at(pin: &Pin) -> String {
+    let digest = short_id(pin.digest.strip_prefix("sha256:").unwrap_or(&pin.digest));
+    match pin.kind {
+        PinKind::Chart => pin.version.clone(),
+        _ if pin.version.is_empty() || pin.version == pin.digest => digest.to_owned(),
+        _ => format!("{} at {digest}", pin.version),
+    }
 }
 
 /// The first few of `names`, and how many more there are.

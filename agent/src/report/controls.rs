@@ -101,7 +101,7 @@ impl ControlsOverview {
             WaitCause::Window | WaitCause::Other => false,
         };
         if status.controls.wait.take_if(|wait| is_over(wait)).is_some() {
-            outdate(status, |problem| problem.reason == Reason::Deferred, "the wait ended");
+            outdate(status, |problem| problem.class == Class::HeadWait, "the wait ended");
         }
         // Else a wait for the head would fail at once, for a verdict that is about to be taken back.
         let is_unseen = |number| number > status.controls.told;

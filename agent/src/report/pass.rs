@@ -98,7 +98,7 @@ impl Report {
             () if self.held > 0 => Phase::Held,
             () if self.is_unfinished => Phase::Applying,
             () if is_dry_run && !self.written.is_empty() => Phase::DryRun,
-            () if self.controls.wait.is_some() => Phase::Waiting,
+            () if self.controls.wait.is_some() || self.count(Reason::Deferred) > 0 => Phase::Waiting,
             () => Phase::Synced,
         };
     }

@@ -6,8 +6,10 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
 use super::pulse::Pulse;
+use super::resolver::Resolver;
 use crate::model::backoff::{Backoff, MINUTE, jittered};
 use crate::model::setup::Setup;
+use crate::model::text::commit_of;
 use crate::report::metrics::Metrics;
 use crate::source::{Head, Source};
 
@@ -30,12 +32,22 @@ impl Follower {
         let (mut head, mut loaded) = (Head::default(), None::<String>);
         let (mut refetch, mut reload) = (Backoff::default(), Backoff::default());
         let (mut is_first, mut must_publish) = (true, false);
+        let mut resolver = Resolver::default();
+        // Another leader may have moved the pins since this process last led.
+        self.source.remotes.forget();
         loop {
             self.pulse.beat();
             let setup = self.setup.borrow_and_update().clone();
-            let was_unreachable = head.unreachable.clone();
+            let troubles = (head.unreachable.clone(), head.remotes.clone());
             let asked = *self.refreshes.borrow_and_update();
             let is_refresh = std::mem::replace(&mut head.refreshed, asked) != asked;
+            if is_refresh {
+                self.pulse.rest();
+                if resolver.resolved_now(&self.source, &setup).await {
+                    loaded = None;
+                }
+                self.pulse.beat();
+            }
             // A render may have failed for a reason that passes.
             let has_failed = head.rejected.is_some() || head.unknown_apps().next().is_some();
             let is_due = has_failed && (reload.is_due() || is_refresh);
@@ -44,12 +56,16 @@ impl Follower {
             let has_outage = head.rejected.is_none() && head.unknown_apps().any(|app| app.is_outage);
             if has_loaded {
                 self.source.data.forget_unused();
-                if std::mem::replace(&mut loaded, head.tip().map(str::to_owned)) != loaded {
+                if std::mem::replace(&mut loaded, head.tip().map(|id| commit_of(id).to_owned())) != loaded {
                     reload = Backoff::default();
                 }
                 reload.fail(if has_outage { MINUTE } else { 10 * MINUTE });
             }
-            if std::mem::take(&mut must_publish) || is_refresh || has_loaded || head.unreachable != was_unreachable {
+            if std::mem::take(&mut must_publish)
+                || is_refresh
+                || has_loaded
+                || (&head.unreachable, &head.remotes) != (&troubles.0, &troubles.1)
+            {
                 published.send_replace(Some(head.clone()));
             } else {
                 self.metrics.nothing_changed();
@@ -70,11 +86,24 @@ impl Follower {
             tokio::select! {
                 () = sleep(pause) => {}
                 () = self.wake.notified() => {}
-                () = self.confirm.notified() => must_publish = true,
+                has_moved = resolver.resolved(&self.source, &setup) => loaded = loaded.filter(|_| !has_moved),
+                () = self.confirm.notified() => {
+                    must_publish = true;
+                    if self.source.remotes.forget() {
+                        resolver.restart();
+                        (loaded, head.snapshot) = (None, None);
+                    }
+                }
                 Ok(()) = self.refreshes.changed() => {}
-                () = self.source.secrets.changed() => loaded = None,
                 () = self.source.data.changed() => loaded = None,
-                Ok(()) = self.setup.changed() => loaded = None,
+                () = self.source.secrets.changed() => {
+                    resolver.restart();
+                    loaded = None;
+                }
+                Ok(()) = self.setup.changed() => {
+                    resolver.restart();
+                    loaded = None;
+                }
             }
         }
     }

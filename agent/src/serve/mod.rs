@@ -7,6 +7,7 @@ pub mod http;
 pub mod images;
 pub mod pulse;
 pub mod reload;
+mod resolver;
 mod settings;
 
 use std::cell::OnceCell;

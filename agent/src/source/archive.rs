@@ -15,7 +15,7 @@ use crate::model::evidence::Evidence;
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{Furthest, Token};
+use crate::model::state::{Furthest, PinLedger, Token};
 use crate::model::text::commit_of;
 
 /// A commit, and an earlier one that it is compared with.
@@ -59,15 +59,15 @@ impl Archive {
         }
     }
 
-    /// Keeps the commits `ids` in git's cache, and their snapshots, `newest` among them, in memory.
-    pub fn keep(&mut self, ids: Vec<String>, newest: Option<&Arc<Snapshot>>) {
+    /// Keeps the snapshots `ids`, `newest` among them, in memory, and what they are made of in the caches.
+    pub fn keep(&mut self, ids: Vec<String>, pins: &PinLedger, newest: Option<&Arc<Snapshot>>) {
         if let Some(newest) = newest {
             self.kept.retain(|kept| kept.id() != newest.id());
             self.kept.push(newest.clone());
         }
         self.kept.retain(|kept| ids.iter().any(|id| id == kept.id()));
         self.snapshots.retain(|id, _| ids.contains(id));
-        self.source.keep(ids);
+        self.source.keep(&ids, pins);
     }
 
     /// The others stay in git's cache, and are rendered again if they are needed.
@@ -100,12 +100,12 @@ impl Archive {
 
     /// `stale`'s commit, as `setup` renders it. Without a snapshot to render, the last answer is let go.
     pub async fn rerender(&mut self, setup: &Arc<Setup>, stale: Option<&Snapshot>) -> Option<Arc<Snapshot>> {
-        let Some(commit) = stale.and_then(|stale| stale.git.clone()) else {
+        let Some((commit, id)) = stale.and_then(|stale| Some((stale.git.clone()?, stale.id().to_owned()))) else {
             self.rerender.forget();
             return None;
         };
         let (source, setup) = (self.source.fork(), setup.clone());
-        let question = (commit.id.clone(), render_settings(&setup));
+        let question = (id, render_settings(&setup));
         let load = || async move { shared(source.load(&setup, commit).await) };
         let rendered = self.rerender.ask(question, self.patience, load).await.known().cloned();
         if rendered.as_ref().is_some_and(|rendered| !self.is_current(rendered)) {

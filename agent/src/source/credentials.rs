@@ -105,8 +105,12 @@ impl Source {
 
     async fn secret(&self, setting: &str, name: Option<&str>) -> Result<Option<SecretData>, Problem> {
         let Some(name) = name else { return Ok(None) };
+        self.required_secret(setting, name).await.map(Some)
+    }
+
+    pub(super) async fn required_secret(&self, setting: &str, name: &str) -> Result<SecretData, Problem> {
         let found = self.secrets.get(name).await.map_err(|error| unreadable(setting, name, &error))?;
-        found.ok_or_else(|| self.missing(setting, name)).map(Some)
+        found.ok_or_else(|| self.missing(setting, name))
     }
 
     fn missing(&self, setting: &str, name: &str) -> Problem {

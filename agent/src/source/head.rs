@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+use super::remotes::RemoteTroubles;
 use super::snapshot::commit_info;
 use super::{Records, Snapshot, Source};
 use crate::model::problem::{Class, Problem, Reason};
@@ -18,6 +19,7 @@ pub struct Head {
     pub rejected: Option<(CommitInfo, Vec<Problem>)>,
     /// Why the last fetch failed.
     pub unreachable: Option<Problem>,
+    pub remotes: RemoteTroubles,
     /// When the last fetch that succeeded began.
     pub fetched_at: Option<Instant>,
     /// The number of the last request for a fetch that came before the last fetch.
@@ -25,9 +27,11 @@ pub struct Head {
 }
 
 impl Head {
-    /// One look at the remote.
+    /// One look at git, and at the other remotes.
     pub async fn read(source: &Source, setup: &Arc<Setup>) -> Self {
         let mut head = Self::default();
+        source.remotes.forget();
+        source.resolve_remotes(setup).await;
         head.refresh(source, setup, |_| true).await;
         head
     }
@@ -68,6 +72,12 @@ impl Head {
 
     /// Fetches, and loads the tip if `is_wanted` says so of its id, or the snapshot is outdated. Says whether it did.
     pub async fn refresh(&mut self, source: &Source, setup: &Arc<Setup>, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let has_loaded = self.load_tip(source, setup, is_wanted).await;
+        self.remotes = source.remotes.troubles();
+        has_loaded
+    }
+
+    async fn load_tip(&mut self, source: &Source, setup: &Arc<Setup>, is_wanted: impl Fn(&str) -> bool) -> bool {
         let began = Instant::now();
         let fetched = source.fetch(setup).await;
         self.unreachable = fetched.as_ref().err().cloned();

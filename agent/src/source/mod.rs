@@ -9,6 +9,7 @@ mod history;
 pub mod identity;
 mod lookup;
 mod releases;
+mod remotes;
 mod siblings;
 mod snapshot;
 
@@ -23,13 +24,16 @@ use croft_manifests::DiagnosticKind;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
-pub use releases::{ChartRevision, ClusterHost, Records, Releases, hide_from_helm};
+pub use releases::{ChartRevision, ClusterHost, Records, Releases, Rendered, hide_from_helm};
+pub use remotes::{FetchProgress, RemoteSource};
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
 pub use snapshot::Snapshot;
 
 use crate::api::{Cluster, LiveData, Secrets};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
+use crate::model::state::{PinLedger, pins_of};
+use crate::model::text::commit_of;
 
 /// Git and the loader, off the async thread. Clones share one cache handle, and so wait for each other.
 #[derive(Clone)]
@@ -39,6 +43,7 @@ pub struct Source {
     pub data: LiveData,
     default_branch: apps::DefaultBranch,
     pub records: Records,
+    pub remotes: RemoteSource,
     pub logins: Logins,
     worker: Arc<Mutex<Worker>>,
     /// The commits that the cache must keep.
@@ -67,10 +72,15 @@ impl Source {
             default_branch: Default::default(),
             cluster,
             secrets,
+            remotes: RemoteSource::default(),
             logins: Logins::default(),
             worker: Arc::default(),
             kept: Arc::default(),
         }
+    }
+
+    pub fn with_remotes(self, remotes: RemoteSource) -> Self {
+        Self { remotes, ..self }
     }
 
     /// One that does not wait for this one, even if its fetch hangs.
@@ -78,8 +88,10 @@ impl Source {
         Self { worker: Arc::default(), ..self.clone() }
     }
 
-    fn keep(&self, commits: Vec<String>) {
-        *lock(&self.kept) = commits;
+    /// Keeps what these snapshots are made of in the caches.
+    fn keep(&self, ids: &[String], pins: &PinLedger) {
+        *lock(&self.kept) = ids.iter().map(|id| commit_of(id).to_owned()).collect();
+        self.remotes.keep(ids.iter().filter_map(|id| pins.of(id)).flatten());
     }
 
     async fn work<T: Send + 'static>(&self, job: impl FnOnce(&mut Worker) -> T + Send + 'static) -> Result<T, Problem> {
@@ -130,17 +142,19 @@ impl Source {
         self.with_git(setup, move |cache, remote| cache.commit(remote, &id)).await
     }
 
+    /// An earlier snapshot, with the pins that it had.
     async fn snapshot(&self, setup: &Arc<Setup>, id: &str) -> Result<Snapshot, Vec<Problem>> {
-        self.load(setup, self.commit(setup, id).await.map_err(|problem| vec![problem])?).await
+        let commit = self.commit(setup, commit_of(id)).await.map_err(|problem| vec![problem])?;
+        self.load_as(setup, commit, Purpose::Earlier(id.to_owned())).await
     }
 
-    /// The objects of a commit, or all that rejects it.
+    /// The objects of the newest commit, or all that rejects it.
     pub async fn load(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Vec<Problem>> {
-        self.load_as(setup, commit, Charts::Released).await
+        self.load_as(setup, commit, Purpose::Head).await.inspect(|snapshot| self.remotes.note_head(&snapshot.pins))
     }
 
-    async fn load_as(&self, setup: &Arc<Setup>, commit: Commit, charts: Charts) -> Result<Snapshot, Vec<Problem>> {
-        match self.load_once(setup, commit.clone(), charts).await {
+    async fn load_as(&self, setup: &Arc<Setup>, commit: Commit, purpose: Purpose) -> Result<Snapshot, Vec<Problem>> {
+        match self.load_once(setup, commit.clone(), purpose.clone()).await {
             Err(Unloaded::Unreadable(_)) => {
                 let again = self.with_git(setup, move |cache, remote| {
                     cache.rebuild();
@@ -148,48 +162,55 @@ impl Source {
                     fresh.branch = commit.branch;
                     Ok(fresh)
                 });
-                self.load_once(setup, again.await.map_err(|problem| vec![problem])?, charts).await
+                self.load_once(setup, again.await.map_err(|problem| vec![problem])?, purpose).await
             }
             loaded => loaded,
         }
         .map_err(|(Unloaded::Unreadable(problems) | Unloaded::Rejected(problems))| problems)
     }
 
-    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit, charts: Charts) -> Result<Snapshot, Unloaded> {
+    async fn load_once(&self, setup: &Arc<Setup>, commit: Commit, purpose: Purpose) -> Result<Snapshot, Unloaded> {
         let signers = self.signers(setup).await?;
         let (options, setup) = (self.load_options(setup).await?, setup.clone());
-        let host = ClusterHost::new(self, setup.clone(), options.clone(), Some(commit.clone()));
+        let host = ClusterHost::new(self, setup.clone(), options, Some(commit.clone())).loading(purpose.clone());
         let repository = self.default_branch.repository(self, &setup, &commit);
         let expansion = Expansion::new(setup.clone(), repository, Some(self));
         let load = move |worker: &mut Worker| {
-            if let Some(Err(error)) = signers.map(|signers| commit.verify(&signers)) {
+            if let Some(Err(error)) = signers.as_ref().map(|signers| commit.verify(signers)) {
                 return Err(explain::signature_problem(&error, &commit.id, &setup).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
-            let (loaded, releases, errors) = match charts {
-                Charts::Released => host.load(&mut worker.renderer, &tree, &expansion),
-                Charts::Standalone => {
-                    let (loaded, errors) = expansion.load(&mut worker.renderer, &tree, &options, None, None);
-                    (loaded, Releases::default(), errors)
-                }
-            };
+            let Rendered { contents, releases, pins, errors } =
+                host.load(&mut worker.renderer, &tree, &expansion, signers);
             if !errors.is_empty() {
                 let reason = if host.has_met_an_outage() { Reason::Unavailable } else { Reason::CommitRejected };
                 let problems = errors.iter().map(|error| snapshot::diagnosed(reason, error).of_head()).collect();
-                let unreadable = errors.iter().any(|error| error.kind == DiagnosticKind::Read);
+                // A server that is down is no reason to distrust git's cache.
+                let unreadable =
+                    reason != Reason::Unavailable && errors.iter().any(|error| error.kind == DiagnosticKind::Read);
                 return Err(if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) });
             }
-            Ok(Snapshot::new(Some(commit), loaded, &setup).with_releases(releases))
+            let mut snapshot = Snapshot::new(Some(commit), contents, &setup).with_releases(releases).with_pins(pins);
+            // It stays that snapshot, even if new settings leave one of its remotes unused.
+            if let Purpose::Earlier(id) = purpose
+                && pins_of(&id).is_some()
+            {
+                snapshot.commit.id = id;
+            }
+            Ok(snapshot)
         };
         self.work(load).await?
     }
 }
 
-#[derive(Clone, Copy)]
-enum Charts {
-    /// As this instance's releases.
-    Released,
-    Standalone,
+/// What a commit is loaded for. That decides its pins, and whether its charts are this instance's releases.
+#[derive(Clone, PartialEq, Eq)]
+enum Purpose {
+    Head,
+    /// To be the snapshot with this id again.
+    Earlier(String),
+    /// To learn what another instance asks for.
+    Sibling,
 }
 
 enum Unloaded {

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use croft_git::Commit;
 use croft_manifests::app::App;
 use croft_manifests::{Contents, Diagnostic, Gap, Object};
+use croft_remotes::Pin;
 use jiff::Timestamp;
 
 use super::Releases;
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{CommitInfo, SourceId, Token};
+use crate::model::state::{CommitInfo, SourceId, Token, pins_token, snapshot_id};
 use crate::model::text::one_line;
 
 /// A commit, as some settings render it.
@@ -27,6 +28,8 @@ pub struct Snapshot {
     /// Parents come first. Empty without `render.expand`.
     pub apps: Vec<App>,
     pub releases: Releases,
+    /// All that it read from other servers.
+    pub pins: Vec<Pin>,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
     pub gaps: Vec<Gap>,
@@ -50,6 +53,7 @@ impl Snapshot {
             objects: loaded.objects,
             apps: loaded.apps,
             releases: Releases::default(),
+            pins: Vec::new(),
             notes,
             gaps_token: gaps_token(&loaded.gaps),
             gaps: loaded.gaps,
@@ -58,6 +62,13 @@ impl Snapshot {
 
     pub fn with_releases(self, releases: Releases) -> Self {
         Self { releases, ..self }
+    }
+
+    pub fn with_pins(mut self, pins: Vec<Pin>) -> Self {
+        if let Some(commit) = &self.git {
+            self.commit.id = snapshot_id(&commit.id, pins_token(&pins));
+        }
+        Self { pins, ..self }
     }
 
     /// Adds what other paths hold. An object that both have has moved here, and is taken from `self`.

@@ -73,6 +73,7 @@ async fn roll_back(pass: &mut Pass<'_>, cause: &str) -> bool {
         Some(to) => match selector.earlier(&to, setup, state, false).await {
             Evidence::Known(_) => {
                 advance(state, Event::Failed { render: selector.render_of(snapshot), cause });
+                decide::reject_moved_pins(state);
                 let problem = || Problem::new(Reason::RolledBack, format!("rolled back: {cause}"));
                 pass.report.failed_earlier = decide::end_failed_probation(state).map(|commit| (commit, problem()));
                 pass.report.is_worth_waiting = true;

@@ -1,5 +1,6 @@
 //! One instance: the only place that calls the stages, in order.
 
+mod apps;
 mod controls;
 mod health;
 mod hooks;
@@ -27,7 +28,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::api::Cluster;
 use crate::apply::{Predecessors, Progress, Retries, ServerWarnings};
-use crate::decide::{collections_to_list, review_collections};
+use crate::decide::{collections_to_list, rejected_pin_notes, review_collections};
 use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
@@ -71,6 +72,8 @@ impl TaskReports {
         if let Some(images) = self.images.as_mut().filter(|_| head.unreachable.is_some()) {
             images.problems.retain(|problem| !matches!(problem.reason, Reason::PushFailed | Reason::FetchFailed));
         }
+        self.problems.extend_from_slice(&head.remotes.problems);
+        self.notes.extend_from_slice(&head.remotes.notes);
         self
     }
 }
@@ -104,6 +107,7 @@ pub struct Syncer {
     observer: Observer,
     rights: RightsCheck,
     siblings: Siblings,
+    steering: apps::Steering,
     retries: Retries,
     predecessors: Predecessors,
     warnings: ServerWarnings,
@@ -121,6 +125,7 @@ impl Syncer {
             calendar: Calendar::default(),
             rights: RightsCheck::default(),
             siblings: Siblings::default(),
+            steering: apps::Steering::default(),
             retries: Retries::default(),
             predecessors: Predecessors::default(),
             warnings: ServerWarnings::default(),
@@ -311,6 +316,7 @@ impl Syncer {
                 self.observer.retry_now();
             }
             self.list(&target.desired).await;
+            let target = apps::steer(self, target);
             match Pass::new(self, &target, report, progress).run(pause.as_ref(), is_full).await? {
                 Ending::Done => return Ok(()),
                 Ending::Stopped(problems) => self.selector.stop(&target.snapshot, problems),
@@ -349,7 +355,11 @@ impl Syncer {
         let wanted = self.keeper.controls.standing_rollback(state).map(|request| request.to.as_str());
         let before = state.probation.commits.iter().filter_map(|probation| probation.before.as_deref());
         let in_memory: Vec<_> = state.status.revision_id().into_iter().chain(healthy).chain(wanted).collect();
-        self.selector.archive.keep(in_memory.iter().copied().chain(before).map(str::to_owned).collect(), in_force);
+        self.selector.archive.keep(
+            in_memory.iter().copied().chain(before).map(str::to_owned).collect(),
+            &state.pins,
+            in_force,
+        );
         self.selector.archive.unload_all_but(&in_memory);
     }
 
@@ -374,6 +384,7 @@ impl Syncer {
             state.rollout.rolled_back.is_some() && report.head.is_none(),
             self.role.is_dry_run(&self.setup),
         );
+        report.notes.extend(rejected_pin_notes(&state.pins).filter(|_| state.rollout.rolled_back.is_none()));
         report.problems.extend(tasks.problems);
         report.notes.extend(tasks.notes);
         report.images = tasks.images;

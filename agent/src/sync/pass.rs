@@ -58,7 +58,7 @@ impl<'a> Pass<'a> {
 
     pub async fn run(mut self, pause: Option<&InstancePause>, is_full: bool) -> Result<Ending, Halt> {
         let Target { snapshot, desired, .. } = self.target;
-        self.report.objects = desired.objects.len() + desired.refused.len();
+        self.report.objects = desired.objects.len() + desired.refused.len() + desired.withheld.len();
         self.report.snapshot = Some(snapshot.clone());
         self.report.notes.extend(snapshot.notes.iter().chain(&desired.notes).cloned());
         self.findings.problems.extend_from_slice(&snapshot.releases.problems);
@@ -79,6 +79,7 @@ impl<'a> Pass<'a> {
         let unremembered = self.decide(|situation, state| decide::remember_git_marks(state, situation, is_head));
         self.findings.notes.extend(unremembered);
         let problems = self.report_findings(&plan, pause.is_some());
+        super::apps::report(&mut self);
         match result? {
             Screening::Stopped if self.syncer.role != Role::Agent => {
                 self.report.head = self.report.head.take().or((!self.is_in_force()).then(|| snapshot.commit.clone()));

@@ -13,6 +13,9 @@ const READS_BEFORE_GIVING_UP: u32 = 5;
 
 impl Pass<'_> {
     pub async fn carry_out(&mut self, plan: &Plan) -> Result<(), Halt> {
+        let (snapshot, state) = (&self.target.snapshot, &mut self.syncer.keeper.state);
+        decide::record_pins(state, snapshot.id(), &snapshot.pins, self.target.is_head)?;
+        self.decide(|situation, state| decide::record_apps(state, situation))?;
         self.record_releases(plan).await?;
         self.begin(plan);
         let is_asking_git = self.read_trailers(plan).await;

@@ -13,6 +13,7 @@ use croft_manifests::{Diagnostic, FluxImageUpdate, Loader, Object, Options, Over
 use places::{Places, Way};
 
 use crate::reference::Image;
+use crate::settings::Render;
 use crate::targets::{Scan, Target};
 
 /// New contents by path.
@@ -57,6 +58,7 @@ pub(crate) struct Writer<'a> {
     pub options: &'a Options,
     pub objects: &'a [Object],
     pub loader: &'a mut Loader,
+    pub render: Render<'a>,
 }
 
 /// Why a way was not taken, as a cause with its remedy.
@@ -160,10 +162,10 @@ impl Writer<'_> {
             }
             files.extend(changed);
         }
-        let after = self.loader.load(&Overlay::new(self.tree, files.clone()), self.options);
+        let after = (self.render)(self.loader, &Overlay::new(self.tree, files.clone()), self.options);
         let after = after.map_err(|errors| format!("the edited files do not render: {}", first(&errors)))?;
         let updates: Vec<_> = picks.iter().map(|(update, _)| *update).collect();
-        verify::only_images_changed(self.objects, &after.objects, &updates)?;
+        verify::only_images_changed(self.objects, &after, &updates)?;
         Ok(files)
     }
 }

@@ -13,6 +13,7 @@ use crate::decide::{Cause, Step};
 use crate::model::change::Action;
 use crate::model::fields::{Path, SharedField, pointer};
 use crate::model::live::{Live, Partial};
+use crate::model::marks::APP;
 use crate::model::text::some_of;
 use crate::observe::health::has_health;
 
@@ -35,6 +36,10 @@ impl Applier<'_> {
             (Some(live), Cause::Marks) => {
                 let marks = placed.marked(json!({"metadata": {"uid": live.uid}}), &self.sender.cluster.instance);
                 self.applied(Action::Repaired, self.sender.patch(&placed.resource, &placed.key, &marks).await?, true)?
+            }
+            (Some(live), Cause::Moved) => {
+                let mark = json!({"metadata": {"uid": live.uid, "annotations": {APP: placed.object.app()}}});
+                self.applied(Action::Updated, self.sender.patch(&placed.resource, &placed.key, &mark).await?, true)?
             }
             (Some(live), _) => self.update(live).await?,
         };
@@ -202,7 +207,7 @@ impl Applier<'_> {
 fn action(step: &Step) -> Action {
     match step.cause {
         Cause::Adopt => Action::Adopted,
-        Cause::New | Cause::Commit => Action::Updated,
+        Cause::New | Cause::Commit | Cause::Moved => Action::Updated,
         Cause::Deleted | Cause::Drift(_) | Cause::Marks => Action::Repaired,
     }
 }

@@ -58,7 +58,9 @@ pub(super) async fn release(sender: Sender<'_>, resource: &Resource, live: &Live
         "uid": live.uid,
         "resourceVersion": live.version,
         "labels": {marks::PART_OF: null},
-        "annotations": {marks::DIGEST: null, marks::IDENTITY: null, marks::LEFT_ALONE: null, marks::SHARED: null},
+        "annotations": {
+            marks::DIGEST: null, marks::IDENTITY: null, marks::APP: null, marks::LEFT_ALONE: null, marks::SHARED: null,
+        },
     }});
     Ok(sender.patch(resource, &live.key, &patch).await?.live)
 }

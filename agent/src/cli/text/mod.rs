@@ -1,10 +1,13 @@
 //! Turning results into text for people. Nothing here reads the cluster or git.
 
+pub mod apps;
 pub mod change;
 mod controls;
 pub mod finding;
 mod headline;
 mod notes;
 pub mod overview;
+mod pins;
 pub mod preview;
+pub mod progress;
 pub mod style;

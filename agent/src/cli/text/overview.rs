@@ -46,6 +46,8 @@ pub fn text(overview: &Overview, now: Timestamp) -> String {
             .collect();
         out += &section("Objects", &table("  ", &rows));
     }
+    out += &section("Apps", &super::apps::apps(&overview.apps, overview.objects.is_some()));
+    out += &section("Pins", &super::pins::pins(&overview.pins, &overview.moved_pins));
     let shown = if overview.objects.is_some() { usize::MAX } else { HISTORY_SHOWN };
     let history = controls::history(overview, shown, now, |entry| history_row(entry, now));
     out + &section("History", &table("  ", &history))

@@ -5,6 +5,7 @@ mod owner;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use croft_manifests::app::AppName;
 use jiff::Timestamp;
 pub use meta::{Meta, OwnerReference, Partial};
 pub use owner::Owner;
@@ -64,6 +65,8 @@ pub struct Facts {
     pub membership: Membership,
     pub labelled: bool,
     pub digest: Option<Digest>,
+    /// See [`marks::APP`].
+    pub app: Option<AppName>,
     /// `croft.sync/prune`, where anything but `"true"` means keep; or else another tool's mark to keep it.
     pub prune: Option<bool>,
     pub pause: Option<Pause>,
@@ -125,6 +128,7 @@ impl Live {
             membership,
             labelled,
             digest: meta.annotation(marks::DIGEST).and_then(Digest::parse),
+            app: meta.annotation(marks::APP).and_then(AppName::parse),
             prune: match ignore {
                 Some("true" | "sync_only") => Some(false),
                 _ => meta.annotation(marks::PRUNE).map(|value| value == "true").or(is_kept.then_some(false)),

@@ -12,6 +12,9 @@ pub enum Reason {
     CommitRejected,
     BadSignature,
     BadSettings,
+    RemoteFailed,
+    PinRejected,
+    AppUnknown,
     Skipped,
     Warning,
     ServerWarning,
@@ -108,6 +111,8 @@ impl Class {
         match reason {
             CommitRejected | BadSignature | RolledBack => Self::HeadFailure,
             FetchFailed => Self::HeadDelay,
+            RemoteFailed | PinRejected => Self::Unrelated,
+            AppUnknown => Self::Failure,
             Deferred => Self::HeadWait,
             Suspended | StaleConfig => Self::Unrelated,
             Terminating | InUse | Waiting | Progressing | Held | Recovery => Self::Delay,

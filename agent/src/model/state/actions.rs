@@ -19,6 +19,7 @@ pub enum ActionKind {
     RollbackEnded,
     HoldApproved,
     RevisionApproved,
+    AppApproved,
     Refreshed,
     /// One that a later version stored.
     #[default]
@@ -37,6 +38,7 @@ impl ActionKind {
             Self::RollbackEnded => "rollback ended",
             Self::HoldApproved => "deletions approved",
             Self::RevisionApproved => "approved",
+            Self::AppApproved => "app approved",
             Self::Refreshed => "refreshed",
             Self::Other => "changed",
         }

@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, State};
+use super::{Action, State, Token};
 
 const PAUSE: &str = "pause";
 const FREEZE: &str = "freeze";
 const ROLLBACK: &str = "rollback";
 const APPROVAL: &str = "approval";
 const APPROVED_REVISION: &str = "approvedRevision";
+const APPROVED_APPS: &str = "approvedApps";
 const ACTIONS: &str = "actions";
 
 /// A pause or a freeze of the whole instance.
@@ -95,6 +96,8 @@ pub struct Controls {
     pub rollback: Option<RollbackRequest>,
     pub approval: Option<Approval>,
     pub approved_revision: Option<RevisionApproval>,
+    /// Each names one app with the changes that it showed.
+    pub approved_apps: Vec<Token>,
     /// Newest first.
     pub actions: Vec<Action>,
 }
@@ -113,6 +116,7 @@ impl Controls {
             rollback: read(data.get(ROLLBACK)),
             approval: read(data.get(APPROVAL)),
             approved_revision: read(data.get(APPROVED_REVISION)),
+            approved_apps: read(data.get(APPROVED_APPS)).unwrap_or_default(),
             actions: read(data.get(ACTIONS)).unwrap_or_default(),
         }
     }
@@ -122,7 +126,7 @@ impl Controls {
         self.texts().into_iter().zip(before.texts()).filter(|(new, old)| new != old).map(|(new, _)| new).collect()
     }
 
-    fn texts(&self) -> [(&'static str, Option<String>); 6] {
+    fn texts(&self) -> [(&'static str, Option<String>); 7] {
         fn text(value: Option<&impl Serialize>) -> Option<String> {
             serde_json::to_string(value?).ok()
         }
@@ -132,6 +136,7 @@ impl Controls {
             (ROLLBACK, text(self.rollback.as_ref())),
             (APPROVAL, text(self.approval.as_ref())),
             (APPROVED_REVISION, text(self.approved_revision.as_ref())),
+            (APPROVED_APPS, text(Some(&self.approved_apps).filter(|apps| !apps.is_empty()))),
             (ACTIONS, text(Some(&self.actions).filter(|actions| !actions.is_empty()))),
         ]
     }

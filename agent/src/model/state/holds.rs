@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use croft_manifests::app::AppName;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{HOLD_NAME_BYTES, HOLD_NAMES, NAME_CHARS};
@@ -38,9 +39,17 @@ pub enum HoldReason {
     Gap {
         cause: String,
     },
+    /// An app renders nothing.
+    EmptyApp {
+        app: AppName,
+    },
+    /// The objects may have moved to apps that stand still. This hold ends when those, or with none named all, move.
+    Apps {
+        apps: BTreeSet<AppName>,
+    },
 }
 
-/// A croft that has no `Handover` or `Gap` would take the whole state for damaged. So each is stored as a change of
+/// A croft that does not have the last four would take the whole state for damaged. So each is stored as a change of
 /// source with one more field, which such a croft holds until it is approved.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
@@ -55,6 +64,17 @@ enum StoredReason {
         stand_in: HoldReason,
         gap: String,
     },
+    EmptyApp {
+        #[serde(flatten, with = "HoldReason")]
+        stand_in: HoldReason,
+        #[serde(rename = "emptyApp")]
+        app: AppName,
+    },
+    Apps {
+        #[serde(flatten, with = "HoldReason")]
+        stand_in: HoldReason,
+        apps: BTreeSet<AppName>,
+    },
     Other(#[serde(with = "HoldReason")] HoldReason),
 }
 
@@ -67,6 +87,8 @@ impl Serialize for HoldReason {
                 handover: (instances, cause),
             },
             Self::Gap { cause } => StoredReason::Gap { stand_in: changed("a file that had objects"), gap: cause },
+            Self::EmptyApp { app } => StoredReason::EmptyApp { stand_in: changed("an app"), app },
+            Self::Apps { apps } => StoredReason::Apps { stand_in: changed("an app"), apps },
             other => StoredReason::Other(other),
         }
         .serialize(serializer)
@@ -78,6 +100,8 @@ impl<'de> Deserialize<'de> for HoldReason {
         Ok(match StoredReason::deserialize(deserializer)? {
             StoredReason::Handover { handover: (instances, cause), .. } => Self::Handover { instances, cause },
             StoredReason::Gap { gap: cause, .. } => Self::Gap { cause },
+            StoredReason::EmptyApp { app, .. } => Self::EmptyApp { app },
+            StoredReason::Apps { apps, .. } => Self::Apps { apps },
             StoredReason::Other(reason) => reason,
         })
     }
@@ -86,7 +110,7 @@ impl<'de> Deserialize<'de> for HoldReason {
 impl HoldReason {
     /// Whether the hold can end with no consent from a person.
     pub fn ends_by_itself(&self) -> bool {
-        matches!(self, Self::Failure { .. } | Self::Handover { .. } | Self::Gap { .. })
+        matches!(self, Self::Failure { .. } | Self::Handover { .. } | Self::Gap { .. } | Self::Apps { .. })
     }
 }
 
@@ -138,6 +162,12 @@ impl Hold {
                 format!("of {members} objects, that is more than sync.maxDeletions ({limit}) allows. {consent}")
             }
             HoldReason::Empty => format!("the commit is empty: it has no objects. {consent}"),
+            HoldReason::EmptyApp { app } => format!("the app {app} renders nothing. {consent}"),
+            HoldReason::Apps { apps } => format!(
+                "they may have moved to an app that is unknown, suspended or not approved{}. \
+                They go once that is synced; or, to delete them now, run {approve}",
+                if apps.is_empty() { String::new() } else { format!(" ({})", some_of(apps, 3)) }
+            ),
             HoldReason::SourceChanged { settings } => {
                 format!("{} changed. Change it back; or, to delete them, run {approve}", settings.join(" and "))
             }
@@ -234,7 +264,9 @@ mod tests {
     #[test]
     fn a_later_reason_is_stored_as_one_that_the_first_format_has() {
         let handover = HoldReason::Handover { instances: ["other".to_owned()].into(), cause: "a typo".into() };
-        for reason in [handover, HoldReason::Gap { cause: "a.yaml is empty".into() }] {
+        let app = AppName::new("Application", "argocd", "shop");
+        let (empty, apps) = (HoldReason::EmptyApp { app: app.clone() }, HoldReason::Apps { apps: [app].into() });
+        for reason in [handover, HoldReason::Gap { cause: "a.yaml is empty".into() }, empty, apps] {
             let stored = serde_json::to_value(&reason).unwrap();
             assert!(stored["type"] == "sourceChanged" && stored["settings"].is_array(), "{stored}");
             assert_eq!(serde_json::from_value::<HoldReason>(stored).unwrap(), reason);

@@ -40,6 +40,18 @@ pub const STALE_CONFIGS: usize = 20;
 /// The charts of one instance.
 pub const RELEASES: usize = 100;
 
+/// Of the pins of one snapshot, as JSON.
+pub const SNAPSHOT_PIN_BYTES: usize = 48_000;
+/// Past this, the pins of the oldest snapshots in the history are forgotten.
+pub const PIN_BYTES: usize = 100_000;
+
+/// The approvals of apps that the agent has yet to act on.
+pub const APP_APPROVALS: usize = 20;
+/// Of a chart's version.
+pub const VERSION_CHARS: usize = 60;
+/// The apps that one hold waits for by name.
+pub const HOLD_APPS: usize = 5;
+
 pub const HOLDS: usize = 10;
 /// What one hold names. It covers the others by token.
 pub const HOLD_NAMES: usize = 100;
@@ -61,7 +73,7 @@ pub const KNOWN_COLLECTIONS: usize = 1000;
 
 const TOKEN_BYTES: usize = 17;
 const PAIR_BYTES: usize = 2 * TOKEN_BYTES;
-/// For Jobs and collections. Neither may be forgotten, so what finds no room is not applied.
+/// For Jobs, collections, pins and apps. None may be forgotten, so what finds no room is not applied.
 const ESSENTIAL_BYTES: usize = 440_000;
 /// Keeps the ApplySet's annotations within their own limit. No valid kind and namespace come near it.
 const LONGEST_COLLECTION: usize = 1000;
@@ -77,9 +89,13 @@ impl Room {
     pub fn of(state: &State) -> Self {
         let collections: usize = state.collections.union(&state.retired).map(weight).sum();
         let jobs = &state.jobs;
-        let used =
-            collections + jobs.manifests.len() * PAIR_BYTES + (jobs.failed.len() + jobs.unfinished.len()) * TOKEN_BYTES;
-        Self { bytes: ESSENTIAL_BYTES.saturating_sub(used), jobs: TokenMap::MOST.saturating_sub(jobs.manifests.len()) }
+        let runs = jobs.manifests.len() * PAIR_BYTES + (jobs.failed.len() + jobs.unfinished.len()) * TOKEN_BYTES;
+        let bytes = ESSENTIAL_BYTES.saturating_sub(collections + runs + state.pins.bytes() + state.apps.bytes());
+        Self { bytes, jobs: TokenMap::MOST.saturating_sub(jobs.manifests.len()) }
+    }
+
+    pub fn is_used_up(&self) -> bool {
+        self.bytes == 0
     }
 
     pub fn take_collection(&mut self, collection: &Collection) -> bool {

@@ -1,6 +1,7 @@
 //! What croft stores in its ConfigMap. This is a released format: add fields with defaults, and rename none.
 
 mod actions;
+mod apps;
 mod commit;
 mod controls;
 mod document;
@@ -9,6 +10,7 @@ mod health;
 mod holds;
 mod jobs;
 pub mod limits;
+mod pins;
 mod releases;
 mod rollout;
 mod source_id;
@@ -19,6 +21,7 @@ mod waiting;
 use std::collections::BTreeSet;
 
 pub use actions::{Action, ActionKind};
+pub use apps::{AppEntry, AppLedger, AppStanding};
 pub use commit::{CommitInfo, pins_of, snapshot_id};
 pub use controls::{Approval, Controls, EndedRequests, Freeze, InstancePause, RevisionApproval, RollbackRequest};
 pub use document::{Content, Document, STATE_LABEL};
@@ -26,6 +29,7 @@ pub use gaps::GapLedger;
 pub use health::{Breakage, ConfigLedger, Probation, ProbationLedger, StaleConfig};
 pub use holds::{Backlog, Distrust, Hold, HoldReason, Ledger};
 pub use jobs::{JobLedger, JobResult};
+pub use pins::{PinLedger, RejectedPin, is_same_request, pin_token, pins_token};
 pub use releases::{HookLedger, ReleaseEntry, ReleaseLedger, ReleaseStage};
 pub use rollout::{Furthest, RejectedRender, RolledBack, RolloutRecord};
 use serde::{Deserialize, Serialize};
@@ -65,6 +69,10 @@ pub struct State {
     pub jobs: JobLedger,
     pub hooks: HookLedger,
     pub releases: ReleaseLedger,
+    #[serde(skip_serializing_if = "AppLedger::is_empty")]
+    pub apps: AppLedger,
+    #[serde(skip_serializing_if = "PinLedger::is_empty")]
+    pub pins: PinLedger,
     /// The manifest that each object under `tolerate` last got.
     pub baselines: TokenMap,
     /// For an object whose apply left croft without some fields: which, so that they do not count as drift.
@@ -82,9 +90,10 @@ impl State {
         fn intent(state: &State) -> impl PartialEq {
             let Ledger { holds, distrust, backlog, .. } = &state.deletions;
             let rollout = (&state.rollout.rolled_back, &state.rollout.furthest);
-            (&state.source, holds, distrust, backlog, rollout, &state.digest_key)
+            (&state.source, holds, distrust, backlog, rollout, &state.pins.newest, &state.digest_key)
         }
         intent(self) == intent(other)
+            && self.apps.intent() == other.apps.intent()
             && self.collections.is_subset(&other.collections)
             && self.rollout.unproven.is_subset(&other.rollout.unproven)
     }

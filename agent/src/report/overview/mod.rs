@@ -7,6 +7,8 @@ mod tests;
 
 use std::time::Duration;
 
+use croft_manifests::app::AppName;
+use croft_remotes::Pin;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -15,7 +17,10 @@ use crate::api::lease::Presence;
 use crate::model::key::Key;
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::{CommitInfo, HistoryEntry, ImagesStatus, InstancePause, Muted, OverallHealth, Phase, Trying};
+use crate::model::state::{
+    AppEntry, AppLedger, AppStanding, CommitInfo, HistoryEntry, ImagesStatus, InstancePause, Muted, OverallHealth,
+    Phase, Trying,
+};
 use crate::model::text::short_id;
 
 /// One instance at one moment. This is the output of `status -o json`.
@@ -57,6 +62,12 @@ pub struct Overview {
     pub muted: Muted,
     pub holds: Vec<Held>,
     pub images: Images,
+    pub apps: Vec<AppRow>,
+    /// What the commit in force read from other servers.
+    pub pins: Vec<Pin>,
+    /// Where the ranges, tags and branches of a head that was rolled back led instead.
+    #[serde(skip)]
+    pub moved_pins: Vec<Pin>,
     pub history: Vec<HistoryEntry>,
     /// With `--all`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,6 +77,29 @@ pub struct Overview {
     pub stuck: Option<Problem>,
     #[serde(skip)]
     ancestors: Vec<String>,
+}
+
+/// One app of the commit in force.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct AppRow {
+    pub name: AppName,
+    pub health: OverallHealth,
+    /// Of its chart.
+    pub version: Option<String>,
+    pub standing: AppStanding,
+}
+
+impl AppRow {
+    pub fn all(ledger: &AppLedger) -> Vec<Self> {
+        let listed = ledger.0.iter().filter(|(_, app)| app.standing != AppStanding::Removed);
+        let row = |(name, app): (&AppName, &AppEntry)| Self {
+            name: name.clone(),
+            health: app.health,
+            version: app.version.clone(),
+            standing: app.standing,
+        };
+        listed.map(row).collect()
+    }
 }
 
 /// One member.

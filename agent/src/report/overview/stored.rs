@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{Held, Images, Overview};
+use super::{AppRow, Held, Images, Overview};
 use crate::api::Installed;
 use crate::api::lease::Presence;
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{HoldReason, Phase};
+use crate::model::state::{HoldReason, Phase, is_same_request};
 use crate::report::ControlsOverview;
 
 impl Overview {
@@ -21,6 +21,9 @@ impl Overview {
         let is_pause = |problem: &Problem| problem.reason == Reason::Paused && problem.object.is_none();
         let stale = status.problems.extract_if(.., |problem| is_pause(problem)).count();
         let problem_count = status.problem_count.saturating_sub(stale) + status.images.problems.len();
+        let pins = status.revision_id().and_then(|id| state.pins.of(id)).unwrap_or_default();
+        let mut moved_pins = status.head.as_ref().and_then(|head| state.pins.of(&head.id)).unwrap_or_default();
+        moved_pins.retain(|moved| pins.iter().any(|pin| is_same_request(pin, moved) && pin != moved));
         let mut overview = Self {
             in_sync: false,
             revision: status.revision.as_ref().map(|commit| commit.commit_id().to_owned()),
@@ -49,6 +52,9 @@ impl Overview {
                 objects: hold.names,
             })),
             images: Images { last_success: status.images.last_success, interval: status.images.interval },
+            apps: AppRow::all(&state.apps),
+            pins,
+            moved_pins,
             history: status.history,
             objects: None,
             stuck: None,

@@ -1,9 +1,12 @@
 //! The controls, as operations on an instance's state. They need no agent and print nothing.
 
 mod answer;
+mod app;
 mod rollback_target;
 
 pub use answer::AgentPresence;
+pub use app::AppError;
+use croft_manifests::app::AppName;
 use jiff::Timestamp;
 pub use rollback_target::TargetError;
 
@@ -25,6 +28,8 @@ pub enum ControlError {
     State(#[from] StateError),
     #[error(transparent)]
     Target(#[from] TargetError),
+    #[error(transparent)]
+    App(#[from] AppError),
     #[error("nothing to approve: no deletion is held. See `croft status`")]
     NothingHeld,
     #[error("nothing to approve: no hold has that id. See `croft status`")]
@@ -156,6 +161,17 @@ impl Caller {
             action.commit = Some(id.clone());
             controls.approved_revision = Some(RevisionApproval { number: action.number, commit: id });
             Ok(if head.is_some() { Approved::Head } else { Approved::Unseen(action.number) })
+        })
+        .await
+    }
+
+    /// Lets the changes through that a manual app waits with now. `name` may be just the end of its whole name.
+    pub async fn approve_app(&self, name: &str, reason: &str) -> Result<AppName, ControlError> {
+        self.change(ActionKind::AppApproved, reason, |state, controls, action| {
+            let app = app::approve(&state.apps, name, &mut controls.approved_apps)?;
+            let why = if reason.is_empty() { app.to_string() } else { format!("{app}: {reason}") };
+            action.reason = one_line(&why, REASON_CHARS);
+            Ok(app)
         })
         .await
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use croft_images::{Automation, Git, Mode, RegistrySettings, Report, Settings};
-use croft_manifests::Object;
+use croft_manifests::{Loader, Object, Options, Tree};
 use tokio::runtime::Handle;
 
 use super::lookups::Lookups;
@@ -29,9 +29,15 @@ pub async fn round(
     let helpers = source.logins.helpers.clone();
     let lookups = Lookups { cluster: cluster.clone(), setup: setup.clone(), runtime: Handle::current(), helpers };
     let mut lent = std::mem::take(automation);
+    let (source, setup, runtime) = (source.clone(), setup.clone(), Handle::current());
     let work = on_thread(move || {
+        let remotes = source.head_remotes(&setup, signers.clone(), runtime);
+        let render = |loader: &mut Loader, tree: &dyn Tree, options: &Options| {
+            let (contents, errors) = loader.with_remotes(tree, options, None, &remotes);
+            if errors.is_empty() { Ok(contents.objects) } else { Err(errors) }
+        };
         let git = &mut Git { cache: &mut cache, remote: &remote, options: &options, signers: signers.as_ref() };
-        (lent.round(&objects, &settings, &lookups, git), lent)
+        (lent.round_with(&objects, &settings, &lookups, git, &render), lent)
     });
     let report;
     (report, *automation) = work.await.map_err(failed)?;

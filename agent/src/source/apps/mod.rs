@@ -56,18 +56,15 @@ impl Expansion {
         tree: &dyn Tree,
         options: &Options,
         host: Option<&dyn Host>,
-        remotes: Option<&dyn Remotes>,
+        remotes: &dyn Remotes,
     ) -> (Contents, Vec<Diagnostic>) {
-        let root = match remotes {
-            Some(remotes) => renderer.loader.with_remotes(tree, options, host, remotes),
-            None => renderer.loader.hosted(tree, options, host),
-        };
+        let root = renderer.loader.with_remotes(tree, options, host, remotes);
         let expand = self.setup.settings.expand;
         let tools: [(bool, &dyn Reader); 2] = [(expand.flux, &Flux), (expand.argocd, &ArgoCd)];
         let readers = &Vec::from_iter(tools.into_iter().filter(|(is_on, _)| *is_on).map(|(_, reader)| reader));
         let is_in_scope = &|namespace: &str| self.setup.scope.check(Some(namespace)).is_ok();
         let (repository, live) = (&self.repository, self.live.as_ref().map(|live| live as _));
-        let load = Load { readers, tree, options, repository, is_in_scope, host, live, remotes };
+        let load = Load { readers, tree, options, repository, is_in_scope, host, live, remotes: Some(remotes) };
         let (mut contents, errors) = renderer.expander.expand(root, load);
         contents.warnings.extend(not_automated(&contents));
         (contents, errors)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use croft_manifests::Origin;
 use croft_manifests::release::{Release, ReleaseId};
 pub use helm::hide_from_helm;
-pub use host::ClusterHost;
+pub use host::{ClusterHost, Rendered};
 pub use records::Records;
 
 use crate::model::problem::Problem;

@@ -1,6 +1,7 @@
 //! The cluster, as the loader sees it for the length of one load. It blocks, and so belongs on the loader's thread.
 
 mod past;
+mod pins;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,18 +9,19 @@ use std::sync::{Arc, Mutex, OnceLock};
 use croft_git::Commit;
 use croft_manifests::release::{Answer, History, Host, Query, Release, ReleaseId};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, Options, Source as File, Tree};
+use croft_remotes::Pin;
 use tokio::runtime::Handle;
 
 use super::helm::HelmRecord;
 use super::{ChartRevision, Releases, lookups, token_of};
-use crate::api::Discovery;
+use crate::api::{Discovery, SecretData};
 use crate::model::key::Key;
 use crate::model::marks::{DIGEST, Digest};
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
-use crate::model::state::limits::RELEASES;
+use crate::model::state::limits::{RELEASES, SNAPSHOT_PIN_BYTES};
 use crate::model::state::{Phase, State, Token};
-use crate::source::{Expansion, Renderer, Source, lock};
+use crate::source::{Expansion, Purpose, Renderer, Source, lock};
 
 pub struct ClusterHost {
     /// It has a worker of its own, as the loader holds the other.
@@ -28,12 +30,21 @@ pub struct ClusterHost {
     options: Options,
     /// Absent for a folder on disk.
     commit: Option<Commit>,
+    purpose: Purpose,
     runtime: Handle,
     state: OnceLock<Result<State, Problem>>,
     /// The charts of the commit in force, if that was rendered standalone. Absent if it cannot be rendered any more.
     inherited: OnceLock<Result<Option<Vec<Arc<Release>>>, Problem>>,
     discovery: Mutex<Discovery>,
     told: Mutex<Told>,
+}
+
+/// What a tree holds, and all that rejects it.
+pub struct Rendered {
+    pub contents: Contents,
+    pub releases: Releases,
+    pub pins: Vec<Pin>,
+    pub errors: Vec<Diagnostic>,
 }
 
 /// What the loader has been told.
@@ -52,6 +63,7 @@ impl ClusterHost {
             setup,
             options,
             commit,
+            purpose: Purpose::Head,
             runtime: Handle::current(),
             state,
             inherited,
@@ -60,23 +72,31 @@ impl ClusterHost {
         }
     }
 
-    /// What `tree` holds, the revisions of its charts, and all that rejects it.
+    pub(in crate::source) fn loading(self, purpose: Purpose) -> Self {
+        Self { purpose, ..self }
+    }
+
+    /// With `signers`, a remote must be signed by one of them, or be fixed.
     pub fn load(
         &self,
         renderer: &mut Renderer,
         tree: &dyn Tree,
         expansion: &Expansion,
-    ) -> (Contents, Releases, Vec<Diagnostic>) {
-        let (contents, mut errors) = expansion.load(renderer, tree, &self.options, Some(self), None);
-        if errors.is_empty() {
+        signers: Option<SecretData>,
+    ) -> Rendered {
+        let remotes = self.source.remote_session(&self.setup, signers, self.runtime.clone(), || self.known_pins());
+        let host = (self.purpose != Purpose::Sibling).then_some(self as &dyn Host);
+        let (contents, mut errors) = expansion.load(renderer, tree, &self.options, host, &remotes);
+        lock(&self.told).has_met_an_outage |= remotes.has_met_an_outage();
+        let pins = remotes.pins();
+        if errors.is_empty() && host.is_some() {
             errors.extend(
-                self.check_as_a_whole(&contents)
+                self.check_as_a_whole(&contents, &pins)
                     .err()
                     .map(|(message, remedy)| Diagnostic::new(File::file("."), DiagnosticKind::Render, message, remedy)),
             );
         }
-        let releases = self.releases(&contents);
-        (contents, releases, errors)
+        Rendered { releases: self.releases(&contents), contents, pins, errors }
     }
 
     /// Whether a read has failed for a reason that says nothing of the commit.
@@ -85,7 +105,13 @@ impl ClusterHost {
     }
 
     /// A chart under another release name would be installed beside the release that was to be taken over.
-    fn check_as_a_whole(&self, contents: &Contents) -> Result<(), (String, String)> {
+    fn check_as_a_whole(&self, contents: &Contents, pins: &[Pin]) -> Result<(), (String, String)> {
+        if serde_json::to_vec(pins).is_ok_and(|json| json.len() > SNAPSHOT_PIN_BYTES) {
+            return Err((
+                format!("the {} pins of its remotes take more than {} kB", pins.len(), SNAPSHOT_PIN_BYTES / 1000),
+                "give some to a second instance of croft".into(),
+            ));
+        }
         if contents.releases.len() > RELEASES {
             return Err((
                 format!("there are more than {RELEASES} charts"),

@@ -10,10 +10,12 @@ use croft_manifests::release::{History, Progress, Release, ReleaseId};
 use super::ClusterHost;
 use crate::api::AccessError;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{ReleaseEntry, ReleaseStage, State};
+use crate::model::state::{ReleaseEntry, ReleaseStage, State, pins_of};
+use crate::model::text::commit_of;
 use crate::source::releases::helm::HelmRecord;
 use crate::source::releases::{predecessor, token_of};
-use crate::source::{git_problem, history};
+use crate::source::remotes::known_for_snapshot;
+use crate::source::{Purpose, git_problem, history, lock};
 
 impl ClusterHost {
     /// The history, and the epoch of the record that it is from.
@@ -119,6 +121,7 @@ impl ClusterHost {
 
     /// Renders the commit in force as the croft did that deployed it.
     fn inherit(&self, state: &State, in_force: &str) -> Result<Option<Vec<Arc<Release>>>, Problem> {
+        let in_force = commit_of(in_force);
         let id = in_force.to_owned();
         let fetch = self.source.with_git(&self.setup, move |cache, remote| match cache.commit(remote, &id) {
             Err(GitError::NotFound(_)) => Ok(None),
@@ -135,7 +138,12 @@ impl ClusterHost {
             options.paths = source.paths.iter().cloned().collect();
             source.render.iter().for_each(|render| options.helm.release_name.clone_from(&render.release_name));
         }
-        match Loader::inherit(&commit.tree().map_err(|error| git_problem(&error))?, &options, self) {
+        let tree = commit.tree().map_err(|error| git_problem(&error))?;
+        let stored = || known_for_snapshot(state, state.status.revision_id().unwrap_or_default());
+        let remotes = self.source.remote_session(&self.setup, None, self.runtime.clone(), stored);
+        let inherited = Loader::inherit_with_remotes(&tree, &options, self, &remotes);
+        lock(&self.told).has_met_an_outage |= remotes.has_met_an_outage();
+        match inherited {
             // It is deployed, so its own render is no reason to start anew.
             Err(errors) if self.has_met_an_outage() || self.is_commit(Some(in_force)) => {
                 let cause = errors.first().map(|error| format!("{}; {}", error.message, error.remedy));
@@ -146,7 +154,10 @@ impl ClusterHost {
     }
 
     fn is_commit(&self, id: Option<&str>) -> bool {
-        self.commit.as_ref().is_some_and(|commit| Some(commit.id.as_str()) == id)
+        match &self.purpose {
+            Purpose::Earlier(own) if id.and_then(pins_of).or(pins_of(own)).is_some() => Some(own.as_str()) == id,
+            _ => self.commit.as_ref().is_some_and(|commit| Some(commit.id.as_str()) == id.map(commit_of)),
+        }
     }
 
     fn progress(&self, entry: Option<ReleaseEntry>) -> Result<Progress, Problem> {
@@ -158,6 +169,7 @@ impl ClusterHost {
             () => None,
         };
         let tried = rollout.rolled_back.as_ref().map(|back| back.commit.id.as_str()).or(status.revision_id());
+        let tried = tried.map(commit_of);
         let is_retry = match self.commit.clone().zip(tried) {
             Some((tip, tried)) if entry.stage == ReleaseStage::Failed && deployed_as.is_none() && tip.id != tried => {
                 self.runtime.block_on(history::has_empty_commit(
