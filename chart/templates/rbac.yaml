@@ -13,6 +13,13 @@ Outside the release namespace it includes that too, since other tenants may use 
     {{- $bindings = append $bindings (merge (dict "name" $name "namespace" $namespace) $role) }}
   {{- end }}
 {{- end }}
+{{- with $rules := get $plan.v "rbac.extraRules" }}
+  {{- if eq $plan.role "none" }}{{ fail "rbac.extraRules needs rbac.role: admin; with no role from the chart, bind those rules yourself" }}{{ end }}
+  {{- range $namespace := eq $plan.role "admin" | ternary $plan.namespaces list }}
+    {{- $name := list $plan.name "extra" (ne $namespace $own | ternary $own "") | compact | join "-" }}
+    {{- $bindings = append $bindings (dict "name" $name "namespace" $namespace "kind" "Role" "role" $name "create" true "rules" $rules) }}
+  {{- end }}
+{{- end }}
 {{- $existing := and $clusterRole (eq (toJson (get $plan.v "clusterRole.create")) "false") }}
 {{- if or (eq $plan.role "cluster") (and $existing (ne $plan.role "none")) }}
   {{- $name := list $plan.name ($clusterRole | default "cluster") $own | join "-" }}
@@ -20,6 +27,8 @@ Outside the release namespace it includes that too, since other tenants may use 
 {{- end }}
 
 {{- range $bindings }}
+{{- /* Without the version: a namespace admin may upgrade only while rights beyond theirs stay untouched. */}}
+{{- $labels := include (hasKey . "rules" | ternary "croft.selector" "croft.labels") $ }}
 {{- if .create }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -29,11 +38,15 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  labels: {{- include "croft.labels" $ | nindent 4 }}
+  labels: {{- $labels | nindent 4 }}
 rules:
+  {{- if .rules }}
+  {{- toYaml .rules | nindent 2 }}
+  {{- else }}
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: ["*"]
+  {{- end }}
   {{- if not .namespace }}
   # Without this, croft could not apply a ClusterRole that grants /metrics.
   - nonResourceURLs: ["*"]
@@ -48,7 +61,7 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
-  labels: {{- include "croft.labels" $ | nindent 4 }}
+  labels: {{- $labels | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ .kind }}

@@ -65,6 +65,11 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The value of a key that the chart reads, such as `rbac.role`, as it was written.
+    pub fn chart_value(&self, key: &str) -> Option<&serde_json::Value> {
+        self.values.get(keys::find(key)?.path).map(|entry| &entry.value)
+    }
+
     /// Whether a file or `--set` gives `key`, so that it is not just the default.
     pub fn is_given(&self, key: &str) -> bool {
         self.values.get(key).is_some_and(|entry| entry.origin != input::Origin::Default)

@@ -215,7 +215,10 @@ async fn approve_revision(
         answer = caller.answer(ANSWER_WITHIN, |state| state.ended_requests.approval >= number).await;
     }
     match (approved, answer) {
-        (Approved::Already, _) => return Ok(print(format_args!("commit {commit} is deployed already"))),
+        (Approved::Already, _) => {
+            print(format_args!("commit {commit} is deployed already"));
+            return Ok(());
+        }
         (Approved::Unseen(_), None) => print(format_args!("approved commit {commit}, if it is on the followed branch")),
         (_, Some(State { status, .. }))
             if !status.revision.iter().map(|commit| &commit.id).chain(&status.ancestors).any(|id| commit.fits(id)) =>

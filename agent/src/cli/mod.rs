@@ -10,6 +10,7 @@ mod folder;
 mod identity;
 mod images;
 mod installed;
+mod preflight;
 mod render;
 mod status;
 mod sync;
@@ -77,6 +78,9 @@ enum Command {
     /// Have the running agent fetch now
     #[command(after_help = "Example:\n  git push && croft refresh -n shop --wait")]
     Refresh(controls::RefreshArgs),
+    /// Check what an upgrade from Flux v1 would refuse, lose or leave behind; writes nothing
+    #[command(after_help = "Example:\n  croft preflight -n shop --name flux --config values.yaml")]
+    Preflight(preflight::Args),
     /// Print the public half of the ssh deploy key
     #[command(after_help = "Example:\n  croft identity -n shop")]
     Identity(installed::Args),
@@ -98,6 +102,7 @@ impl Cli {
             Command::Diff(args) => diff::execute(common, &args).await,
             Command::Check(args) => check::execute(common, &args).await,
             Command::Render(args) => render::execute(common, &args).await,
+            Command::Preflight(args) => preflight::execute(common, &args).await,
             Command::Identity(args) => identity::execute(common, &args).await,
             Command::Config(command) => config::execute(common, command).await,
             Command::Completions { shell } => completions(shell),

@@ -16,6 +16,7 @@ pub(super) const KEYS: &[Key] = &[
     key("replicaCount", Amount, "Pods to run. One leads; the others stand by.").default("1"),
     key("rbac.create", Bool, "`false` is `rbac.role: none`.").default("true"),
     key("rbac.role", Choice(&["admin", "full", "cluster", "none"]), "The rights that croft is given: see [Installing](install.md#rights).").default("admin"),
+    key("rbac.extraRules", List, "Rules for a Role beside `admin`, in each namespace in scope."),
     key("serviceAccount.create", Bool, "Make a ServiceAccount.").default("true"),
     key("serviceAccount.name", ObjectName, "Its name, or that of an existing one."),
     key("serviceAccount.annotations", Map, "Its annotations."),

@@ -3,7 +3,7 @@
 use super::*;
 
 /// The agent as the pod would run it: with the installed config and the release's ServiceAccount.
-fn agent_of(t: &Tenant, name: &str) -> Croft {
+pub(super) fn agent_of(t: &Tenant, name: &str) -> Croft {
     let token = t.api().post(&t.path(&format!("ServiceAccount/{name}/token")), &json!({"spec": {}})).ok();
     let token = text(&token["status"]["token"]);
     wait_until("the binding holds", || t.api().with_token(token).get(&t.path("Secret")).code == 200);
