@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use croft_manifests::app::{AppName, Build, Built, Part};
+use croft_manifests::app::{AppName, Build, Built, Effort, Part};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, MemoryTree, Object, Options, Source, Tree};
 
 use crate::context::Record;
@@ -17,6 +17,7 @@ pub(crate) struct Job<'a> {
     pub app: &'a AppName,
     pub source: &'a Source,
     pub is_bootstrap: bool,
+    pub effort: Effort,
     pub record: &'a Record,
 }
 
@@ -37,7 +38,7 @@ impl Job<'_> {
             // Objects that are there twice are dealt with below.
             let count = product.errors.len();
             product.errors.extend(errors.into_iter().filter(|error| error.kind != DiagnosticKind::Duplicate));
-            if product.errors.len() == count {
+            if product.errors.len() == count && self.effort != Effort::Survey {
                 match self.finish(recipe, std::mem::take(&mut contents.objects), &mut memory.finished) {
                     Ok(objects) => self.add(&mut product, contents, objects),
                     Err(errors) => product.errors.extend(errors),
@@ -57,8 +58,9 @@ impl Job<'_> {
         let age_keys = recipe.age_keys.clone().or_else(|| options.age_keys.clone()).filter(|_| may_decrypt);
         let default_namespace = recipe.namespace.clone().or_else(|| options.default_namespace.clone());
         let options = Options { age_keys, default_namespace, ..options.clone() };
-        let (app, source, build) = (self.app, self.source, &recipe.build);
-        let mut built = memory.builder.build(Part { app, source, tree, url, build, options: &options, host, remotes });
+        let (app, source, build, effort) = (self.app, self.source, &recipe.build, self.effort);
+        let mut built =
+            memory.builder.build(Part { app, source, tree, url, build, options: &options, host, remotes, effort });
         self.record.is_outage.set(self.record.is_outage.get() || built.is_outage);
         if !may_decrypt {
             built.errors = built.errors.into_iter().map(not_decrypted).collect();

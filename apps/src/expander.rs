@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use croft_manifests::app::{AppName, AppPolicy};
+use croft_manifests::app::{AppName, AppPolicy, Effort};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Options, Source};
 
 use crate::build::{self, Job, Product};
@@ -25,6 +25,8 @@ pub struct Expander {
     shared: RefCell<Shared>,
     /// What the apps of the last load have done without.
     undefined: BTreeSet<Key>,
+    /// That load's commit. To load it again is to try its failed apps again.
+    commit: String,
 }
 
 impl Expander {
@@ -42,7 +44,9 @@ impl Expander {
         }
         let options = asking_the_cluster_once(load.options);
         let load = Load { options: &options, ..load };
+        let is_retry = std::mem::replace(&mut self.commit, load.repository.commit.clone()) == self.commit;
         let mut run = Run {
+            effort: if is_retry { Effort::Retry } else { Effort::Build },
             load,
             expander: self,
             outcomes: Outcomes::new(),
@@ -50,7 +54,7 @@ impl Expander {
             given_up: BTreeSet::new(),
         };
         let (settled, outcomes) = (run.settle(&root), run.outcomes);
-        self.parts.forget_unused();
+        self.parts.forget_unused(&outcomes);
         self.shared.get_mut().forget_unused();
         match settled {
             Ok(catalog) => {
@@ -73,6 +77,7 @@ fn asking_the_cluster_once(options: &Options) -> Options {
 
 struct Run<'a> {
     load: Load<'a>,
+    effort: Effort,
     expander: &'a mut Expander,
     outcomes: Outcomes,
     /// How often each app has been read to its end.
@@ -165,15 +170,20 @@ impl Run<'_> {
             && recipes.as_ref().is_some_and(|recipes| build::is_bootstrap(recipes, instruction, load.options));
         record.of_commit.add_object(instruction);
         record.whole.add(&[instruction.json().as_bytes(), load.default_namespace().as_bytes(), &[is_bootstrap.into()]]);
-        let attempts = self.attempts.entry(app.clone()).or_default();
-        let memory = self.expander.parts.entry((app.clone(), *attempts));
-        *attempts += 1;
+        *self.attempts.entry(app.clone()).or_default() += 1;
         let (mut yielded, mut version) = (None, None);
-        if let Some(recipes) = recipes.filter(|_| errors.is_empty()) {
-            let job = Job { load: &load, app, source: instruction.source(), is_bootstrap, record: &record };
-            let contents;
-            Product { contents, errors, version } = job.run(&recipes, memory);
-            yielded = errors.is_empty().then(|| Yield::new(contents, &mut Vec::new(), &load));
+        let job =
+            Job { load: &load, app, source: instruction.source(), is_bootstrap, effort: self.effort, record: &record };
+        match recipes {
+            Some(recipes) if errors.is_empty() => {
+                let memory = self.expander.parts.of(app, &record.questions.borrow());
+                let contents;
+                Product { contents, errors, version } = job.run(&recipes, memory);
+                yielded = errors.is_empty().then(|| Yield::new(contents, &mut Vec::new(), &load));
+            }
+            // What the commit has changed must be told of an unknown app too.
+            Some(recipes) => version = Job { effort: Effort::Survey, ..job }.run(&recipes, &mut Vec::new()).version,
+            None => {}
         }
         Ok(Outcome {
             instruction: instruction.clone(),

@@ -1,6 +1,6 @@
 //! What is kept from one load for the next, and nothing older.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::io;
 use std::sync::Arc;
@@ -8,11 +8,14 @@ use std::sync::Arc;
 use croft_manifests::app::{AppName, Builder, ValuesFiles};
 use croft_manifests::{MemoryTree, Object};
 
+use crate::catalog::Outcomes;
+use crate::limits;
 use crate::load::Bytes;
+use crate::outcome::{Answer, Questions};
 use crate::yielded::Key;
 
 /// A map that forgets what one load has not used.
-pub(crate) struct Recent<K, V> {
+struct Recent<K, V> {
     before: HashMap<K, V>,
     now: HashMap<K, V>,
 }
@@ -58,8 +61,41 @@ impl Shared {
     }
 }
 
-/// By app, and by how often it had been read before in that load: a first guess must not drive out the real result.
-pub(crate) type Parts = Recent<(AppName, usize), Vec<PartMemory>>;
+/// What each app was built from and into.
+#[derive(Default)]
+pub(crate) struct Parts(Recent<Reading, Vec<PartMemory>>);
+
+/// One load may build an app twice, and a first guess must not drive out the real result.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Reading {
+    app: AppName,
+    /// What the commit's render had for it.
+    defined: Vec<Key>,
+    /// How many readings of this load were alike in that.
+    repeat: usize,
+}
+
+impl Parts {
+    pub fn of(&mut self, app: &AppName, questions: &Questions) -> &mut Vec<PartMemory> {
+        let defined = questions.iter().filter(|(_, answer)| matches!(answer, Answer::Defined(_)));
+        let mut reading =
+            Reading { app: app.clone(), defined: defined.map(|(key, _)| key.clone()).collect(), repeat: 0 };
+        while self.0.now.contains_key(&reading) {
+            reading.repeat += 1;
+        }
+        self.0.entry(reading)
+    }
+
+    /// An outage must cost no render. So while one lasts, the apps that were not built are remembered too.
+    pub fn forget_unused(&mut self, outcomes: &Outcomes) {
+        let Recent { before, now } = &mut self.0;
+        if outcomes.values().any(|outcome| outcome.is_outage) && before.len() <= 2 * limits::APPS {
+            let built: HashSet<_> = now.keys().map(|reading| reading.app.clone()).collect();
+            now.extend(before.drain().filter(|(reading, _)| !built.contains(&reading.app)));
+        }
+        self.0.forget_unused();
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct PartMemory {

@@ -110,7 +110,9 @@ impl<'a> Judge<'a> {
         let shared: BTreeMap<_, _> = copies.into_iter().filter(|(_, copies)| copies.len() > 1).collect();
         for copies in shared.values() {
             for (copy, app) in copies.iter().filter_map(|copy| Some((copy, copy.app()?))) {
-                let Some(other) = copies.iter().find(|other| !are_alike(copy, other, namespace)) else { continue };
+                // If the root has one, that is what the others must be like.
+                let rivals = if copies[0].app().is_none() { &copies[..1] } else { &copies[..] };
+                let Some(other) = rivals.iter().find(|other| !are_alike(copy, other, namespace)) else { continue };
                 let owner = other.app().map_or_else(|| "the root app".to_owned(), AppName::to_string);
                 let message = format!("{owner} has {copy} too, with other content, at {}", other.source());
                 let remedy = "leave it to one of them";

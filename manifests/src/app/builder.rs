@@ -1,8 +1,9 @@
 //! Builds one part of an app, reusing the work of the last time.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::adapters::{AppHost, Edited, SeenFrom};
+use super::post_renderer::{POST_RENDERERS, post_renderer};
 use super::{AppName, Build, ChartBuild, Twin};
 use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::file::Dialect;
@@ -14,13 +15,9 @@ use crate::release::Host;
 use crate::remote::Remotes;
 use crate::render::helm::FETCHED_CHART;
 use crate::render::{Chart, Fingerprint, Job, Kustomization};
-use crate::tree::{Entry, MemoryTree, Repo, Tree, below, join};
+use crate::tree::{Entry, Repo, Tree, below, join};
 use crate::walk::KUSTOMIZATION_NAMES;
 use crate::yaml;
-
-/// The folder that post-renderers are put in, one inside the next.
-const POST_RENDERERS: &str = "post-renderers:";
-const RENDERED: &str = "rendered.yaml";
 
 /// One part of an app, and all that building it takes.
 #[derive(Clone, Copy)]
@@ -36,6 +33,18 @@ pub struct Part<'a> {
     pub options: &'a Options,
     pub host: Option<&'a dyn Host>,
     pub remotes: Option<&'a dyn Remotes>,
+    pub effort: Effort,
+}
+
+/// Whether programs are run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// None is: only [`Built::inputs`] is wanted.
+    Survey,
+    /// Not if they have failed on the same inputs the last time.
+    Build,
+    /// Even then, since a program may fail now and work later.
+    Retry,
 }
 
 /// What came of a part.
@@ -57,6 +66,7 @@ pub struct Built {
 #[derive(Default)]
 pub struct Builder {
     loader: Loader,
+    failure: Option<(Fingerprint, Vec<Diagnostic>)>,
 }
 
 impl Builder {
@@ -88,6 +98,7 @@ impl Builder {
         });
         built.is_outage = host.is_some_and(|host| host.has_failed.into_inner())
             || built.errors.iter().any(|error| error.kind == DiagnosticKind::Read);
+        self.failure.take_if(|_| built.is_outage);
         built
     }
 
@@ -151,7 +162,19 @@ impl Builder {
     }
 
     fn run(&mut self, repo: &Repo<'_>, plan: Plan, part: Part<'_>) -> Built {
+        if part.effort == Effort::Survey {
+            return Built::default();
+        }
+        let attempt = attempt(&plan, part);
+        if let Some((_, errors)) = self.failure.as_ref().filter(|(failed, _)| Some(*failed) == attempt)
+            && part.effort == Effort::Build
+        {
+            return Built { errors: errors.clone(), ..Built::default() };
+        }
         let (contents, errors) = self.loader.carry_out(repo, plan, part.options, part.host);
+        // The caller may make do with objects that are there twice.
+        let has_failed = errors.iter().any(|error| error.kind != DiagnosticKind::Duplicate);
+        self.failure = attempt.filter(|_| has_failed).map(|attempt| (attempt, errors.clone()));
         Built { contents, errors, ..Built::default() }
     }
 }
@@ -177,6 +200,15 @@ impl Built {
     }
 }
 
+/// Stands for all that a plan's errors depend on, but for the cluster. Absent if the tree has no ids.
+fn attempt(plan: &Plan, part: Part<'_>) -> Option<Fingerprint> {
+    let files = plan.files.iter().map(|(file, _)| file).chain(plan.jobs.iter().flat_map(Job::files));
+    let files: Vec<_> = files.map(|file| Some((&file.path, file.id.as_ref()?))).collect::<Option<_>>()?;
+    let charts = plan.jobs.iter().flat_map(Job::charts).filter_map(|chart| Some(chart.app.as_ref()?.settings()));
+    let Options { age_keys, default_namespace, timeout, .. } = part.options;
+    Some(Fingerprint::of(&(files, Vec::from_iter(charts), age_keys, default_namespace, timeout, part.source)))
+}
+
 fn digest<'e>(repo: &Repo<'_>, files: impl Iterator<Item = &'e Entry>) -> [u8; 32] {
     let own = files.filter(|file| !repo.is_remote(&file.path)).map(|file| (&file.path, &file.id));
     Fingerprint::of(&Vec::from_iter(own)).bytes()
@@ -190,31 +222,4 @@ fn kustomization_file(repo: &Repo<'_>, folder: &str, at: &Source) -> Result<(Str
     }
     let file = repo.list(&found)?.iter().find(|entry| KUSTOMIZATION_NAMES.contains(&entry.name())).cloned();
     Ok((found.path, file.map(|file| file.path)))
-}
-
-/// Each kustomization has the one before it as its only resource, and the first has the chart's objects.
-fn post_renderer(repo: &Repo<'_>, chart: Chart, steps: &[Twin<Value>]) -> Result<Kustomization, Diagnostic> {
-    let (mut tree, mut files, mut folder) = (MemoryTree::default(), Vec::new(), POST_RENDERERS.to_owned());
-    for (number, step) in steps.iter().enumerate().rev() {
-        let resource = if number == 0 { RENDERED } else { "before" };
-        let text = step.as_ref().map(|step| {
-            let mut fields = step.as_object().cloned().unwrap_or_default();
-            fields.insert("resources".to_owned(), json!([resource]));
-            yaml::emit(&fields.into()).into_bytes()
-        });
-        let file = join(&folder, KUSTOMIZATION_NAMES[0]);
-        tree.insert(&file, text.real().as_slice().into());
-        files.push((file, text));
-        folder = join(&folder, resource);
-    }
-    let own = Repo::new(&tree);
-    let mut kustomization = Kustomization::read(&own, &own.get(POST_RENDERERS)?)?;
-    for (file, text) in files {
-        if text.is_secret() {
-            kustomization.conceal(&file, text.harmless().clone());
-        }
-        repo.mount_file(file, text.real().as_slice().into());
-    }
-    kustomization.post_render(&folder, chart);
-    Ok(kustomization)
 }

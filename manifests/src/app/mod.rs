@@ -6,11 +6,12 @@ mod adapters;
 mod builder;
 mod name;
 mod policy;
+mod post_renderer;
 mod recipe;
 mod twin;
 mod values;
 
-pub use builder::{Builder, Built, Part};
+pub use builder::{Builder, Built, Effort, Part};
 pub use name::AppName;
 pub use policy::{AppPolicy, IgnoredFields, ObjectRef, Readiness, Removal, Selector};
 pub use recipe::{Build, ChartBuild, ChartSource, Definitions, HelmMode};
