@@ -10,6 +10,7 @@ mod cli;
 mod controls;
 mod deletion;
 mod faults;
+mod flux;
 mod helm;
 mod remotes;
 mod rollout;

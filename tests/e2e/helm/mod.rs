@@ -8,7 +8,7 @@ mod hooks;
 mod inputs;
 mod kustomized;
 mod lookup;
-mod oracle;
+pub mod oracle;
 mod records;
 mod takeover;
 mod upgrade;

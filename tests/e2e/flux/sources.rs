@@ -1,0 +1,97 @@
+//! Where an app's files or its chart come from.
+
+use croft_test_git::{Auth, HttpServer, Repo};
+
+use super::*;
+
+fn login(name: &str, user: &str, password: &str) -> Value {
+    within(HOME, object("v1", "Secret", name)).with("/stringData", json!({"username": user, "password": password}))
+}
+
+#[test]
+fn each_kind_of_git_ref_gives_its_commit() {
+    let (t, repo) = (tenant(), Repo::new());
+    let publish = |value| repo.write("deploy/a.yaml", yaml(config_map("a", value))).commit(value);
+    repo.write("deploy/ignored.yaml", "not: an object");
+    let fixed = publish("commit");
+    for (value, reference) in [
+        ("tag", "tags/v1.0.0"),
+        ("semver", "tags/v1.2.0"),
+        ("name", "pull/7/head"),
+        ("default", "heads/master"),
+        ("too-new", "tags/v2.0.0"),
+    ] {
+        repo.git(&["update-ref", &format!("refs/{reference}"), &publish(value)]);
+    }
+    publish("branch");
+    let server = HttpServer::plain(&repo);
+    server.require(Auth::Basic("reader", "MARKER"));
+    // Each has the kinds that it wins over, too.
+    let references = [
+        ("branch", json!({"branch": "main"})),
+        ("commit", json!({"branch": "main", "name": "refs/pull/7/head", "commit": fixed})),
+        ("default", Value::Null),
+        ("name", json!({"semver": "1.x", "name": "refs/pull/7/head"})),
+        ("semver", json!({"tag": "v1.0.0", "semver": "1.x"})),
+        ("tag", json!({"branch": "main", "tag": "v1.0.0"})),
+    ];
+    let mut root = vec![login("login", "reader", "MARKER")];
+    let app = |name: &str| {
+        let reference = json!({"kind": "GitRepository", "name": name});
+        kustomization(&t, name, json!({"path": "deploy", "nameSuffix": format!("-{name}"), "sourceRef": reference}))
+    };
+    for (name, reference) in &references {
+        let spec =
+            json!({"url": server.url(), "ref": reference, "secretRef": {"name": "login"}, "ignore": "ignored.yaml"});
+        root.extend([source("GitRepository", name, spec), app(name)]);
+    }
+    // It needs neither an entry in `remotes` nor its Secret.
+    let own = json!({"url": format!("{}/", t.git_url()), "ref": {"name": "refs/heads/main"}, "secretRef": {"name": "absent"}});
+    root.extend([source("GitRepository", "this", own), app("this")]);
+    commit(&t, &root, &[("deploy/a.yaml", yaml(config_map("a", "this")))]);
+
+    t.croft.sync_fails().mentions(&["`spec.url` of flux-system/GitRepository/tag", "remotes"]);
+    assert_eq!((settings(&t), server.take_requests()), (vec!["a-this=this".to_owned()], Vec::new()));
+    assert!(!t.croft.set("remotes", json!([{"url": server.url()}])).sync().output().contains("MARKER"));
+    let names = references.iter().map(|(name, _)| *name).chain(["this"]);
+    assert_eq!(settings(&t), names.map(|name| format!("a-{name}={name}")).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_registrys_chart_is_found_by_repository_by_helm_chart_and_by_each_kind_of_ref() {
+    let (t, registry) = (tenant(), Registry::start());
+    let push =
+        |version| registry.push_chart("charts", "app", version, &[("templates/a.yaml", VERSION_TEMPLATE)]).digest;
+    let [digest, ..] = ["1.0.0", "1.1.0", "2.0.0"].map(push);
+    registry.require_password();
+    let url = format!("oci://{}/charts", registry.host());
+    t.croft.set("remotes", json!([{"url": url}])).set("images.insecureHosts", json!([registry.host()]));
+    let secret = json!({"name": "login"});
+    let chart = |version| json!({"chart": "app", "version": version, "sourceRef": {"kind": "HelmRepository", "name": "charts"}});
+    let by_ref = |kind, name| release(&t, name, json!({"chart": null, "chartRef": {"kind": kind, "name": name}}));
+    let mut root = vec![
+        within(HOME, object("v1", "Secret", "login"))
+            .with("/stringData/.dockerconfigjson", registry.docker_config(Registry::PASSWORD)),
+        source("HelmRepository", "charts", json!({"type": "oci", "url": url, "secretRef": secret})),
+        release(&t, "newest", json!({"chart": {"spec": chart(Value::Null)}})),
+        source("HelmChart", "helm-chart", chart("~1.0".into())),
+        by_ref("HelmChart", "helm-chart"),
+    ];
+    let references = [
+        ("digest", json!({"semver": "1.x", "digest": digest})),
+        ("filter", json!({"semver": "*", "semverFilter": "^1\\.0"})),
+        ("semver", json!({"tag": "2.0.0", "semver": "1.x"})),
+        ("tag", json!({"tag": "2.0.0"})),
+    ];
+    for (name, reference) in references {
+        let layer = json!({"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "operation": "copy"});
+        let spec = json!({"url": format!("{url}/app"), "ref": reference, "layerSelector": layer, "secretRef": secret});
+        root.extend([source("OCIRepository", name, spec), by_ref("OCIRepository", name)]);
+    }
+    commit(&t, &root, &[]);
+    t.croft.sync();
+    assert_eq!(
+        settings(&t),
+        ["digest=1.0.0", "filter=1.0.0", "helm-chart=1.0.0", "newest=2.0.0", "semver=1.1.0", "tag=2.0.0"]
+    );
+}
