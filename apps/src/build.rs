@@ -40,7 +40,10 @@ impl Job<'_> {
             product.errors.extend(errors.into_iter().filter(|error| error.kind != DiagnosticKind::Duplicate));
             if product.errors.len() == count && self.effort != Effort::Survey {
                 match self.finish(recipe, std::mem::take(&mut contents.objects), &mut memory.finished) {
-                    Ok(objects) => self.add(&mut product, contents, objects),
+                    Ok(objects) => {
+                        contents.warnings.extend(memory.finished.iter().flat_map(|done| done.warnings.clone()));
+                        self.add(&mut product, contents, objects);
+                    }
                     Err(errors) => product.errors.extend(errors),
                 }
             }
@@ -108,7 +111,8 @@ impl Job<'_> {
             .map(finish)
             .for_each(|result| result.map_or_else(|error| errors.push(error), |object| after.push(object)));
         if errors.is_empty() {
-            Ok(memory.insert(Finished { digest, before, after }).after.clone())
+            let warnings = before.iter().filter_map(|object| caution(object, recipe)).collect();
+            Ok(memory.insert(Finished { digest, before, after, warnings }).after.clone())
         } else {
             Err(errors)
         }
@@ -159,6 +163,11 @@ pub(crate) fn not_decrypted(error: Diagnostic) -> Diagnostic {
         "the file is encrypted with SOPS, and a remote's files are decrypted only if the instruction asks for it";
     let remedy = "commit it to this repository, or give a Flux Kustomization a `decryption`";
     Diagnostic::new(error.source, error.kind, message, remedy)
+}
+
+fn caution(object: &Object, recipe: &Recipe<'_>) -> Option<Diagnostic> {
+    let (message, remedy) = recipe.caution.as_ref()?(object)?;
+    Some(Diagnostic::new(object.source().clone(), DiagnosticKind::Render, format!("{object} {message}"), remedy))
 }
 
 fn rewritten(object: &Object, recipe: &Recipe<'_>) -> Result<Object, Diagnostic> {

@@ -66,9 +66,10 @@ impl Catalog {
         while let Some((app, part)) = pending.pop_front() {
             let is_original = std::ptr::eq(part, root);
             let data = part.contents.objects.iter().filter(|object| is_data(object.group(), object.kind()));
-            for object in data.chain(&part.sources) {
+            let written = data.chain(&part.sources).map(|object| (Key::of(object, namespace), object));
+            for (key, object) in written.chain(part.generated.iter().map(|(key, maker)| (key.clone(), maker))) {
                 if !is_original || !catalog.supersedes(object, namespace) {
-                    catalog.define(Key::of(object, namespace), object, app.as_ref());
+                    catalog.define(key, object, app.as_ref());
                 }
             }
             for instruction in &part.instructions {

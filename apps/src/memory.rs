@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use croft_manifests::app::{AppName, Builder, ValuesFiles};
-use croft_manifests::{MemoryTree, Object};
+use croft_manifests::{Diagnostic, MemoryTree, Object};
 
 use crate::catalog::Outcomes;
 use crate::limits;
@@ -109,4 +109,5 @@ pub(crate) struct Finished {
     pub digest: [u8; 32],
     pub before: Vec<Object>,
     pub after: Vec<Object>,
+    pub warnings: Vec<Diagnostic>,
 }

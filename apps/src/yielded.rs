@@ -55,6 +55,8 @@ pub(crate) struct Yield {
     pub contents: Contents,
     pub instructions: Vec<Object>,
     pub sources: Vec<Object>,
+    /// The sources that some of those would make, each with its maker.
+    pub generated: Vec<(Key, Object)>,
     /// Each with its reason and its remedy.
     pub skipped: Vec<(Object, &'static str, &'static str)>,
 }
@@ -74,7 +76,13 @@ impl Yield {
             match class {
                 Class::App => sorted.instructions.push(object),
                 Class::Skipped { message, remedy } => sorted.skipped.push((object, message, remedy)),
-                Class::Source | Class::Object => sorted.sources.push(object),
+                Class::Source | Class::Object => {
+                    let made = load.reader(&object).into_iter().flat_map(|reader| reader.generated_sources(&object));
+                    let namespace = object.namespace().unwrap_or_default();
+                    let keys = made.map(|(group, kind, name)| Key::new(group, kind, namespace, &name));
+                    sorted.generated.extend(keys.map(|key| (key, object.clone())));
+                    sorted.sources.push(object);
+                }
             }
         }
         Self { contents, ..sorted }

@@ -5,6 +5,8 @@ use croft_manifests::Object;
 use crate::reader::{Class, Fields, Refused};
 
 pub(super) const HELM_RELEASE: &str = "HelmRelease";
+pub(super) const EXTERNAL_ARTIFACT: &str = "ExternalArtifact";
+pub(super) const ARTIFACT_GENERATOR: &str = "ArtifactGenerator";
 pub(super) const SOURCES: &str = "source.toolkit.fluxcd.io";
 const RELEASES: &str = "helm.toolkit.fluxcd.io";
 
@@ -26,9 +28,9 @@ pub(super) fn classify(object: &Object) -> Class {
         ("kustomize.toolkit.fluxcd.io", "Kustomization") | (RELEASES, HELM_RELEASE) => Class::App,
         (
             SOURCES,
-            "GitRepository" | "HelmRepository" | "OCIRepository" | "HelmChart" | "Bucket" | "ExternalArtifact",
+            "GitRepository" | "HelmRepository" | "OCIRepository" | "HelmChart" | "Bucket" | EXTERNAL_ARTIFACT,
         )
-        | ("source.extensions.fluxcd.io", "ArtifactGenerator") => Class::Source,
+        | ("source.extensions.fluxcd.io", ARTIFACT_GENERATOR) => Class::Source,
         ("notification.toolkit.fluxcd.io", "Alert" | "Provider" | "Receiver") => ALERTS,
         ("image.toolkit.fluxcd.io", "ImageRepository" | "ImagePolicy" | "ImageUpdateAutomation") => IMAGES,
         ("fluxcd.controlplane.io", "FluxInstance") => INSTALLATION,

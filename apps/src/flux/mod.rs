@@ -23,6 +23,13 @@ impl Reader for Flux {
         kinds::classify(object)
     }
 
+    fn generated_sources(&self, object: &Object) -> Vec<(&'static str, &'static str, String)> {
+        source::artifact_names(object)
+            .into_iter()
+            .map(|name| (kinds::SOURCES, kinds::EXTERNAL_ARTIFACT, name))
+            .collect()
+    }
+
     fn read<'a>(
         &self,
         instruction: &Fields,

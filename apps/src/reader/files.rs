@@ -41,6 +41,22 @@ impl<'a> Files<'a> {
         Self { tree, remote: Some(url.into()), revision: revision.into(), inputs: Rc::default() }
     }
 
+    /// A tree that is made of parts of others. In messages, `name` stands where a remote's URL does.
+    pub(crate) fn composed<'p>(
+        tree: impl Tree + 'a,
+        name: &str,
+        parts: impl IntoIterator<Item = (&'p Self, &'p Entry)>,
+    ) -> Self
+    where
+        'a: 'p,
+    {
+        for (files, entry) in parts {
+            let id = entry.id.as_ref().map_or(&[][..], |id| &id.0);
+            files.inputs.iter().for_each(|inputs| inputs.add(&[b"part", entry.path.as_bytes(), id]));
+        }
+        Self { tree: Rc::new(tree), remote: Some(name.into()), revision: Rc::default(), inputs: Rc::default() }
+    }
+
     pub(crate) fn failed(&self, at: &Fields, error: &Diagnostic) -> Refused {
         let place = self.remote.as_ref().map_or_else(String::new, |url| format!("{url}//"));
         at.refuse("", &format!("cannot be read: {place}{}: {}", error.source, error.message), &error.remedy)

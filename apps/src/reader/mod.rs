@@ -16,6 +16,12 @@ use serde_json::Value;
 pub trait Reader {
     fn classify(&self, object: &Object) -> Class;
 
+    /// The group, kind and name of each source that one of [`Class::Source`] would make in its own namespace.
+    /// [`Context::find`] gives it in their place.
+    fn generated_sources(&self, _source: &Object) -> Vec<(&'static str, &'static str, String)> {
+        Vec::new()
+    }
+
     /// Reads an instruction of [`Class::App`]. It is called on every load, and may be called more than once.
     ///
     /// One refusal makes the app unknown, whatever is returned. So go on after one where that is possible: the user
@@ -61,6 +67,8 @@ pub struct Recipe<'a> {
     pub decrypts: bool,
     /// What each object then goes through.
     pub rewrite: Option<Rewrite>,
+    /// What there is to warn of in an object, before it is rewritten.
+    pub caution: Option<Caution>,
     /// For objects that then have none, unless their kind is known to have no namespace. A chart's is its release's.
     pub namespace: Option<String>,
 }
@@ -69,9 +77,12 @@ pub struct Recipe<'a> {
 /// sentence, and is absent if it could quote a secret: see [`Twin::try_map`].
 pub type Rewrite = Rc<dyn Fn(Twin<Value>) -> Result<Twin<Value>, Option<String>>>;
 
+/// Gives a message, which follows the object's name in a sentence, and a remedy. It depends on what a [`Rewrite`] may.
+pub type Caution = Rc<dyn Fn(&Object) -> Option<(String, &'static str)>>;
+
 impl<'a> Recipe<'a> {
     pub fn new(files: Option<Files<'a>>, build: Build) -> Self {
-        Self { files, build, age_keys: None, decrypts: false, rewrite: None, namespace: None }
+        Self { files, build, age_keys: None, decrypts: false, rewrite: None, caution: None, namespace: None }
     }
 }
 

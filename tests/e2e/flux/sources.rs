@@ -95,3 +95,45 @@ fn a_registrys_chart_is_found_by_repository_by_helm_chart_and_by_each_kind_of_re
         ["digest=1.0.0", "filter=1.0.0", "helm-chart=1.0.0", "newest=2.0.0", "semver=1.1.0", "tag=2.0.0"]
     );
 }
+
+#[test]
+fn a_generated_artifact_has_what_is_copied_into_it() {
+    let t = tenant();
+    let copy = |from: &str, to: &str| json!({"from": format!("@repo/{from}"), "to": format!("@artifact/{to}")});
+    let copies = [
+        copy("base/**", "deploy/"),
+        copy("extra", "deploy/in"),
+        copy("b.yaml", "deploy"),
+        copy("new.yaml", "deploy/a.yaml"),
+    ];
+    let artifacts = json!([
+        {"name": "shop", "copy": copies},
+        {"name": "chart", "copy": [copy("chart", "")]},
+        {"name": "unused", "copy": [copy("*.yaml", "")]},
+    ]);
+    let spec =
+        json!({"sources": [{"alias": "repo", "kind": "GitRepository", "name": "flux-system"}], "artifacts": artifacts});
+    let named = |name| json!({"kind": "ExternalArtifact", "name": name});
+    let root = [
+        within(HOME, object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "parts")).with("/spec", spec),
+        kustomization(&t, "shop", json!({"path": "./deploy", "sourceRef": named("shop")})),
+        release(&t, "web", json!({"chart": null, "chartRef": named("chart")})),
+    ];
+    let files = |value| {
+        let paths = [
+            ("base/a.yaml", "replaced"),
+            ("new.yaml", "a"),
+            ("b.yaml", "b"),
+            ("base/in/c.yaml", "c"),
+            ("extra/d.yaml", "d"),
+        ];
+        let chart =
+            [("chart/Chart.yaml", CHART_FILE.to_owned()), ("chart/templates/a.yaml", VERSION_TEMPLATE.to_owned())];
+        Vec::from_iter(paths.map(|(path, name)| (path, yaml(config_map(name, value)))).into_iter().chain(chart))
+    };
+    commit(&t, &root, &files("1"));
+    let _agent = t.croft.run();
+    wait_until("the artifacts are deployed", || settings(&t) == ["a=1", "b=1", "c=1", "d=1", "web=1.0.0"]);
+    commit(&t, &root, &files("2"));
+    wait_until("the change is deployed", || settings(&t) == ["a=2", "b=2", "c=2", "d=2", "web=1.0.0"]);
+}

@@ -20,7 +20,7 @@ pub(super) fn read<'a>(
     let mut recipe = Recipe::new(Some(files), build);
     recipe.decrypts = spec.has("decryption");
     recipe.age_keys = age_keys(&spec.map("decryption"), context);
-    recipe.rewrite = post_build::rewrite(spec, context);
+    post_build::add_to(&mut recipe, spec, context);
     Ok(recipe)
 }
 

@@ -3,22 +3,35 @@
 use std::rc::Rc;
 
 use croft_manifests::app::Twin;
+use croft_manifests::{Object, masked};
 use serde_json::Value;
 
 use crate::flux::kinds::choice;
 use crate::flux::metadata::{common_metadata, strings};
 use crate::flux::references;
 use crate::flux::substitute::Variables;
-use crate::reader::{Context, Fields, Rewrite};
+use crate::reader::{Context, Fields, Recipe};
 use crate::values::concealed;
 
-pub(super) fn rewrite(spec: &Fields, context: &dyn Context<'_>) -> Option<Rewrite> {
-    let common = common_metadata(spec);
-    let Some(variables) = variables(&spec.map("postBuild"), context) else { return common };
-    Some(Rc::new(move |object| {
+pub(super) fn add_to(recipe: &mut Recipe<'_>, spec: &Fields, context: &dyn Context<'_>) {
+    recipe.rewrite = common_metadata(spec);
+    let Some(variables) = variables(&spec.map("postBuild"), context).map(Rc::new) else { return };
+    let (common, known) = (recipe.rewrite.take(), variables.clone());
+    recipe.caution = Some(Rc::new(move |object| undefined(&known, object)));
+    recipe.rewrite = Some(Rc::new(move |object| {
         let object = substitute(&variables, &object).map_err(Some)?;
         if let Some(common) = &common { common(object) } else { Ok(object) }
-    }))
+    }));
+}
+
+/// Older versions of Flux make such a variable empty in silence, and newer ones fail.
+fn undefined(variables: &Variables, object: &Object) -> Option<(String, &'static str)> {
+    // A name in a secret value is a part of that secret.
+    let mut shown = object.json().contains("${").then(|| masked(object))?;
+    let names = Vec::from_iter(variables.substitute(&mut shown).ok()?.undefined);
+    let message = format!("uses variables that are not defined, and so are empty: {}", names.join(", "));
+    (!names.is_empty())
+        .then_some((message, "define them, give them a default as in `${name:=}`, or write `$${` to keep the text"))
 }
 
 /// Absent if nothing is substituted. Flux then leaves defaults and `$$` as they are, too.

@@ -3,7 +3,7 @@
 use croft_manifests::app::{AppPolicy, ChartSource, Twin};
 use serde_json::{Value, json};
 
-use crate::flux::kinds::choice;
+use crate::flux::kinds::{EXTERNAL_ARTIFACT, choice};
 use crate::flux::source::{self, Reference};
 use crate::reader::{Context, Fields, Files, Refused};
 use crate::values::merged;
@@ -26,7 +26,13 @@ pub(super) fn read<'a>(spec: &Fields, context: &dyn Context<'a>, policy: &mut Ap
             described(&template.map("spec"), namespace, context, policy)
         }
         (false, true) => {
-            let reference = Reference::read(&spec.map("chartRef"), namespace, &["OCIRepository", "HelmChart"])?;
+            let reference =
+                Reference::read(&spec.map("chartRef"), namespace, &["OCIRepository", "HelmChart", EXTERNAL_ARTIFACT])?;
+            if reference.kind == EXTERNAL_ARTIFACT {
+                let files = source::files(&spec.map("chartRef"), namespace, context, policy)?;
+                let path = only_folder(&spec.map("chartRef"), &files)?;
+                return Ok(Chart { source: ChartSource::Path(path), files: Some(files), default_values: None });
+            }
             let source = reference.required(context, policy)?;
             if reference.kind == "HelmChart" {
                 return described(&source, &reference.namespace, context, policy);
@@ -35,6 +41,18 @@ pub(super) fn read<'a>(spec: &Fields, context: &dyn Context<'a>, policy: &mut Ap
             let fetched = context.chart_artifact(&source.at("url"), &request)?;
             Ok(Chart { source: ChartSource::Fetched(fetched), files: None, default_values: None })
         }
+    }
+}
+
+/// An artifact that is a chart has it in one folder, as `helm package` packs it.
+fn only_folder(at: &Fields, files: &Files<'_>) -> Result<String, Refused> {
+    match files.list(at, &files.tree.root())?.as_slice() {
+        [only] => Ok(only.path.clone()),
+        _ => Err(at.refuse(
+            "",
+            "names an artifact that is not one chart's folder",
+            "copy the chart to `@artifact/NAME/`",
+        )),
     }
 }
 

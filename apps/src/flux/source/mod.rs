@@ -1,15 +1,18 @@
 //! Flux's sources, as far as an instruction refers to them.
 
 mod access;
+mod composed;
+mod generator;
 mod git;
 mod ignore;
 mod registry;
 mod visible;
 
 use croft_manifests::app::AppPolicy;
+pub(super) use generator::artifact_names;
 pub(super) use registry::{artifact_request, chart_request};
 
-use super::kinds::{self, SOURCES};
+use super::kinds::{self, EXTERNAL_ARTIFACT, SOURCES};
 use crate::reader::{Context, Fields, Files, Refused};
 
 /// A `sourceRef` or a `chartRef`.
@@ -60,14 +63,25 @@ impl Reference {
     }
 }
 
-/// The files of the GitRepository or OCIRepository that `at` names, without those that Flux leaves out.
+/// The files of the source that `at` names, without those that Flux leaves out.
 pub(super) fn files<'a>(
     at: &Fields,
     namespace: &str,
     context: &dyn Context<'a>,
     policy: &mut AppPolicy,
 ) -> Result<Files<'a>, Refused> {
-    let reference = Reference::read(at, namespace, &["GitRepository", "OCIRepository"])?;
+    let reference = Reference::read(at, namespace, &["GitRepository", "OCIRepository", EXTERNAL_ARTIFACT])?;
+    if reference.kind == EXTERNAL_ARTIFACT {
+        return generator::files(&reference, context, policy);
+    }
+    repository_files(&reference, context, policy)
+}
+
+fn repository_files<'a>(
+    reference: &Reference,
+    context: &dyn Context<'a>,
+    policy: &mut AppPolicy,
+) -> Result<Files<'a>, Refused> {
     if reference.kind == "OCIRepository" {
         let spec = reference.required(context, policy)?;
         let files = context.artifact(&spec.at("url"), &artifact_request(&spec, &reference.namespace, context)?)?;
