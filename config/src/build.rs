@@ -43,6 +43,7 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
         images: images(values)?,
         webhook: SecretSettings { secret_name: owned(values, "webhook.secretName") },
         commit_status: commit_status(values)?,
+        notify: crate::notify::targets(values)?,
         mute: values.words("mute"),
         api: ApiSettings {
             qps: values.number("api.qps") as u32,

@@ -37,6 +37,7 @@ pub struct Settings {
     pub images: ImageSettings,
     pub webhook: SecretSettings,
     pub commit_status: Option<CommitStatusSettings>,
+    pub notify: Vec<crate::NotifyTarget>,
     /// Reasons of notes, as they were written.
     pub mute: Vec<String>,
     pub api: ApiSettings,

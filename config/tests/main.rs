@@ -6,6 +6,7 @@ mod flags;
 mod flux;
 mod helm;
 mod installed;
+mod notify;
 mod properties;
 mod remotes;
 mod rollouts;

@@ -38,7 +38,7 @@ fn every_key_changes_the_settings_and_is_shown() {
         "commitStatus.provider": "gitea", "commitStatus.apiUrl": "https://x", "commitStatus.secretName": "x", "api.qps": 7,
         "api.concurrency": 7, "api.timeout": "7s", "api.watchTimeout": "7s", "http.listen": ":7", "leaderElection": true,
         "logFormat": "json", "cacheDir": "/x", "render.helm.lookup": false, "render.helm.crds": "skip", "sync.adopt": ["helm:x"],
-        "mute": ["Kept"],
+        "mute": ["Kept"], "notify": [{"provider": "slack", "secretName": "x"}],
     });
     let base = json!({"commitStatus": {"provider": "github"}});
     let before = load(&base.to_string());

@@ -12,6 +12,7 @@ mod deletion;
 mod faults;
 mod flux;
 mod helm;
+mod notify;
 mod remotes;
 mod rollout;
 mod security;

@@ -17,6 +17,7 @@ use crate::model::state::OverallHealth;
 use crate::model::text::short_id;
 use crate::report::forge::Forge;
 use crate::report::{Report, log_action};
+use crate::report::notify::{Notifier, NotifyMetrics};
 use crate::serve::images;
 use crate::source::{Head, RemoteSource, Source};
 use crate::sync::{Role, Syncer, TaskReports};
@@ -117,6 +118,10 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         let problem = images::move_sync_tag(&source, &setup, snapshot.commit.commit_id()).await;
         report.problems.extend(problem);
     }
+    let notifier = Notifier::start(&cluster, NotifyMetrics::default());
+    notifier.tell(&setup.settings, &report, changes.iter());
+    notifier.flush().await;
+    report.notes.extend(notifier.notes().borrow().iter().cloned());
     let muted = setup.muted();
     report.notes.retain(|note| args.output == Format::Json || !muted.contains(&note.reason));
     Ok(conclude(args.output, &report, &changes, is_dry_run))

@@ -84,7 +84,7 @@ impl Resolver<'_> {
         }
         let checked = placement.and_then(|resource| {
             self.scope.check(key.namespace()).map_err(|error| Problem::new(Reason::OutOfScope, error.to_string()))?;
-            if key == self.instance.state() || key == self.instance.lease() {
+            if key == self.instance.state() || key == self.instance.lease() || key == self.instance.journal() {
                 let message = "croft keeps its own state under this name. Rename the object";
                 return Err(Problem::new(Reason::Reserved, message));
             }

@@ -26,6 +26,9 @@ pub const SENSITIVE: &str = "croft.sync/sensitive";
 /// Where those values are. Without it, they may be anywhere. See [`SecretFields`](super::fields::SecretFields).
 pub const SENSITIVE_FIELDS: &str = "croft.sync/sensitive-fields";
 
+/// On the record of notifications. Its value is the instance's name.
+pub const JOURNAL_LABEL: &str = "croft.sync/notifications-of";
+
 pub const PREFIX: &str = "croft.sync/";
 pub const DRIFT: &str = "croft.sync/drift";
 pub const FORCE: &str = "croft.sync/force";
@@ -62,6 +65,11 @@ impl Instance {
 
     pub fn state(&self) -> Key {
         Collection::new(CONFIG_MAP, Some(&self.namespace)).key(&format!("{}-state", self.name))
+    }
+
+    /// The ConfigMap with what notifications have told, and have yet to.
+    pub fn journal(&self) -> Key {
+        Collection::new(CONFIG_MAP, Some(&self.namespace)).key(&format!("{}-state-notify", self.name))
     }
 
     pub fn lease(&self) -> Key {

@@ -1,4 +1,4 @@
-//! Telling of each pass in the log, in Events, in metrics and on the forge.
+//! Telling of each pass in the log, in Events, in metrics, on the forge and in notifications.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use croft_config::Settings;
 use super::events::{Event, Events, Subject};
 use super::forge::Forge;
 use super::metrics::{Metrics, Summary, SyncResult};
+use super::notify::Notifier;
 use super::transition::{Transition, Transitions};
 use super::{Report, action_event, log_action};
 use crate::api::Cluster;
@@ -30,6 +31,7 @@ pub struct Listeners {
     events: Events,
     metrics: Metrics,
     pub forge: Forge,
+    pub notifier: Notifier,
     /// The state ConfigMap, which gets the Events that are about no one object.
     state: Key,
 }
@@ -39,6 +41,7 @@ impl Listeners {
         Self {
             transitions: Transitions::default(),
             events: Events::start(cluster.clone()),
+            notifier: Notifier::start(cluster, metrics.notifications()),
             metrics,
             forge: Forge::start(cluster.api.clone(), &cluster.instance.namespace),
             state: cluster.instance.state(),
@@ -56,6 +59,7 @@ impl Listeners {
         self.forge.note_branch(report.snapshot.as_deref());
         report.failed_earlier.iter().for_each(|(commit, problem)| self.forge.fail(settings, commit, problem));
         self.forge.tell(settings, &report.standing());
+        self.notifier.tell(settings, report, written.iter().map(|written| &written.change));
     }
 }
 

@@ -11,6 +11,8 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 use serde::Serialize;
 
+use super::notify::NotifyMetrics;
+
 /// How a pass ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncResult {
@@ -67,6 +69,7 @@ struct Recorded {
     health_transitions: ByResult,
     probation_end: Gauge,
     api_requests: Family<[(&'static str, String); 2], Counter>,
+    notifications: NotifyMetrics,
     gauges: Mutex<Gauges>,
 }
 
@@ -90,6 +93,7 @@ impl Default for Recorded {
             health_transitions: ByResult::default(),
             probation_end: Gauge::default(),
             api_requests: Family::default(),
+            notifications: NotifyMetrics::default(),
             gauges: Mutex::default(),
         }
     }
@@ -150,6 +154,10 @@ impl Metrics {
         self.0.hooks.get_or_create(&[("result", outcome)]).inc();
     }
 
+    pub fn notifications(&self) -> NotifyMetrics {
+        self.0.notifications.clone()
+    }
+
     /// Says whether this process is the one that writes.
     pub fn set_leader(&self, leader: bool) {
         self.lock().leader = leader;
@@ -183,6 +191,7 @@ impl Metrics {
         registry.register("health_transitions", "Objects that broke or recovered", all.health_transitions.clone());
         registry.register("probation_end_timestamp_seconds", "When probation ends, or 0", all.probation_end.clone());
         registry.register("api_requests", "Requests to the API server", all.api_requests.clone());
+        all.notifications.register(&mut registry);
 
         let Gauges { summary, leader, last_success, .. } = self.gauges();
         if let Some(revision) = summary.revision {

@@ -1,6 +1,6 @@
 //! How an instance stands: one status, one verdict on each commit, and one stream of transitions.
 //!
-//! The log, Events, metrics and the forge only listen.
+//! The log, Events, metrics, the forge and notifications only listen.
 
 mod controls;
 pub mod events;
@@ -10,6 +10,7 @@ mod health;
 mod listeners;
 pub mod logging;
 pub mod metrics;
+pub mod notify;
 pub mod overview;
 mod pass;
 mod status;

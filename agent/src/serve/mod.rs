@@ -10,7 +10,7 @@ pub mod reload;
 mod resolver;
 mod settings;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,6 +65,8 @@ struct Agent {
     /// Started once the account may use the Lease.
     election: OnceCell<Election>,
     stopping: watch::Sender<bool>,
+    /// Then a delivery may be under way, which a stop must not cut short.
+    is_notifying: Cell<bool>,
 }
 
 /// Runs until SIGTERM or SIGINT.
@@ -82,6 +84,7 @@ pub async fn run(cluster: Cluster, setup: Arc<Setup>, inputs: Inputs, files: Con
         polls: Pulse::default(),
         election: OnceCell::new(),
         stopping: watch::Sender::new(false),
+        is_notifying: Cell::new(false),
     };
     let metrics = agent.metrics.clone();
     api.observe(move |verb, code| metrics.api_request(verb, code));
@@ -109,7 +112,7 @@ pub async fn run(cluster: Cluster, setup: Arc<Setup>, inputs: Inputs, files: Con
         _ = interrupt.recv() => {}
     }
     agent.stopping.send_replace(true);
-    if agent.passes.silence().is_some() {
+    if agent.passes.silence().is_some() || agent.is_notifying.get() {
         let _ = timeout(LAST_PASS, &mut work).await;
     }
     drop(work);
@@ -148,6 +151,7 @@ impl Agent {
             self.liveness.set_state_error(None);
             self.passes.rest();
             self.polls.rest();
+            self.is_notifying.set(false);
             tokio::select! {
                 () = self.lead(), if leads => return,
                 Ok(()) = leading.changed() => {}
@@ -195,7 +199,8 @@ impl Agent {
         let mut syncer = Syncer::new(self.cluster.clone(), &self.source, setup.clone(), Role::Agent);
         let mut listeners = Listeners::start(&self.cluster, self.metrics.clone());
         let mut forge_errors = listeners.forge.error();
-        let images = Images::start(&self.cluster, &self.source, &self.metrics, &self.wake);
+        let mut notify_notes = listeners.notifier.notes();
+        let images = Images::start(&self.cluster, &self.source, &self.metrics, &self.wake, &listeners.notifier);
         self.passes.beat();
         syncer.warm_up().await;
         self.passes.rest();
@@ -214,7 +219,8 @@ impl Agent {
                 forge_errors.borrow_and_update().clone().map(|error| Problem::new(Reason::CommitStatusFailed, error));
             let problems = Vec::from_iter(refusals.borrow_and_update().clone());
             let automation = images.status(&syncer.state().status.images);
-            let reports = TaskReports { problems, notes: Vec::from_iter(forge_error), images: Some(automation) };
+            let notes = forge_error.into_iter().chain(notify_notes.borrow_and_update().clone()).collect();
+            let reports = TaskReports { problems, notes, images: Some(automation) };
 
             let (id, started) = (head.id().map(str::to_owned), Instant::now());
             let is_repeat = std::mem::replace(&mut passed, id.clone()) == id;
@@ -256,6 +262,7 @@ impl Agent {
             }
             self.liveness.set_state_error(report.state_error.clone());
             listeners.tell(&report, &setup.settings, syncer.state_uid(), started.elapsed());
+            self.is_notifying.set(listeners.notifier.is_on());
             images.follow(&setup, &report);
             drop(report);
             let mut stopping = self.stopping.subscribe();
@@ -266,8 +273,10 @@ impl Agent {
                 Ok(()) = setups.changed() => {}
                 Ok(()) = refusals.changed() => {}
                 Ok(()) = forge_errors.changed() => {}
+                Ok(()) = notify_notes.changed() => {}
                 _ = stopping.wait_for(|stopping| *stopping) => {}
             }
         }
+        listeners.notifier.close().await;
     }
 }

@@ -63,6 +63,7 @@ pub(super) const KEYS: &[Key] = &[
     key("commitStatus.provider", Choice(&["github", "gitlab", "gitea"]), "Report each commit's result to this forge."),
     key("commitStatus.apiUrl", Text, "The address of that forge's API."),
     key("commitStatus.secretName", ObjectName, "A Secret with a token for that API, or with a GitHub App."),
+    key("notify", List, "`[{provider, secretName, events}]`: who gets [notifications](notifications.md). The provider is `slack`, `teams`, `discord` or `webhook`."),
     key("mute", Words, "Reasons of notes to leave out of the text of `status`, `sync` and `diff`, such as `Skipped`. A problem is never left out."),
     key("api.qps", Count, "The most requests a second to the Kubernetes API, apart from those for the Lease and the state.").default("500"),
     key("api.concurrency", Count, "The most requests in flight at once.").default("16"),

@@ -395,3 +395,13 @@ fn too_many_tags_bring_no_advice_to_delete_any() {
     let output = shop.t.croft.exec(&["images"]).mentions(&["100,000 tags"]).output();
     assert!(!output.contains("delete"), "{output}");
 }
+
+#[test]
+fn an_update_that_the_agent_pushes_is_a_notification() {
+    let (shop, receiver) = (Shop::due(), Receiver::start());
+    let target = receiver.target(&shop.t, "webhook", "hook").with("/events", json!(["imageUpdated"]));
+    let _agent = shop.t.croft.set("notify", json!([target])).run();
+    let told = receiver.expect(&["imageUpdated"]);
+    assert_eq!(told["revision"], shop.repo.git(&["rev-parse", "main"]).trim());
+    assert!([WEB, "app:1.0.0 to", "app:1.1.0"].iter().all(|word| text(&told["message"]).contains(word)), "{told}");
+}

@@ -26,6 +26,7 @@ use crate::source::Snapshot;
 use login::Login;
 use pipelines::Pipelines;
 use repository::Repository;
+pub(super) use repository::commit_page;
 
 /// While the forge is down, the oldest reports make room.
 const MAX_WAITING: usize = 20;

@@ -67,6 +67,20 @@ impl Repository {
     }
 }
 
+/// Where people see a commit. GitLab redirects from this address, and Bitbucket has its own.
+pub(in crate::report) fn commit_page(git_url: &str, commit: &str) -> Option<Url> {
+    let (site, path) = split(git_url).filter(|_| !git_url.contains("$("))?;
+    let host = site.host_str()?;
+    let site = match host {
+        "ssh.github.com" | "altssh.gitlab.com" | "altssh.bitbucket.org" => {
+            format!("https://{}/", host.split_once('.')?.1)
+        }
+        _ => site.to_string(),
+    };
+    let word = if host.ends_with("bitbucket.org") { "commits" } else { "commit" };
+    Url::parse(&format!("{site}{}/{word}/{commit}", path.join("/"))).ok()
+}
+
 fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
@@ -119,6 +133,19 @@ mod tests {
         ] {
             let url = Repository::locate(provider, git, api).unwrap().statuses_of("c0ffee");
             assert_eq!(url.as_str(), format!("{expected}/statuses/c0ffee"), "{git}");
+        }
+    }
+
+    #[test]
+    fn a_commits_page_is_on_the_forges_site_and_has_no_login() {
+        for (git, page) in [
+            ("ssh://git@ssh.github.com:443/a/b.git", Some("https://github.com/a/b/commit/c0ffee")),
+            ("http://u:secret@tea.test:3000/a/b?token=x", Some("http://tea.test:3000/a/b/commit/c0ffee")),
+            ("git@bitbucket.org:a/b.git", Some("https://bitbucket.org/a/b/commits/c0ffee")),
+            ("https://git.test/$(TEAM)/b", None),
+            ("file:///srv/a/b", None),
+        ] {
+            assert_eq!(commit_page(git, "c0ffee").as_ref().map(Url::as_str), page, "{git}");
         }
     }
 

@@ -22,6 +22,7 @@ use crate::model::setup::Setup;
 use crate::model::state::ImagesStatus;
 use crate::report::Report;
 use crate::report::metrics::Metrics;
+use crate::report::notify::Notifier;
 use crate::source::{Snapshot, Source};
 
 /// What the last pass found.
@@ -77,11 +78,24 @@ impl Outbox {
 
 impl Images {
     /// `fetch` is notified after a push, so that the commit is synced at once.
-    pub fn start(cluster: &Cluster, source: &Source, metrics: &Metrics, fetch: &Arc<Notify>) -> Self {
+    pub fn start(
+        cluster: &Cluster,
+        source: &Source,
+        metrics: &Metrics,
+        fetch: &Arc<Notify>,
+        notifier: &Notifier,
+    ) -> Self {
         let mut images = Self { input: watch::Sender::default(), outbox: Arc::default(), tasks: JoinSet::new() };
         let (cluster, source, outbox) = (cluster.clone(), source.clone(), images.outbox.clone());
         images.tasks.spawn(sync_tag::follow(cluster.clone(), source.clone(), images.input.subscribe(), outbox.clone()));
-        let schedule = schedule::Schedule { cluster, source, outbox, metrics: metrics.clone(), fetch: fetch.clone() };
+        let schedule = schedule::Schedule {
+            cluster,
+            source,
+            outbox,
+            metrics: metrics.clone(),
+            fetch: fetch.clone(),
+            notifier: notifier.clone(),
+        };
         images.tasks.spawn(schedule.run(images.input.subscribe()));
         images
     }

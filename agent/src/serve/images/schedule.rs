@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use croft_images::{Automation, Report, Severity};
+use croft_images::{Automation, Image, Report, Row, Severity};
 use croft_manifests::Object;
 use jiff::Timestamp;
 use tokio::sync::Notify;
@@ -12,8 +12,9 @@ use tokio::time::{Instant, timeout};
 use super::{Inbox, Input, Outbox, automated, round};
 use crate::api::Cluster;
 use crate::model::problem::{Problem, Reason, Subject};
-use crate::model::state::ImagesStatus;
+use crate::model::state::{CommitInfo, ImagesStatus};
 use crate::report::metrics::Metrics;
+use crate::report::notify::Notifier;
 use crate::source::{Snapshot, Source};
 
 pub(super) struct Schedule {
@@ -22,6 +23,7 @@ pub(super) struct Schedule {
     pub metrics: Metrics,
     pub outbox: Arc<Outbox>,
     pub fetch: Arc<Notify>,
+    pub notifier: Notifier,
 }
 
 #[derive(Default)]
@@ -69,6 +71,13 @@ impl Schedule {
         let outcome = round(&mut memory.automation, cluster, &setup, memory.objects.clone(), true).await;
         memory.last_round = Some(Instant::now());
         memory.posted.interval = Some(interval);
+        if let Ok(report @ Report { commit: Some(id), .. }) = &outcome {
+            let commit =
+                CommitInfo { id: id.clone(), author: setup.settings.git.user.clone(), ..CommitInfo::default() };
+            let line =
+                |(row, from, to): (&Row, _, _)| format!("{}, container {}: {from} to {to}", row.object, row.container);
+            self.notifier.tell_of_images(commit, updates(report).map(line).collect());
+        }
         self.report(outcome, memory);
         interval
     }
@@ -99,7 +108,7 @@ impl Schedule {
 /// A report's problems or notes, as croft words all others.
 pub fn findings(report: &Report, severity: Severity) -> Vec<Problem> {
     use croft_images::Reason as Why;
-    let problem = |(row, why): (&croft_images::Row, &Why)| {
+    let problem = |(row, why): (&Row, &Why)| {
         let reason = match why {
             Why::ScanFailed { .. } | Why::PullSecretUnreadable(_) => Reason::ImageScanFailed,
             Why::NotWritable { .. } | Why::PushFailed { .. } | Why::PushDenied { .. } => Reason::PushFailed,
@@ -114,12 +123,16 @@ pub fn findings(report: &Report, severity: Severity) -> Vec<Problem> {
 
 /// Whether there was one.
 fn log_commit(report: &Report) -> bool {
-    use croft_images::Reason::{Committed, Proposed};
     let Some(commit) = &report.commit else { return false };
-    for row in report.rows.iter().filter(|row| matches!(row.reason, Committed { .. } | Proposed { .. })) {
-        if let Some((from, to)) = row.current.as_ref().zip(row.candidate.as_ref()) {
-            tracing::info!(commit, object = row.object, container = row.container, %from, %to, "updated an image");
-        }
+    for (row, from, to) in updates(report) {
+        tracing::info!(commit, object = row.object, container = row.container, %from, %to, "updated an image");
     }
     true
+}
+
+/// What the round's commit changes, with the old image and the new.
+fn updates(report: &Report) -> impl Iterator<Item = (&Row, &Image, &Image)> {
+    use croft_images::Reason::{Committed, Proposed};
+    let written = report.rows.iter().filter(|row| matches!(row.reason, Committed { .. } | Proposed { .. }));
+    written.filter_map(|row| Some((row, row.current.as_ref()?, row.candidate.as_ref()?)))
 }

@@ -1,0 +1,171 @@
+//! What one pass shows of each thing that people are told of. It does not depend on what they were told before.
+
+use std::collections::BTreeMap;
+
+use croft_config::NotifyEvent;
+use serde::{Deserialize, Serialize};
+
+use super::notification::Details;
+use crate::model::problem::{Class, Problem, Reason};
+use crate::model::state::{CommitInfo, OverallHealth, Token};
+use crate::model::text::{one_line, short_id};
+use crate::report::{Report, Verdict};
+
+/// Of one condition. A further one can go untold, but only beside this many that were told.
+pub(super) const MOST_CAUSES: usize = 50;
+
+/// Something that begins and ends by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Topic {
+    Pause,
+    /// The commit in force has failed.
+    InForce,
+    /// The head of the branch is rejected or rolled back.
+    Head,
+    /// Objects that had been healthy are not.
+    Health,
+    /// Git, the cluster or the settings cannot be read.
+    Outage,
+    HeldDeletions,
+    /// Hand edits that are left as they are.
+    Drift,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Condition {
+    pub event: NotifyEvent,
+    pub headline: String,
+    pub commit: Option<CommitInfo>,
+    /// Each with what makes it the same as one that was told. Its words may change without that being news.
+    pub causes: Vec<(Token, String)>,
+    pub cause_count: usize,
+    /// Then only a look at health can tell that it is over.
+    pub is_of_health: bool,
+}
+
+impl Condition {
+    pub fn details(&self, is_wanted: impl Fn(&Token) -> bool) -> Details {
+        let mut details = Details::of(self.causes.iter().filter(|(token, _)| is_wanted(token)).map(|(_, words)| words));
+        details.more += self.cause_count - self.causes.len();
+        details
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Observation {
+    /// `None` where the topic is seen to be over. Of a topic that is missing, the pass can say nothing.
+    pub topics: BTreeMap<Topic, Option<Condition>>,
+    pub in_force: Option<CommitInfo>,
+    /// The headline for the commit in force, once it is deployed.
+    pub deployed: Option<String>,
+    /// `croft sync` does not without `--wait`.
+    pub has_seen_health: bool,
+}
+
+impl Observation {
+    pub fn of(report: &Report) -> Self {
+        let standing = report.standing();
+        let verdict = standing.on_commit_in_force();
+        let in_force = standing.in_force.and(report.snapshot.as_ref()).map(|snapshot| snapshot.commit.clone());
+        let (current, newest) = (in_force.as_ref().or(report.commit()), report.commit());
+        let (current_id, newest_id) = (name(current), name(newest));
+        let is_well = matches!(verdict, Verdict::Live | Verdict::Applied);
+        let deployed = is_well.then(|| match verdict {
+            Verdict::Live => format!("Deployed {current_id}, and healthy"),
+            _ => format!("Deployed {current_id}"),
+        });
+        let mut topics = BTreeMap::new();
+        let mut see = |topic, condition: Option<Condition>, is_over: bool| {
+            if condition.is_some() || is_over {
+                topics.insert(topic, condition);
+            }
+        };
+        let problems =
+            |wanted: &dyn Fn(&Problem) -> bool| Vec::from_iter(report.problems.iter().filter(|one| wanted(one)));
+        let of_commit =
+            |commit: Option<&CommitInfo>, more: &str| Token::of_parts([commit.map_or("", |commit| &commit.id), more]);
+        let by_object = |problem: &Problem| Token::of_parts(problem.object_name());
+        let by_words = |problem: &Problem| Token::of_parts([&problem.message]);
+
+        let pause = problems(&|problem| problem.reason == Reason::Paused && problem.object.is_none());
+        let paused = condition(NotifyEvent::Paused, "Paused".into(), current, pause, by_words);
+        see(Topic::Pause, paused, !report.is_paused && report.state_error.is_none());
+
+        // Of a failure that leads to a rollback, only the rollback is told.
+        if !report.is_rolling_back {
+            let failures = problems(&|problem| problem.class == Class::Failure && !report.is_breakage(problem));
+            let headline = format!("Commit {current_id} has failed");
+            let failed = condition(NotifyEvent::Failed, headline, current, failures, |_| of_commit(current, ""));
+            see(Topic::InForce, failed, is_well);
+
+            let broken = problems(&|problem| report.is_breakage(problem));
+            let is_over = in_force.is_some() && report.broken.is_empty();
+            see(
+                Topic::Health,
+                condition(NotifyEvent::Unhealthy, "Unhealthy".into(), current, broken, by_object),
+                is_over,
+            );
+        }
+
+        let rejections = problems(&|problem| problem.class == Class::HeadFailure);
+        let rejected = if rejections.iter().any(|problem| problem.reason == Reason::RolledBack) {
+            let to = report.in_force.as_deref().unwrap_or_default();
+            let headline = format!("Rolled back from {newest_id} to {}", short_id(to));
+            condition(NotifyEvent::RolledBack, headline, newest, rejections, |_| of_commit(newest, to))
+        } else {
+            let headline = format!("Commit {newest_id} is rejected");
+            condition(NotifyEvent::Failed, headline, newest, rejections, |_| of_commit(newest, ""))
+        };
+        see(Topic::Head, rejected, matches!(standing.on_newest(), Verdict::Live | Verdict::Applied));
+
+        let outages = problems(&is_outage);
+        let by_reason = |problem: &Problem| Token::of_parts([problem.reason.to_string()]);
+        see(Topic::Outage, condition(NotifyEvent::Failed, "Cannot sync".into(), current, outages, by_reason), true);
+
+        let holds = problems(&|problem| problem.reason == Reason::Held);
+        see(
+            Topic::HeldDeletions,
+            condition(NotifyEvent::Held, "Deletions are held".into(), current, holds, by_words),
+            is_well,
+        );
+
+        let edits = Vec::from_iter(report.notes.iter().filter(|note| note.reason == Reason::Drifted));
+        see(
+            Topic::Drift,
+            condition(NotifyEvent::Drift, "Changed by hand, and left so".into(), current, edits, by_object),
+            is_well,
+        );
+        let has_seen_health = report.health.is_some_and(|health| health != OverallHealth::Unknown);
+        Self { topics, in_force, deployed, has_seen_health }
+    }
+}
+
+fn is_outage(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::FetchFailed | Reason::Unavailable | Reason::BadState | Reason::BadSettings)
+        && !matches!(problem.class, Class::Failure | Class::HeadFailure)
+}
+
+fn name(commit: Option<&CommitInfo>) -> &str {
+    commit.map_or("unknown", |commit| short_id(&commit.id))
+}
+
+/// Absent without a cause.
+fn condition(
+    event: NotifyEvent,
+    headline: String,
+    commit: Option<&CommitInfo>,
+    problems: Vec<&Problem>,
+    identity: impl Fn(&Problem) -> Token,
+) -> Option<Condition> {
+    let cause = |problem: &&Problem| (identity(problem), one_line(&problem.to_string(), 1000));
+    let causes = Vec::from_iter(problems.iter().take(MOST_CAUSES).map(cause));
+    (!causes.is_empty()).then(|| Condition {
+        event,
+        headline,
+        commit: commit.cloned(),
+        causes,
+        cause_count: problems.len(),
+        is_of_health: problems.iter().any(|problem| problem.is_of_health()),
+    })
+}

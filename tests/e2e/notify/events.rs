@@ -1,0 +1,87 @@
+//! Which messages each change of state gives.
+
+use croft_tests::prelude::*;
+use croft_tests::rollouts::*;
+
+use super::{wait_until_recorded, with_webhook};
+
+#[test]
+fn a_commit_a_rejection_a_hold_and_a_pause_are_each_told_once_across_restarts() {
+    let (t, receiver) = with_webhook();
+    t.croft.set("sync.maxDeletions", 1);
+    let all = [config_maps("old", 2), vec![canary()]].concat();
+    let first = t.commit_with_message(&all, "Add the shop");
+    let restart = |agent: Process| {
+        wait_until_recorded(&t);
+        agent.kill();
+        t.run_again()
+    };
+    let agent = t.croft.run();
+    let told = receiver.expect(&["deployed"]);
+    let fields = ["namespace", "name", "revision", "subject"].map(|field| text(&told[field]));
+    assert_eq!(fields, [&t.name, "croft", &first, "Add the shop"]);
+    assert!(text(&told["author"]).starts_with("Test") && text(&told["time"]).ends_with('Z'));
+    let agent = restart(agent);
+
+    let bad = t.commit_files(&[("a.yaml", "kind: ConfigMap\ndata: [\n")]);
+    let told = receiver.expect(&["deployed", "failed"]);
+    assert!(told["revision"] == bad.as_str() && text(&told["message"]).contains("a.yaml:"));
+    let agent = restart(agent);
+
+    t.commit(&[canary()]);
+    let told = receiver.expect(&["deployed", "failed", "held"]);
+    assert!(text(&told["message"]).contains("croft approve --hold"));
+    let _agent = restart(agent);
+
+    t.croft.approve();
+    receiver.expect(&["deployed", "failed", "held", "deployed", "recovered"]);
+    t.croft.exec(&["pause", "--reason", "a migration"]).succeeded();
+    let told = receiver.expect(&["deployed", "failed", "held", "deployed", "recovered", "paused"]);
+    assert!(text(&told["message"]).contains("a migration"));
+    t.croft.exec(&["resume"]).succeeded();
+    receiver.expect(&["deployed", "failed", "held", "deployed", "recovered", "paused", "resumed"]);
+}
+
+#[test]
+fn a_commit_that_is_rolled_back_gives_that_one_message() {
+    let (t, receiver) = with_webhook();
+    t.croft.set("health.rollback", true);
+    let _agent = t.run(&[canary(), deployment("web", "web:1")]);
+    receiver.expect(&["deployed"]);
+    let bad = t.commit(&[canary(), broken()]);
+    let told = receiver.expect(&["deployed", "rolledBack"]);
+    assert!(told["revision"] == bad.as_str() && text(&told["message"]).contains("Deployment/web"));
+    t.commit(&[canary(), deployment("web", "web:2")]);
+    receiver.expect(&["deployed", "rolledBack", "deployed", "recovered"]);
+}
+
+#[test]
+fn a_pod_that_breaks_later_is_told_and_then_its_recovery() {
+    let (t, receiver) = with_webhook();
+    let agent = t.run(&[canary(), web("web:1")]);
+    let pod = pod_with(&t, "web:1");
+    t.make_ready(&pod);
+    receiver.expect(&["deployed"]);
+    t.set_status(&pod, json!({"conditions": [{"type": "Ready", "status": "False"}]}));
+    crash(&t, "web:1", 7);
+    assert!(text(&receiver.expect(&["deployed", "unhealthy"])["message"]).contains("exit code 7"));
+    agent.stop();
+    let _agent = t.run_again();
+    t.set_status(&pod, json!({"containerStatuses": null}));
+    t.make_ready(&pod);
+    assert!(text(&receiver.expect(&["deployed", "unhealthy", "recovered"])["message"]).contains("Deployment/web"));
+}
+
+#[test]
+fn a_receiver_gets_only_its_events_and_repairs_are_summed_up() {
+    let (t, all) = with_webhook();
+    let drift = Receiver::start();
+    let wanted = drift.target(&t, "webhook", "drift").with("/events", json!(["drift", "paused"]));
+    t.croft.set("notify", json!([{"provider": "webhook", "secretName": "hook"}, wanted]));
+    let _agent = t.run(&[canary()]);
+    (0..3).for_each(|_| t.wait_for_repair());
+    assert!(text(&drift.expect(&["drift"])["message"]).contains("ConfigMap/canary"));
+    t.croft.exec(&["pause", "--reason", "to end the test"]).succeeded();
+    drift.expect(&["drift", "paused"]);
+    all.expect(&["deployed", "paused"]);
+}
