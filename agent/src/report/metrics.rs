@@ -270,16 +270,4 @@ mod tests {
             assert!(text.lines().any(|have| have == line), "{line} is not in:\n{text}");
         }
     }
-
-    #[test]
-    fn alert_rules_use_only_metrics_that_exist() {
-        let text = busy().encode().unwrap();
-        let rules = include_str!("../../../examples/alerts.yaml");
-        let words = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        let used: Vec<_> = words.filter(|word| word.starts_with("croft_")).collect();
-        assert!(used.len() > 5);
-        for name in used {
-            assert!(text.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "no metric {name}");
-        }
-    }
 }

@@ -5,5 +5,6 @@ mod commits;
 mod http;
 mod kubeconfig;
 mod leader;
+mod monitoring;
 mod other_writers;
 mod reload;
