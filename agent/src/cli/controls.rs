@@ -17,7 +17,7 @@ use crate::report::CommitPrefix;
 use crate::serve::controls::{AgentPresence, Approved, Caller, Resumable};
 
 /// How long an agent that may not be there has to show that it is.
-const ANSWER_WITHIN: Duration = Duration::from_secs(20);
+pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct LastingArgs {

@@ -7,6 +7,7 @@ mod controls;
 mod diff;
 mod fleet;
 mod folder;
+mod forget;
 mod identity;
 mod images;
 mod installed;
@@ -81,6 +82,9 @@ enum Command {
     /// Check what an upgrade from Flux v1 would refuse, lose or leave behind; writes nothing
     #[command(after_help = "Example:\n  croft preflight -n shop --name flux --config values.yaml")]
     Preflight(preflight::Args),
+    /// Let go of an instance's objects and remove its state; deletes nothing else
+    #[command(after_help = "Example:\n  helm uninstall croft -n shop\n  croft forget -n shop")]
+    Forget,
     /// Print the public half of the ssh deploy key
     #[command(after_help = "Example:\n  croft identity -n shop")]
     Identity(installed::Args),
@@ -103,6 +107,7 @@ impl Cli {
             Command::Check(args) => check::execute(common, &args).await,
             Command::Render(args) => render::execute(common, &args).await,
             Command::Preflight(args) => preflight::execute(common, &args).await,
+            Command::Forget => forget::execute(common).await,
             Command::Identity(args) => identity::execute(common, &args).await,
             Command::Config(command) => config::execute(common, command).await,
             Command::Completions { shell } => completions(shell),

@@ -4,6 +4,7 @@ mod advice;
 mod check;
 mod diff;
 mod fleet;
+mod forget;
 mod identity;
 mod installed;
 mod messages;
