@@ -19,7 +19,7 @@ pub struct ControlReport {
     /// Why the head waits, if it does.
     pub wait: Option<Wait>,
     pub closed_window: Option<Wait>,
-    pub is_frozen: bool,
+    pub freeze: Option<Freeze>,
     pub is_pinned: bool,
     /// The snapshot that was rolled back, by a person or for its health.
     pub rolled_back: Option<String>,

@@ -143,7 +143,7 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
         revision: report.in_force.as_deref().map(|id| commit_of(id).to_owned()),
         in_sync: standing.is_in_sync(),
         paused: report.is_paused,
-        frozen: report.controls.is_frozen,
+        frozen: report.controls.freeze.is_some(),
         window_closed: report.controls.closed_window.is_some(),
         commit_waiting: report.controls.wait.is_some(),
         rolled_back: report.controls.rolled_back.is_some(),

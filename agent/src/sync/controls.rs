@@ -50,7 +50,7 @@ impl Calendar {
         *report = ControlReport {
             wait: report.wait,
             closed_window: self.admission.closed_window,
-            is_frozen: controls.freeze_at(Timestamp::now()).is_some(),
+            freeze: controls.freeze_at(Timestamp::now()).cloned(),
             is_pinned: matches!(settings.git.reference, GitRef::Commit(_)),
             rolled_back: state.rollout.rolled_back.as_ref().map(|rollback| rollback.commit.id.clone()),
             actions: controls.actions.iter().rev().filter(|action| is_new(action.number)).cloned().collect(),

@@ -85,3 +85,25 @@ fn a_receiver_gets_only_its_events_and_repairs_are_summed_up() {
     drift.expect(&["drift", "paused"]);
     all.expect(&["deployed", "paused"]);
 }
+
+#[test]
+fn a_freeze_the_commit_that_it_holds_and_a_rollback_by_hand_are_told_with_who_and_why() {
+    let (t, receiver) = with_webhook();
+    let (_agent, mut events) = (t.run(&[config_map("a", "1")]), Vec::new());
+    let mut expect = |new: &[&'static str], words: &str| {
+        events.extend(new);
+        let told = receiver.expect(&events);
+        assert!(text(&told["message"]).contains(words), "{told}");
+    };
+    expect(&["deployed"], "healthy");
+    t.croft.exec(&["freeze", "--reason", "the sale"]).succeeded();
+    expect(&["paused"], ":tenant until `croft resume --freeze`: the sale");
+    let second = t.commit(&[config_map("a", "2")]);
+    expect(&["held"], &format!("Commit {} waits", &second[..7]));
+    t.croft.exec(&["resume", "--freeze"]).succeeded();
+    expect(&["resumed", "deployed"], &second[..7]);
+    t.croft.exec(&["rollback", "--reason", "wrong prices"]).succeeded();
+    expect(&["rolledBack"], ":tenant: wrong prices");
+    t.croft.exec(&["resume", "--rollback"]).succeeded();
+    expect(&["deployed", "recovered"], "wrong prices");
+}

@@ -68,7 +68,8 @@ impl Letter {
         let commit = commit.iter().map(|commit| {
             let author = commit.author.split(" <").next().unwrap_or_default();
             let words = format!("{} {}", short_id(&commit.id), commit.subject);
-            format!("{} ({})", one_line(&words, 130), one_line(author, 60))
+            let by = if author.is_empty() { String::new() } else { format!(" ({})", one_line(author, 60)) };
+            one_line(&words, 130) + &by
         });
         let dropped =
             (self.dropped > 0).then(|| format!("Earlier messages that could not be delivered: {}", self.dropped));

@@ -19,15 +19,20 @@ pub(super) const MOST_CAUSES: usize = 50;
 #[serde(rename_all = "camelCase")]
 pub(super) enum Topic {
     Pause,
+    Freeze,
     /// The commit in force has failed.
     InForce,
-    /// The head of the branch is rejected or rolled back.
+    /// An earlier commit stands in for one that was rolled back.
+    Rollback,
+    /// The head of the branch is rejected.
     Head,
     /// Objects that had been healthy are not.
     Health,
     /// Git, the cluster or the settings cannot be read.
     Outage,
     HeldDeletions,
+    /// The head waits for a time or a person.
+    HeldCommit,
     /// Hand edits that are left as they are.
     Drift,
 }
@@ -83,8 +88,7 @@ impl Observation {
         };
         let problems =
             |wanted: &dyn Fn(&Problem) -> bool| Vec::from_iter(report.problems.iter().filter(|one| wanted(one)));
-        let of_commit =
-            |commit: Option<&CommitInfo>, more: &str| Token::of_parts([commit.map_or("", |commit| &commit.id), more]);
+        let of_commit = |commit: Option<&CommitInfo>| Token::of_parts(commit.map(|commit| &commit.id));
         let by_object = |problem: &Problem| Token::of_parts(problem.object_name());
         let by_words = |problem: &Problem| Token::of_parts([&problem.message]);
 
@@ -92,11 +96,24 @@ impl Observation {
         let paused = condition(NotifyEvent::Paused, "Paused".into(), current, pause, by_words);
         see(Topic::Pause, paused, !report.is_paused && report.state_error.is_none());
 
+        let freeze = report.controls.freeze.as_ref().map(|freeze| {
+            let end = freeze.until.map_or_else(|| "`croft resume --freeze`".to_owned(), |until| format!("{until:.0}"));
+            Problem::new(Reason::Deferred, format!("frozen by {} until {end}: {}", freeze.by, freeze.reason))
+        });
+        let frozen = condition(
+            NotifyEvent::Paused,
+            "Frozen, so new commits wait".into(),
+            current,
+            Vec::from_iter(&freeze),
+            by_words,
+        );
+        see(Topic::Freeze, frozen, report.state_error.is_none());
+
         // Of a failure that leads to a rollback, only the rollback is told.
         if !report.is_rolling_back {
             let failures = problems(&|problem| problem.class == Class::Failure && !report.is_breakage(problem));
             let headline = format!("Commit {current_id} has failed");
-            let failed = condition(NotifyEvent::Failed, headline, current, failures, |_| of_commit(current, ""));
+            let failed = condition(NotifyEvent::Failed, headline, current, failures, |_| of_commit(current));
             see(Topic::InForce, failed, is_well);
 
             let broken = problems(&|problem| report.is_breakage(problem));
@@ -108,16 +125,38 @@ impl Observation {
             );
         }
 
-        let rejections = problems(&|problem| problem.class == Class::HeadFailure);
-        let rejected = if rejections.iter().any(|problem| problem.reason == Reason::RolledBack) {
-            let to = report.in_force.as_deref().unwrap_or_default();
-            let headline = format!("Rolled back from {newest_id} to {}", short_id(to));
-            condition(NotifyEvent::RolledBack, headline, newest, rejections, |_| of_commit(newest, to))
-        } else {
-            let headline = format!("Commit {newest_id} is rejected");
-            condition(NotifyEvent::Failed, headline, newest, rejections, |_| of_commit(newest, ""))
+        // A rollback goes on behind a later head, which may be rejected or wait in its turn.
+        let left = report.controls.rolled_back.as_deref();
+        let is_the_rollback = |problem: &Problem| {
+            problem.reason == Reason::RolledBack
+                && (problem.class == Class::Unrelated || newest.map(|head| &*head.id) == left)
         };
-        see(Topic::Head, rejected, matches!(standing.on_newest(), Verdict::Live | Verdict::Applied));
+        if let Some((left, to)) = left.zip(report.in_force.as_deref()) {
+            let known = newest.filter(|head| head.id == left).cloned();
+            let commit = known.unwrap_or_else(|| CommitInfo { id: left.to_owned(), ..CommitInfo::default() });
+            let headline = format!("Rolled back from {} to {}", short_id(left), short_id(to));
+            let causes = if left == to { Vec::new() } else { problems(&is_the_rollback) };
+            let identity = |_: &Problem| Token::of_parts([left, to]);
+            see(Topic::Rollback, condition(NotifyEvent::RolledBack, headline, Some(&commit), causes, identity), false);
+        } else {
+            see(Topic::Rollback, None, is_well);
+        }
+
+        let rejections = problems(&|problem| problem.class == Class::HeadFailure && !is_the_rollback(problem));
+        let headline = format!("Commit {newest_id} is rejected");
+        let is_head_well = matches!(standing.on_newest(), Verdict::Live | Verdict::Applied);
+        see(
+            Topic::Head,
+            condition(NotifyEvent::Failed, headline, newest, rejections, |_| of_commit(newest)),
+            is_head_well,
+        );
+
+        let (headline, waits) = (format!("Commit {newest_id} waits"), Vec::from_iter(standing.deferral()));
+        see(
+            Topic::HeldCommit,
+            condition(NotifyEvent::Held, headline, newest, waits, |_| of_commit(newest)),
+            is_head_well,
+        );
 
         let outages = problems(&is_outage);
         let by_reason = |problem: &Problem| Token::of_parts([problem.reason.to_string()]);

@@ -48,7 +48,7 @@ struct Episode {
 impl Topic {
     /// Whether its end is a recovery.
     fn is_trouble(self) -> bool {
-        matches!(self, Self::InForce | Self::Head | Self::Health | Self::Outage)
+        matches!(self, Self::InForce | Self::Rollback | Self::Head | Self::Health | Self::Outage)
     }
 
     /// The others come and go by what people do.
@@ -134,6 +134,7 @@ impl Told {
             let is_rolled_back = || seen.topics.values().flatten().any(|one| one.event == NotifyEvent::RolledBack);
             match topic {
                 Topic::Pause => news.push(tell(NotifyEvent::Resumed, "Resumed", Details::default())),
+                Topic::Freeze => news.push(tell(NotifyEvent::Resumed, "The freeze is over", Details::default())),
                 Topic::InForce if is_rolled_back() => {}
                 _ if topic.is_trouble() => {
                     let lines = episode.words.lines.iter().map(|line| format!("It was: {line}"));

@@ -9,7 +9,8 @@ use crate::model::state::Token;
 
 /// Commit `a` is in force and healthy.
 fn well() -> Observation {
-    let topics = [Topic::Pause, Topic::InForce, Topic::Head, Topic::Health, Topic::Outage].map(|topic| (topic, None));
+    let topics = [Topic::Pause, Topic::InForce, Topic::Rollback, Topic::Head, Topic::Health, Topic::Outage]
+        .map(|topic| (topic, None));
     Observation {
         topics: topics.into(),
         in_force: Some(commit('a')),
@@ -101,8 +102,8 @@ fn a_rollback_stands_for_the_failure_and_for_the_return() {
     let second = Observation { in_force: Some(commit('b')), ..well() };
     assert_eq!(channel.events(&second, 1), [Deployed]);
     assert_eq!(channel.events(&with(second, Topic::InForce, Failed, &["b"]), 2), [Failed]);
-    assert_eq!(channel.events(&with(well(), Topic::Head, RolledBack, &["b"]), 3), [RolledBack]);
-    assert_eq!(channel.events(&with(well(), Topic::Head, RolledBack, &["b"]), 4), []);
+    assert_eq!(channel.events(&with(well(), Topic::Rollback, RolledBack, &["b"]), 3), [RolledBack]);
+    assert_eq!(channel.events(&with(well(), Topic::Rollback, RolledBack, &["b"]), 4), []);
     assert_eq!(channel.events(&Observation { in_force: Some(commit('c')), ..well() }, 5), [Deployed, Recovered]);
 }
 
