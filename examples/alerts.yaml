@@ -8,7 +8,7 @@ groups:
         expr: >-
           time() - croft_last_success_timestamp_seconds > 900 and croft_leader == 1
           unless croft_paused == 1
-          unless croft_problems <= croft_commit_waiting + croft_rolled_back + croft_unhealthy_objects and croft_problems > 0
+          unless (croft_problems > 0 and croft_problems <= croft_commit_waiting + croft_rolled_back + croft_unhealthy_objects)
         for: 5m
         labels: { severity: warning }
         annotations:
