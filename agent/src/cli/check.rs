@@ -11,6 +11,7 @@ use super::context::{Common, Failure, print, print_json};
 use super::diff::Rehearsal;
 use super::folder::{Folder, Loaded, Loading};
 use crate::api::Resource;
+use crate::cli::text::apps::{ListedApp, listed_apps};
 use crate::cli::text::finding::{Finding, Severity};
 use crate::cli::text::style::{BAD, FAINT, GOOD, counted, paint};
 use crate::desired::Resolver;
@@ -42,6 +43,7 @@ enum Format {
 #[derive(Default)]
 struct Report {
     objects: usize,
+    apps: Vec<ListedApp>,
     findings: Vec<Finding>,
     /// Files that are no manifests: worth listing, but no warning.
     skipped: Vec<Problem>,
@@ -81,16 +83,16 @@ async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>
     let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.contents.objects.len());
     // A rehearsal reports them itself.
     findings.extend(loaded.app_errors().into_iter().filter(|_| rehearsal.is_none()));
-    let has_apps = !loaded.contents.apps.is_empty();
+    let apps = Vec::from_iter(loaded.contents.apps.iter().map(ListedApp::new));
     let revision = loaded.into_snapshot(setup);
     let (mut problems, notes) = match rehearsal {
         Some(rehearsal) => {
-            let outcome = rehearsal.run(&Head::of(revision)).await;
+            let (outcome, _) = rehearsal.run(&Head::of(revision)).await;
             (outcome.problems, outcome.notes)
         }
         None => resolve_offline(revision, setup),
     };
-    if objects == 0 && !has_apps {
+    if objects == 0 && apps.is_empty() {
         problems.push(Problem::new(
             Reason::CommitRejected,
             "there are no objects here; is this the folder with the manifests?",
@@ -102,7 +104,7 @@ async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>
     let severity = |problem: &Problem| if problem.reason == Reason::Held { Severity::Warning } else { Severity::Error };
     findings.extend(problems.into_iter().map(|problem| Finding::of_problem(severity(&problem), problem)));
     findings.extend(notes.into_iter().map(|note| Finding::of_problem(Severity::Warning, note)));
-    Report { objects, findings, skipped }
+    Report { objects, apps, findings, skipped }
 }
 
 /// The problems and the notes. A kind that is neither built in nor defined in the tree counts as namespaced.
@@ -132,14 +134,15 @@ fn show(report: &Report, errors: usize, folder: &Folder, setup: &Setup, format: 
     let (problems, warnings) = report.findings.split_at(errors);
     let details = match format {
         Format::Json => {
-            return print_json(
-                &json!({ "objects": report.objects, "problems": problems, "notes": warnings, "skipped": report.skipped }),
-            );
+            return print_json(&json!({
+                "objects": report.objects, "apps": report.apps,
+                "problems": problems, "notes": warnings, "skipped": report.skipped,
+            }));
         }
         Format::Github => report.findings.iter().map(Finding::github).collect(),
         Format::Text => {
             let skipped: String = report.skipped.iter().map(|skipped| paint(FAINT, skipped) + "\n").collect();
-            folder.quote(&report.findings) + &skipped
+            listed_apps(&report.apps) + &folder.quote(&report.findings) + &skipped
         }
     };
     let verdict = match errors {

@@ -6,12 +6,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use croft_manifests::Object;
+use croft_manifests::app::App;
 
 use super::context::{Common, Failure, print, print_exactly, print_json, tell, with_git};
 use super::folder::{Folder, Loading};
 use super::installed::{self, Purpose};
 use crate::api::{Cluster, Secrets};
 use crate::apply::Written;
+use crate::cli::text::apps::ListedApp;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
 use crate::cli::text::progress::fetch_progress;
@@ -21,6 +23,7 @@ use crate::model::key::Key;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
+use crate::model::state::AppLedger;
 use crate::report::Report;
 use crate::source::{Head, RemoteSource, Snapshot, Source};
 use crate::sync::{Role, Syncer, TaskReports};
@@ -86,10 +89,12 @@ impl Rehearsal {
         Ok(Some(Arc::new(loaded.into_snapshot(&self.setup))))
     }
 
-    pub async fn run(self, head: &Head) -> Report {
+    /// Also gives the apps as they are deployed.
+    pub async fn run(self, head: &Head) -> (Report, AppLedger) {
         let mut syncer = Syncer::new(self.cluster, &self.source, self.setup, Role::Preview);
         // A first pass has no earlier commit in mind, and so never asks for a fetch.
-        syncer.pass(head, TaskReports::default(), &|_| {}).await.unwrap_or_default()
+        let report = syncer.pass(head, TaskReports::default(), &|_| {}).await.unwrap_or_default();
+        (report, syncer.stored_state().map(|state| state.apps.clone()).unwrap_or_default())
     }
 }
 
@@ -114,14 +119,15 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             Head::of(snapshot)
         }
     };
-    let report = rehearsal.run(&head).await;
+    let (report, deployed) = rehearsal.run(&head).await;
     // An object that could not be read might differ, or might not.
-    let is_blind = report.problems.iter().any(|problem| problem.reason == Reason::Unavailable);
+    let is_blind =
+        report.problems.iter().any(|problem| matches!(problem.reason, Reason::Unavailable | Reason::AppUnknown));
     let Some(snapshot) = report.snapshot.clone().filter(|_| head.problems().next().is_none()) else {
         let lines: Vec<_> = report.problems.iter().map(|problem| harmless(&problem.to_string())).collect();
         return Err(Failure::usage(lines.join("\n")));
     };
-    let (mut preview, muted) = (preview(report, &snapshot, &setup), setup.muted());
+    let (mut preview, muted) = (preview(report, &snapshot, &deployed, &setup), setup.muted());
     preview.notes.retain(|note| matches!(args.output, Format::Json) || !muted.contains(&note.reason));
     match args.output {
         Format::Text => print(preview.text().trim_end()),
@@ -131,7 +137,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     Ok(ExitCode::from(if is_blind { 2 } else { u8::from(!preview.is_empty()) }))
 }
 
-fn preview(report: Report, snapshot: &Snapshot, setup: &Setup) -> Preview {
+fn preview(report: Report, snapshot: &Snapshot, deployed: &AppLedger, setup: &Setup) -> Preview {
     let namespace = setup.scope.default_namespace();
     let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
     let manifests: HashMap<_, _> = snapshot.objects.iter().flat_map(keyed).collect();
@@ -144,9 +150,18 @@ fn preview(report: Report, snapshot: &Snapshot, setup: &Setup) -> Preview {
     };
     let mut changes: Vec<_> = report.written.into_iter().map(difference).collect();
     changes.sort_by_cached_key(|difference| (difference.change.action, difference.change.object.to_string()));
+    let mut counts = HashMap::<_, usize>::new();
+    let changed = changes.iter().filter_map(|difference| manifests.get(&difference.change.object)?.app());
+    changed.for_each(|app| *counts.entry(app).or_default() += 1);
+    let listed = |app: &App| ListedApp {
+        deployed_version: deployed.get(&app.name).and_then(|entry| entry.version.clone()),
+        changes: Some(counts.get(&app.name).copied().unwrap_or_default()),
+        ..ListedApp::new(app)
+    };
     let is_about_a_file = |note: &Problem| note.reason == Reason::Skipped && note.object.is_none();
     Preview {
         revision: snapshot.git.as_ref().map(|commit| commit.id.clone()),
+        apps: snapshot.apps.iter().map(listed).collect(),
         changes,
         problems: report.problems,
         notes: report.notes.into_iter().filter(|note| !is_about_a_file(note)).collect(),

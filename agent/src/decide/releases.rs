@@ -55,7 +55,7 @@ pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
     let is_healthy =
         state.rollout.healthy.as_deref() == Some(situation.snapshot.id()) && state.rollout.unproven.is_empty();
     let mut changed = Vec::new();
-    for chart in &situation.snapshot.releases.charts {
+    for chart in situation.snapshot.releases.charts.iter().filter(|chart| !situation.desired.withholds(chart)) {
         let stage = stage(chart, situation, state);
         let mut runs = situation
             .desired

@@ -7,6 +7,7 @@ use croft_manifests::app::AppName;
 use super::Desired;
 use crate::model::live::Live;
 use crate::model::state::{AppStanding, Token};
+use crate::source::ChartRevision;
 
 /// What becomes of an object that has an app's mark, and that git no longer has.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -59,6 +60,11 @@ impl Courses {
 }
 
 impl Desired {
+    /// Whether `chart` is that of an app that stands still.
+    pub fn withholds(&self, chart: &ChartRevision) -> bool {
+        self.withheld.iter().any(|placed| *placed.object.release_origin() == chart.origin)
+    }
+
     /// What is wanted with the apps on these courses. No later stage sees the objects of one that stands still.
     pub fn with_courses(&self, apps: Courses) -> Self {
         let mut desired = self.clone();

@@ -75,10 +75,26 @@ fn placement(discovery: &Discovery, version: &str, kind: &str) -> Placement {
     let found = discovery.find(version, kind).map_err(|error| {
         Problem::new(Reason::Unavailable, format!("cannot discover {version}: {error}. croft tries again"))
     })?;
-    let remedy = if group_of(version).contains('.') { ", or have its CRD installed" } else { "" };
     found.ok_or_else(|| {
-        let message =
-            format!("the cluster has no kind {kind} in {version}. Correct the apiVersion or the kind{remedy}");
-        Problem::new(Reason::UnknownKind, message)
+        let group = group_of(version);
+        let remedy = match expanding_tool(group, kind) {
+            Some(tool) => format!("To have croft deploy what it describes, with no CRD, set `render.expand: [{tool}]`"),
+            None if group.contains('.') => "Correct the apiVersion or the kind, or have its CRD installed".to_owned(),
+            None => "Correct the apiVersion or the kind".to_owned(),
+        };
+        Problem::new(Reason::UnknownKind, format!("the cluster has no kind {kind} in {version}. {remedy}"))
     })
+}
+
+/// The word of `render.expand` under which such an object is read, and not applied.
+fn expanding_tool(group: &str, kind: &str) -> Option<&'static str> {
+    match (group, kind) {
+        ("kustomize.toolkit.fluxcd.io", "Kustomization")
+        | ("helm.toolkit.fluxcd.io", "HelmRelease")
+        | ("source.toolkit.fluxcd.io", "GitRepository" | "HelmRepository" | "OCIRepository" | "HelmChart") => {
+            Some("flux")
+        }
+        ("argoproj.io", "Application" | "ApplicationSet" | "AppProject") => Some("argocd"),
+        _ => None,
+    }
 }

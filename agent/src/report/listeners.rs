@@ -153,5 +153,7 @@ fn measure(metrics: &Metrics, report: &Report, written: &[Written], took: Durati
         held_deletions: report.held,
         drifted: report.count(Reason::Drifted) + report.count(Reason::Fight),
         unhealthy: report.count(Reason::Unhealthy),
+        apps: report.apps.clone(),
+        failing_remotes: report.count(Reason::RemoteFailed),
     });
 }

@@ -12,6 +12,7 @@ use prometheus_client::registry::{Metric, Registry};
 use serde::Serialize;
 
 use super::notify::NotifyMetrics;
+use super::overview::AppRow;
 
 /// How a pass ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub enum SyncResult {
     Failure,
 }
 
-/// Where things stand after a pass: counts and a commit id, never a name or a message.
+/// Where things stand after a pass: counts, a commit id and the apps, never an object's name or a message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
@@ -38,6 +39,10 @@ pub struct Summary {
     pub held_deletions: usize,
     pub drifted: usize,
     pub unhealthy: usize,
+    pub failing_remotes: usize,
+    /// `/status` leaves these out.
+    #[serde(skip)]
+    pub apps: Vec<AppRow>,
 }
 
 /// The body of `/status`.
@@ -197,6 +202,13 @@ impl Metrics {
         if let Some(revision) = summary.revision {
             registry.register("revision", "The commit that is applied", Info::new([("revision", revision)]));
         }
+        if !summary.apps.is_empty() {
+            registry.register(
+                "app_info",
+                "Each app, with its state and its chart's version",
+                app_series(&summary.apps),
+            );
+        }
         let last_success = last_success.map_or(0, |time| time.as_second());
         for (name, help, value) in [
             ("last_success_timestamp_seconds", "When the cluster was last known to equal git", last_success),
@@ -221,6 +233,7 @@ impl Metrics {
             ("held_deletions", "Deletions that are held", summary.held_deletions as i64),
             ("drifted_objects", "Objects that differ from git and were left so", summary.drifted as i64),
             ("unhealthy_objects", "Objects that are not healthy", summary.unhealthy as i64),
+            ("failing_remotes", "Remotes that could not be resolved again", summary.failing_remotes as i64),
         ] {
             registry.register(name, help, gauge(value));
         }
@@ -228,6 +241,25 @@ impl Metrics {
         prometheus_client::encoding::text::encode(&mut text, &registry)?;
         Ok(text)
     }
+}
+
+fn app_series(apps: &[AppRow]) -> impl Metric + use<> {
+    let family = Family::<[(&'static str, String); 4], Gauge>::default();
+    for AppRow { name, health, version, standing } in apps {
+        let labels = [
+            ("app", name.to_string()),
+            ("health", format!("{health:?}")),
+            ("standing", format!("{standing:?}")),
+            ("version", version.clone().unwrap_or_default()),
+        ];
+        family.get_or_create(&labels.map(|(label, value)| (label, escaped(&value)))).set(1);
+    }
+    family
+}
+
+/// The encoder writes a label's value as it is.
+fn escaped(value: &str) -> String {
+    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
 fn gauge(value: i64) -> impl Metric {
@@ -250,6 +282,17 @@ mod tests {
         metrics.hook("accepted");
         metrics.publish(Summary { revision: Some("abc".into()), held_deletions: 12, ..Summary::default() });
         metrics
+    }
+
+    #[test]
+    fn an_apps_version_stays_inside_its_label() {
+        let (metrics, name) = (Metrics::default(), croft_manifests::app::AppName::new("HelmRelease", "shop", "web"));
+        let version = Some("1\"} 0\ncroft_in_sync 1 \\".to_owned());
+        let app = AppRow { name, version, health: Default::default(), standing: Default::default() };
+        metrics.publish(Summary { apps: vec![app], ..Summary::default() });
+        let line = r#"croft_app_info{app="HelmRelease/shop/web",health="Unknown",standing="Unknown",version="1\"} 0\ncroft_in_sync 1 \\"} 1"#;
+        assert!(metrics.encode().unwrap().lines().any(|have| have == line), "{:?}", metrics.encode());
+        assert!(!serde_json::to_string(&metrics.gauges()).unwrap().contains("shop"));
     }
 
     #[test]

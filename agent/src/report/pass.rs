@@ -48,6 +48,8 @@ pub struct Report {
     /// Whether the snapshot has been through all of its waves, now or earlier.
     pub is_complete: bool,
     pub is_paused: bool,
+    /// Of the commit in force.
+    pub apps: Vec<super::overview::AppRow>,
     pub controls: super::ControlReport,
     /// Whether the settings do not fit the state, so that nothing was tried.
     pub has_bad_settings: bool,

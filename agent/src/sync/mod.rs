@@ -34,6 +34,7 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::{Controls, ImagesStatus, Phase, State};
 use crate::observe::{Members, Observer, RightsCheck};
+use crate::report::overview::AppRow;
 use crate::report::{Report, record_source, record_status};
 use crate::source::{Archive, Head, Patience, Snapshot, Source};
 
@@ -149,6 +150,11 @@ impl Syncer {
         &self.keeper.state
     }
 
+    /// As it was last read or written. A dry run changes only the other.
+    pub fn stored_state(&self) -> Option<&State> {
+        self.keeper.stored()
+    }
+
     /// For `--stable`. To be called before the first pass.
     pub fn keep_watching_health(&mut self) {
         self.observer.keep_watching_health();
@@ -240,6 +246,7 @@ impl Syncer {
                 report.state_error = Some(problem.message.clone());
             }
         }
+        report.apps = AppRow::all(&self.state().apps);
         self.schedule(result, &mut report, started);
         Ok(report)
     }

@@ -39,7 +39,8 @@ impl ReleaseKeeper {
     pub async fn record(&self, target: &Target, setup: &Setup, state: &mut State) -> Result<bool, Halt> {
         let (ledger, probations) = (&mut state.releases, &state.probation.commits);
         let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
-        for chart in &releases.charts {
+        // A release stays Helm's while its app stands still.
+        for chart in releases.charts.iter().filter(|chart| !(chart.is_from_helm && target.desired.withholds(chart))) {
             let known = ledger.charts.get(&chart.token).copied();
             let earlier = probations.iter().map(|probation| probation.revisions.get(&chart.token).copied());
             let recent = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]);

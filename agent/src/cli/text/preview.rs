@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
+use super::apps::{ListedApp, listed_apps};
 use super::overview::problems;
 use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARN, counted, harmless, paint};
 use crate::model::change::{Action, Change};
@@ -27,6 +28,7 @@ pub struct Preview {
     /// Absent for a folder.
     pub revision: Option<String>,
     pub changes: Vec<Difference>,
+    pub apps: Vec<ListedApp>,
     pub problems: Vec<Problem>,
     pub notes: Vec<Problem>,
 }
@@ -90,6 +92,7 @@ impl Preview {
             }
             out.push('\n');
         }
+        out += &listed_apps(self.apps.iter().filter(|app| app.would_change()));
         out += &problems("Problems", BAD, &self.problems, 0);
         out += &problems("Notes", WARN, &self.notes, 0);
         let gap = if self.problems.is_empty() && self.notes.is_empty() { "" } else { "\n" };
@@ -106,6 +109,12 @@ impl Preview {
             .chain(bare.iter().map(|Difference { change, .. }| {
                 format!("- **{}** {}\n", verb(change.action), code(&change.object.to_string()))
             }))
+            .chain(
+                self.apps
+                    .iter()
+                    .filter(|app| app.would_change())
+                    .map(|app| format!("- **app** {}\n", code(format!("{} {}", app.name, app.versions()).trim_end()))),
+            )
             .chain(self.notes.iter().map(|note| listed("Note", note)))
             .chain(diffs.iter().map(|difference| details(difference, diffs.len() <= 5)));
         let (mut out, mut left_out) = (format!("### croft: {}\n\n", self.summary()), 0);
@@ -154,7 +163,8 @@ mod tests {
         let mut changes: Vec<_> =
             (0..1000).map(|n| difference(n.to_string(), Action::Created, "+x\n".repeat(100))).collect();
         changes.push(difference("doomed".into(), Action::Deleted, String::new()));
-        let markdown = Preview { revision: None, changes, problems: Vec::new(), notes: Vec::new() }.markdown();
+        let markdown =
+            Preview { revision: None, changes, apps: Vec::new(), problems: Vec::new(), notes: Vec::new() }.markdown();
         assert!(markdown.starts_with("### croft: 1000 to create, 1 to delete\n\n- **delete** ` a/doomed `\n"));
         assert!(markdown.len() < 65_536 && markdown.ends_with("more did not fit. Run `croft diff` to see them.\n"));
     }

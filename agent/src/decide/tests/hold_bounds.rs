@@ -33,6 +33,8 @@ fn review_of(doomed: &[Key], members: usize) -> Review<'_> {
         members,
         limit: MaxDeletions::Share(50),
         is_empty: false,
+        emptied: Default::default(),
+        released: Default::default(),
         approved: &[],
         trailers_since: None,
     }

@@ -99,6 +99,8 @@ impl fmt::Display for Action {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::state::Token;
+    use crate::model::state::limits::APP_APPROVALS;
     use crate::model::state::limits::{REASON_CHARS, STATE_BYTES, USER_CHARS};
     use crate::model::state::*;
 
@@ -118,6 +120,7 @@ mod tests {
         let pause = InstancePause { by: by.clone(), reason: reason.clone(), since: time, until: time };
         let (number, seen) = (u64::MAX, vec![id.clone(); 2]);
         let mut controls = Controls {
+            approved_apps: vec![Token::of_parts(["app"]); APP_APPROVALS],
             pause: Some(pause.clone()),
             freeze: Some(pause),
             rollback: Some(RollbackRequest {

@@ -80,7 +80,7 @@ pub struct Overview {
 }
 
 /// One app of the commit in force.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct AppRow {
     pub name: AppName,
     pub health: OverallHealth,
