@@ -2,6 +2,7 @@
 
 mod example;
 mod kustomizations;
+mod lifecycle;
 mod policies;
 mod refusals;
 mod releases;

@@ -4,6 +4,7 @@ mod manifest;
 mod scene;
 mod sim;
 
+mod apps;
 mod choice;
 mod deletion;
 mod foreign_marks;
@@ -12,6 +13,7 @@ mod hold_bounds;
 mod holds;
 mod hooks;
 mod jobs;
+mod pins;
 mod plan;
 mod random;
 mod replacement;

@@ -31,3 +31,74 @@ pub fn known_for_head(state: &State, latest: &Latest, commit: &str, is_retried: 
     let kept = |pin: &Pin| ledger.pin(rejected.iter().find(|rejected| rejected.pin == pin_token(pin))?.kept);
     newest.iter().map(|pin| kept(pin).unwrap_or(pin).clone()).collect()
 }
+
+/// An unknown app may not have got as far as asking. Its objects are still there, so its pins must not be forgotten.
+pub fn with_unasked(asked: Vec<Pin>, known: Vec<Pin>) -> Vec<Pin> {
+    let mut unasked = Vec::<Pin>::new();
+    for pin in known {
+        if asked.iter().all(|other| other.url != pin.url) && !unasked.iter().any(|other| is_same_request(other, &pin)) {
+            unasked.push(pin);
+        }
+    }
+    let mut pins = [asked, unasked].concat();
+    pins.sort();
+    pins
+}
+
+#[cfg(test)]
+mod tests {
+    use croft_remotes::PinKind;
+
+    use super::*;
+    use crate::model::state::{CommitInfo, RejectedPin, RolledBack, pins_token, snapshot_id};
+
+    fn pin(chart: &str, version: &str) -> Pin {
+        let (url, digest) = (format!("https://charts.example/{chart}"), format!("sha256:{version}"));
+        Pin { kind: PinKind::Chart, url, requested: "1.x".into(), version: version.into(), digest }
+    }
+
+    /// At the commit `a`, 1.1 has been rolled back to 1.0.
+    fn rolled_back() -> (State, String) {
+        let (mut state, good, bad) = (State::default(), [pin("db", "1.0")], [pin("db", "1.1")]);
+        [&good, &bad].into_iter().for_each(|pins| state.pins.add(pins_token(pins).unwrap(), pins));
+        state.pins.newest = pins_token(&bad);
+        state.pins.rejected =
+            vec![RejectedPin { pin: pin_token(&bad[0]), kept: pin_token(&good[0]), commit: "a".into() }];
+        let (commit, to) = (
+            CommitInfo { id: snapshot_id("a", pins_token(&bad)), ..Default::default() },
+            snapshot_id("a", pins_token(&good)),
+        );
+        state.rollout.rolled_back = Some(RolledBack { commit, to: to.clone(), ..Default::default() });
+        (state, to)
+    }
+
+    #[test]
+    fn a_rejected_pin_stays_out_of_later_commits_until_another_resolves_or_it_is_retried() {
+        let (state, _) = rolled_back();
+        for (commit, resolved, is_retried, expected) in [
+            ("a", None, false, "1.1"),
+            ("b", None, false, "1.0"),
+            ("b", Some("1.1"), false, "1.0"),
+            ("b", None, true, "1.1"),
+            ("a", Some("1.2"), false, "1.2"),
+            ("b", Some("1.2"), false, "1.2"),
+        ] {
+            let latest = Latest { resolved: Vec::from_iter(resolved.map(|it| pin("db", it))), ..Latest::default() };
+            let known = known_for_head(&state, &latest, commit, |_| is_retried);
+            assert_eq!(known[0].version, expected, "{commit} {resolved:?} {is_retried}");
+        }
+    }
+
+    #[test]
+    fn an_earlier_snapshot_gets_its_own_pins_or_none() {
+        let (state, healthy) = rolled_back();
+        assert_eq!(known_for_snapshot(&state, &healthy).unwrap()[0].version, "1.0");
+        assert!(known_for_snapshot(&state, &snapshot_id("a", pins_token(&[pin("db", "0.9")]))).is_err());
+    }
+
+    #[test]
+    fn only_what_no_app_has_asked_for_is_carried_over() {
+        let known = vec![pin("db", "1.2"), pin("db", "1.1"), Pin { requested: "0.x".into(), ..pin("web", "0.9") }];
+        assert_eq!(with_unasked(vec![pin("web", "1.0")], known), [pin("db", "1.2"), pin("web", "1.0")]);
+    }
+}

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use croft_manifests::RemoteErrorKind;
 use croft_remotes::{Allowed, Fetcher, Pin, Policy, Refreshed};
-pub(super) use known::{known_for_head, known_for_snapshot};
+pub(super) use known::{known_for_head, known_for_snapshot, with_unasked};
 pub use session::LazySession;
 use tokio::runtime::Handle;
 

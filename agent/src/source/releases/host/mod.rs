@@ -21,6 +21,7 @@ use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::limits::{RELEASES, SNAPSHOT_PIN_BYTES};
 use crate::model::state::{Phase, State, Token};
+use crate::source::remotes::with_unasked;
 use crate::source::{Expansion, Purpose, Renderer, Source, lock};
 
 pub struct ClusterHost {
@@ -88,7 +89,10 @@ impl ClusterHost {
         let host = (self.purpose != Purpose::Sibling).then_some(self as &dyn Host);
         let (contents, mut errors) = expansion.load(renderer, tree, &self.options, host, &remotes);
         lock(&self.told).has_met_an_outage |= remotes.has_met_an_outage();
-        let pins = remotes.pins();
+        let mut pins = remotes.pins();
+        if host.is_some() && !contents.apps.iter().all(|app| app.is_known()) {
+            pins = with_unasked(pins, self.known_pins().unwrap_or_default());
+        }
         if errors.is_empty() && host.is_some() {
             errors.extend(
                 self.check_as_a_whole(&contents, &pins)
