@@ -12,6 +12,7 @@ use gix::ObjectId;
 use crate::{
     Commit, Confinement, GitError, Reference, Remote,
     child::{Job, Launcher, Outcome, Request},
+    history::walk,
     location::Location,
     remote::commit_id,
     store::{Folder, Store, make_room},
@@ -101,6 +102,24 @@ impl Cache {
             Some(commit) => commit,
             None => self.download(remote, Job::Commit { id: id.to_string(), depth: 1 })?,
         }))
+    }
+
+    /// `tip` and its ancestors, newest first as `git log` lists them, at most `limit` in all.
+    ///
+    /// Those that the cache lacks are fetched in one request. Each one's files can be read.
+    pub fn history(&mut self, remote: &Remote, tip: &str, limit: usize) -> Result<Vec<Commit>, GitError> {
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        let id = commit_id(tip)?;
+        if let Some(tip) = self.cached(remote, id)
+            && let (commits, true) = walk(tip, limit)?
+        {
+            return Ok(commits);
+        }
+        let tip = self.download(remote, Job::Commit { id: id.to_string(), depth: limit })?;
+        // What is still missing is missing on the server too: that is itself a shallow clone.
+        Ok(walk(tip, limit)?.0)
     }
 
     /// Keeps these commits through the cache's clean-ups, in place of those named before. The newest few stay anyway.

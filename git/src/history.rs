@@ -2,30 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::{Cache, Commit, GitError, Remote, child::Job, remote::commit_id};
-
-impl Cache {
-    /// `tip` and its ancestors, newest first as `git log` lists them, at most `limit` in all.
-    ///
-    /// Those that the cache lacks are fetched in one request. Each one's files can be read.
-    pub fn history(&mut self, remote: &Remote, tip: &str, limit: usize) -> Result<Vec<Commit>, GitError> {
-        if limit == 0 {
-            return Ok(Vec::new());
-        }
-        let id = commit_id(tip)?;
-        if let Some(tip) = self.cached(remote, id)
-            && let (commits, true) = walk(tip, limit)?
-        {
-            return Ok(commits);
-        }
-        let tip = self.download(remote, Job::Commit { id: id.to_string(), depth: limit })?;
-        // What is still missing is missing on the server too: that is itself a shallow clone.
-        Ok(walk(tip, limit)?.0)
-    }
-}
+use crate::{Commit, GitError, remote::commit_id};
 
 /// The commits, and whether no ancestor was missing on the way.
-fn walk(tip: Commit, limit: usize) -> Result<(Vec<Commit>, bool), GitError> {
+pub(crate) fn walk(tip: Commit, limit: usize) -> Result<(Vec<Commit>, bool), GitError> {
     let store = tip.store.clone();
     let mut seen = HashSet::new();
     let mut waiting = vec![tip];

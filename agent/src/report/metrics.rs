@@ -252,14 +252,9 @@ fn app_series(apps: &[AppRow]) -> impl Metric + use<> {
             ("standing", format!("{standing:?}")),
             ("version", version.clone().unwrap_or_default()),
         ];
-        family.get_or_create(&labels.map(|(label, value)| (label, escaped(&value)))).set(1);
+        family.get_or_create(&labels).set(1);
     }
     family
-}
-
-/// The encoder writes a label's value as it is.
-fn escaped(value: &str) -> String {
-    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
 fn gauge(value: i64) -> impl Metric {
