@@ -17,8 +17,15 @@ pub struct Refs {
 
 impl Refs {
     /// The commit that `git fetch REMOTE NAME` would bring. A tag comes before a branch of the same name.
+    /// A name that begins with `refs/` stands for that ref alone.
     pub fn commit_of(&self, name: &str) -> Option<&str> {
-        candidates(name).iter().find_map(|full| self.commits.get(full)).map(String::as_str)
+        let count = if name.starts_with("refs/") { 1 } else { usize::MAX };
+        candidates(name).iter().take(count).find_map(|full| self.commits.get(full)).map(String::as_str)
+    }
+
+    /// The names of all tags, without `refs/tags/`.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.commits.keys().filter_map(|name| name.strip_prefix(TAGS))
     }
 
     /// Whether `name` is among them, or the listing would have shown it.

@@ -15,7 +15,7 @@ use crate::host::{Authorizations, Host, HostSettings};
 use crate::reference::{is_digest, is_tag};
 use crate::session::Session;
 use crate::throttle::Cost;
-use crate::{Error, Layer, Manifest, RegistryError, Repository, tags};
+use crate::{Error, Layer, Manifest, Referrer, RegistryError, Repository, referrers, tags};
 
 /// For a manifest or all pages of tags, with their logins and redirects.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(120);
@@ -72,6 +72,16 @@ impl Client {
             return Err(Error::new(Refused, format!("the manifest does not match its digest {claimed}"), MISMATCH));
         }
         Manifest::parse(&reply.body).ok_or_else(|| RegistryError::Malformed("sent no valid OCI manifest").into())
+    }
+
+    /// The manifests that have the one with this digest as their subject.
+    pub fn referrers(&mut self, digest: &str) -> Result<Vec<Referrer>, Error> {
+        if !is_digest(digest) {
+            return Err(Error::new(Refused, format!("{digest:?} is not a digest"), "correct it"));
+        }
+        let mut found = self.ask(Instant::now() + QUESTION_TIMEOUT, |session| referrers::list(session, digest))?;
+        found.retain(|referrer| is_digest(&referrer.digest));
+        Ok(found)
     }
 
     /// Writes a layer to `to`. Its digest is known only at the end, so after an error, discard what was written.

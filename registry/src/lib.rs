@@ -26,6 +26,7 @@ mod host;
 mod login;
 mod manifest;
 pub mod reference;
+mod referrers;
 mod registry_error;
 pub mod scan;
 pub mod semver;
@@ -44,6 +45,7 @@ pub use host::HostSettings;
 pub use login::{Login, LoginSource};
 pub use manifest::{Layer, Manifest};
 pub use reference::{Image, ReferenceError, Repository};
+pub use referrers::Referrer;
 pub use registry_error::RegistryError;
 
 /// Property tests try the same cases on every run.

@@ -9,11 +9,11 @@ use croft_manifests::RemoteError;
 use crate::cache::{self, Cache};
 use crate::failure::Result;
 use crate::load::Load;
-use crate::location::Location;
 use crate::pin::{Pin, PinKind};
 use crate::policy::Policy;
+use crate::request::{Access, Request};
 use crate::session::Session;
-use crate::{chart, file, limits, repository};
+use crate::{artifact, chart, cosign, file, limits, repository};
 
 /// The cache of remotes. Clones share it. No call waits for another's download, except of the same git repository.
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub struct Refreshed {
     pub pins: Vec<Pin>,
     /// The pins that were kept because they could not be resolved, or because what they resolved to was refused.
     pub failures: Vec<(Pin, RemoteError)>,
+    /// Whether a pin was kept unasked, as [`Policy::app_access`] has nothing for it. A load brings that.
+    pub awaits_load: bool,
 }
 
 impl Fetcher {
@@ -69,14 +71,21 @@ impl Fetcher {
 
     /// Resolves ranges, tags, branches and files again, and checks that no chart version has other content now.
     ///
-    /// A pin moves only once its new content is fetched and checked. A chart's version never goes down.
+    /// A pin moves only once its new content is fetched and checked. A version never goes down.
     pub fn refresh(&self, policy: &Policy, pins: &[Pin]) -> Refreshed {
         let (mut load, mut refreshed) = (Load::new(Arc::clone(&self.0), policy.clone(), pins), Refreshed::default());
         for pin in pins {
-            refreshed.pins.push(refresh(&mut load, pin).unwrap_or_else(|error| {
-                refreshed.failures.push((pin.clone(), error));
-                pin.clone()
-            }));
+            refreshed.pins.push(match refresh(&mut load, policy, pin) {
+                Some(Ok(new)) => new,
+                Some(Err(error)) => {
+                    refreshed.failures.push((pin.clone(), error));
+                    pin.clone()
+                }
+                None => {
+                    refreshed.awaits_load = true;
+                    pin.clone()
+                }
+            });
         }
         refreshed
     }
@@ -85,8 +94,10 @@ impl Fetcher {
     pub fn retain(&self, pins: &[Pin]) {
         let mut names = BTreeSet::new();
         for pin in pins {
+            names.extend(pin.terms.is_signed.then(|| cosign::name_in_cache(&pin.digest)));
             match pin.kind {
                 PinKind::Chart => names.extend(chart::names_in_cache(&self.0.cache, &pin.digest)),
+                PinKind::Artifact => names.extend(artifact::names_in_cache(&self.0.cache, pin)),
                 PinKind::File => names.extend([cache::blob_name(&pin.digest)]),
                 PinKind::Repository => {
                     names.extend([cache::repository_name(&pin.url), cache::commit_name(&pin.digest)])
@@ -97,15 +108,25 @@ impl Fetcher {
     }
 }
 
-fn refresh(load: &mut Load, pin: &Pin) -> Result<Pin> {
+/// With the first access that works, or else the first failure. `None` if there is none to try.
+fn refresh(load: &mut Load, policy: &Policy, pin: &Pin) -> Option<Result<Pin>> {
+    if !pin.needs_app_access() {
+        return Some(refresh_with(load, pin, &Access::default()));
+    }
+    let mut outcomes = policy.app_access.for_pin(pin).map(|access| refresh_with(load, pin, access));
+    Some(outcomes.next()?.or_else(|error| outcomes.find_map(Result::ok).ok_or(error)))
+}
+
+fn refresh_with(load: &mut Load, pin: &Pin, access: &Access) -> Result<Pin> {
     if pin.is_fixed() {
         return Ok(pin.clone());
     }
-    let url = Location::parse(&pin.url)?;
+    let request = Request::of(pin, access)?;
     let Pin { version, digest, .. } = match pin.kind {
-        PinKind::Chart => chart::refresh(load, &url, pin)?,
-        PinKind::Repository => repository::fetch(load, &url, &pin.requested, None)?.0,
-        PinKind::File => file::fetch(load, &url, None)?.0,
+        PinKind::Chart => chart::refresh(load, &request, pin)?,
+        PinKind::Repository => repository::refresh(load, &request, pin)?,
+        PinKind::Artifact => artifact::refresh(load, &request, pin)?,
+        PinKind::File => file::fetch(load, &request, None)?.0,
     };
     Ok(Pin { version, digest, ..pin.clone() })
 }

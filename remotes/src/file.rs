@@ -6,15 +6,15 @@ use crate::failure::{Result, about, missing, refused};
 use crate::limits;
 use crate::load::Load;
 use crate::location::Location;
-use crate::pin::{Pin, PinKind};
+use crate::pin::Pin;
+use crate::request::Request;
 use crate::web::Source;
 
 /// What `pin` names, or else what is there now.
-pub(crate) fn fetch(load: &mut Load, url: &Location, pin: Option<&Pin>) -> Result<(Pin, FetchedFile)> {
+pub(crate) fn fetch(load: &mut Load, request: &Request, pin: Option<&Pin>) -> Result<(Pin, FetchedFile)> {
+    let url = &request.url;
     let (digest, bytes) = read(load, url, pin).map_err(|error| about(format!("the file {}", url.shown()), error))?;
-    let (requested, version) = Default::default();
-    let pin = Pin { kind: PinKind::File, url: url.to_string(), requested, version, digest: digest.clone() };
-    Ok((pin, FetchedFile { digest, bytes: bytes.into() }))
+    Ok((request.pin("", &digest), FetchedFile { digest, bytes: bytes.into() }))
 }
 
 fn read(load: &mut Load, url: &Location, pin: Option<&Pin>) -> Result<(String, Vec<u8>)> {

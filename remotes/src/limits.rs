@@ -1,12 +1,12 @@
 //! The limits on what other servers send. Sizes are in bytes.
 
-/// A chart's archive, as it is downloaded.
+/// A chart's archive or an artifact's layer, as it is downloaded.
 pub const ARCHIVE: u64 = 20 << 20;
 /// A file that a kustomization names by its URL.
 pub const FILE: u64 = 20 << 20;
 /// The archives and files of one load together, as they are held in memory.
 pub const LOAD: u64 = 128 << 20;
-/// How many different charts, repositories and files one load may ask for.
+/// How many different charts, repositories, artifacts and files one load may ask for.
 pub const REQUESTS: usize = 500;
 /// An `index.yaml`, uncompressed. It is never held in memory.
 pub const INDEX: u64 = 256 << 20;
@@ -18,6 +18,10 @@ pub const INDEX_ANCHORS: usize = 2 << 20;
 pub const REF_LISTING: u64 = 16 << 20;
 /// One fetch from a git repository.
 pub const PACK: u64 = 256 << 20;
+/// A cosign signature's payload or bundle. A larger one does not count.
+pub const SIGNATURE: u64 = 64 << 10;
+/// How many of a manifest's cosign signatures are tried, in each of the two formats.
+pub const SIGNATURES: usize = 32;
 /// The redirects of one request.
 pub const REDIRECTS: usize = 10;
 /// A URL.

@@ -5,12 +5,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::allow::AllowList;
-use crate::chart::Registry;
+use crate::allow::{AllowList, RouteKey};
 use crate::failure::Result;
 use crate::fetcher::Shared;
 use crate::logins::Logins;
-use crate::pin::{Pin, PinKind};
+use crate::oci::Registry;
+use crate::pin::Pin;
 use crate::policy::Policy;
 use crate::web::Connections;
 
@@ -25,9 +25,9 @@ pub(crate) struct Load {
     pub logins: Logins,
     pub connections: Connections,
     /// By URL, the digest of each index's summary in the cache.
-    pub indexes: HashMap<String, Result<String>>,
-    pub registries: HashMap<String, Registry>,
-    pub refs: HashMap<String, Result<croft_git::Refs>>,
+    pub indexes: HashMap<RouteKey, Result<String>>,
+    pub registries: HashMap<RouteKey, Registry>,
+    pub refs: HashMap<RouteKey, Result<croft_git::Refs>>,
 }
 
 impl Load {
@@ -44,10 +44,6 @@ impl Load {
             shared,
             policy,
         }
-    }
-
-    pub fn pin(&self, kind: PinKind, url: &str, requested: &str) -> Option<Pin> {
-        self.known.iter().find(|pin| pin.kind == kind && pin.url == url && pin.requested == requested).cloned()
     }
 
     pub fn announce(&self, what: impl Display) {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::request::AppAccess;
+
 /// One entry of the setting `remotes`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Allowed {
@@ -39,6 +41,8 @@ pub struct Policy {
     /// The URL of the tree that is loaded, for relative URLs.
     pub origin: Option<String>,
     pub progress: Option<Progress>,
+    /// For a refresh: from the session that gave the pins.
+    pub app_access: AppAccess,
 }
 
 impl Default for Policy {
@@ -53,6 +57,7 @@ impl Default for Policy {
             signers: None,
             origin: None,
             progress: None,
+            app_access: AppAccess::default(),
         }
     }
 }

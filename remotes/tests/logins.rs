@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use croft_manifests::{ChartRequest, HelmRequest};
 use croft_test_git::{HttpServer, Repo};
 use croft_tests::GitHubApp;
 
@@ -79,4 +80,19 @@ fn a_github_apps_token_is_kept_until_it_is_refused_and_pins_need_none() {
     fails(ask(&client.session(&[])), Unavailable, "the GitHub App in the Secret login got no token");
     ask(&client.session(&pins)).unwrap();
     assert_eq!(app.take_requests().len(), 2);
+}
+
+#[test]
+fn an_apps_ca_goes_with_the_login_of_the_settings_and_the_other_way_round() {
+    let repository = FileServer::tls();
+    repository.add_chart("db", "1.0.0", &[]);
+    repository.require(Auth::Basic("reader", "marker"));
+    let (password, ca) = ([("username", "reader"), ("password", "marker")], [("ca.crt", repository.ca())]);
+    for (of_app, of_entry) in [(&ca[..], &password[..]), (&password, &ca)] {
+        let mut client = Client::allowing(&[&repository.url()]);
+        client.set_secret(of_entry);
+        let chart = ChartRequest { repository: repository.url(), name: "db".into(), version: "*".into() };
+        let request = HelmRequest { chart, login: login(of_app), cosign_keys: Vec::new() };
+        assert_eq!(client.session(&[]).chart_source(&request).unwrap().version, "1.0.0");
+    }
 }

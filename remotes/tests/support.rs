@@ -7,9 +7,13 @@ use std::{env, fs};
 
 pub use croft_manifests::RemoteErrorKind::{Missing, NotAllowed, Refused, Unavailable};
 pub use croft_manifests::Remotes;
-use croft_manifests::{ChartRequest, FetchedChart, RemoteError, RemoteErrorKind, RepositoryRequest};
+use croft_manifests::{
+    ArtifactReference, ArtifactRequest, ChartRequest, FetchedChart, Login, RemoteError, RemoteErrorKind,
+    RepositoryRequest,
+};
 pub use croft_remotes::{Allowed, Fetcher, Pin, Policy, Session};
 pub use croft_test_git::{Answer, Auth, Fault, FileServer};
+use croft_tests::registry::Registry;
 use tempfile::TempDir;
 
 pub const NOTHING: [&str; 0] = [];
@@ -49,6 +53,14 @@ impl Client {
     pub fn pins<T>(&self, ask: impl FnOnce(&Session) -> Result<T, RemoteError>) -> Vec<Pin> {
         let session = self.session(&[]);
         ask(&session).unwrap();
+        session.pins()
+    }
+
+    /// The same, and later refreshes have that load's logins and keys.
+    pub fn load<T>(&mut self, known: &[Pin], ask: impl FnOnce(&Session) -> Result<T, RemoteError>) -> Vec<Pin> {
+        let session = self.session(known);
+        ask(&session).unwrap();
+        self.policy.app_access = session.app_access();
         session.pins()
     }
 
@@ -111,6 +123,34 @@ pub fn repository(session: &Session, url: &str, reference: &str) -> Result<(Stri
     let fetched = session.repository(&RepositoryRequest { url: url.into(), reference })?;
     let file = fetched.tree.list(&fetched.tree.root()).unwrap().remove(0);
     Ok((fetched.commit, String::from_utf8_lossy(&fetched.tree.read(&file).unwrap()).into_owned()))
+}
+
+pub fn login(data: &[(&str, &str)]) -> Option<Login> {
+    Some(Login(Arc::new(data.iter().map(|(key, value)| (key.to_string(), value.as_bytes().to_vec())).collect())))
+}
+
+/// A registry, and a client that may fetch all of it.
+pub fn registry() -> (Registry, Client) {
+    let registry = Registry::start();
+    let mut client = Client::allowing(&[&format!("oci://{}", registry.host())]);
+    client.policy.insecure_hosts = vec![registry.host().to_owned()];
+    (registry, client)
+}
+
+/// For the repository `app`.
+pub fn artifact(registry: &Registry, reference: ArtifactReference) -> ArtifactRequest {
+    let url = format!("oci://{}", registry.image("app"));
+    ArtifactRequest { url, reference, layer: None, login: None, cosign_keys: Vec::new() }
+}
+
+/// What each request since the last call asked of the repository `app`, without digests.
+pub fn pulls(registry: &Registry) -> Vec<String> {
+    let short = |target: &str| {
+        let path = target.trim_start_matches("/v2/app/").split('?').next().unwrap();
+        let digest = path.find("sha256").map_or("", |at| &path[at + "sha256".len()..][..65]);
+        path.replace(digest, "")
+    };
+    registry.take_pulls().iter().map(|pull| short(&pull.target)).collect()
 }
 
 pub fn file(session: &Session, url: &str) -> Result<String, RemoteError> {

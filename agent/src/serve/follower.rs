@@ -56,6 +56,9 @@ impl Follower {
             let has_outage = head.rejected.is_none() && head.unknown_apps().any(|app| app.is_outage);
             if has_loaded {
                 self.source.data.forget_unused();
+                if self.source.remotes.is_look_due() {
+                    resolver.restart();
+                }
                 if std::mem::replace(&mut loaded, head.tip().map(|id| commit_of(id).to_owned())) != loaded {
                     reload = Backoff::default();
                 }

@@ -33,6 +33,10 @@ impl Head {
         source.remotes.forget();
         source.resolve_remotes(setup).await;
         head.refresh(source, setup, |_| true).await;
+        if source.remotes.is_look_due() {
+            let has_moved = source.resolve_remotes(setup).await;
+            head.refresh(source, setup, |_| has_moved).await;
+        }
         head
     }
 

@@ -3,14 +3,16 @@
 use std::fmt::Display;
 
 use croft_http::Guard;
-use croft_manifests::RemoteError;
+use croft_manifests::{Login, RemoteError};
 use url::Url;
 
 use crate::failure::{Result, not_allowed};
 use crate::location::{Location, Scheme, decoded};
 use crate::policy::Allowed;
+use crate::request::Access;
 
 const ANY: &str = "*";
+const GITHUB_API: &str = "api.github.com:443";
 
 /// The setting `remotes`, parsed.
 pub(crate) struct AllowList {
@@ -25,11 +27,20 @@ pub(crate) struct Route {
     pub target: Location,
     /// The prefix of `target` that the settings name, and their entry. There is none for `*`.
     pub named: Option<(Location, Allowed)>,
+    /// An app's own, which takes the place of the entry's.
+    pub login: Option<Login>,
 }
+
+pub(crate) type RouteKey = (String, Option<Login>);
 
 impl Route {
     pub fn entry(&self) -> Option<&Allowed> {
         self.named.as_ref().map(|(_, entry)| entry)
+    }
+
+    /// For what a load remembers of a server: one login's refusal says nothing of another.
+    pub fn key(&self, text: String) -> RouteKey {
+        (text, self.login.clone())
     }
 }
 
@@ -50,10 +61,30 @@ impl AllowList {
             Scheme::Ssh => "ssh needs a login, and the remote \"*\" takes none".to_owned(),
             _ => match Url::parse(&format!("https://{}", url.host)).map(|url| Guard::default().check(&url)) {
                 Ok(Err(refusal)) => format!("{refusal}, which the remote \"*\" does not allow"),
-                _ => return Ok(Route { target: url.clone(), named: None }),
+                _ => return Ok(Route { target: url.clone(), named: None, login: None }),
             },
         };
         Err(not_allowed(cause, lines_to_add(&prefix.shown())))
+    }
+
+    /// An app's login is for the server that the app names, so a mirror gets its entry's login as before.
+    pub fn with_login(&self, route: Route, access: &Access) -> Result<Route> {
+        let is_mirrored = route.entry().is_some_and(|entry| entry.mirror.is_some());
+        let Some(login) = access.login.clone().filter(|_| !is_mirrored) else { return Ok(route) };
+        // A commit can write this address, so it must be allowed like any other.
+        if let Some(api) = login.0.get("githubAppBaseURL").filter(|api| !api.trim_ascii().is_empty()) {
+            let api = str::from_utf8(api).ok().and_then(|api| Location::parse(Url::parse(api).ok()?.as_str()).ok());
+            let api = api.ok_or_else(|| {
+                not_allowed("githubAppBaseURL in its Secret is not a URL", "write it as https://HOST/api/v3")
+            })?;
+            let server = format!("{}:{}", api.host, api.port);
+            if server != GITHUB_API && !self.named_hosts(&route).contains(&server) {
+                let cause = "githubAppBaseURL in its Secret is on a server that the setting remotes does not name";
+                let unnamed = if route.named.is_some() { &api } else { &route.target };
+                return Err(not_allowed(cause, lines_to_add(&unnamed.shown())));
+            }
+        }
+        Ok(Route { login: Some(login), ..route })
     }
 
     /// By the longest prefix that fits; of equal ones, by the first.
@@ -61,7 +92,7 @@ impl AllowList {
         let fitting = self.entries.iter().rev().filter(|(prefix, _)| is_below(url, prefix));
         let Some((prefix, entry)) = fitting.max_by_key(|(prefix, _)| prefix.segments.len()) else { return Ok(None) };
         let Some(mirror) = &entry.mirror else {
-            return Ok(Some(Route { target: url.clone(), named: Some((prefix.clone(), entry.clone())) }));
+            return Ok(Some(Route { target: url.clone(), named: Some((prefix.clone(), entry.clone())), login: None }));
         };
         let mirror = Location::parse(mirror).map_err(|error| {
             not_allowed(
@@ -73,7 +104,7 @@ impl AllowList {
         if target.scheme.is_web() && target.query.is_none() {
             target.query.clone_from(&url.query);
         }
-        Ok(Some(Route { target, named: Some((mirror, entry.clone())) }))
+        Ok(Some(Route { target, named: Some((mirror, entry.clone())), login: None }))
     }
 
     /// Each `host:port` that may have a private address, on the way that begins with `route`.

@@ -4,7 +4,7 @@ use croft_manifests::FetchedChart;
 use url::Url;
 
 use super::wanted::{Choice, Wanted};
-use super::{cached, oci};
+use super::{GZIP_MAGIC, cached, oci};
 use crate::allow::{Route, is_below};
 use crate::failure::{Result, refused};
 use crate::index::{self, Entry};
@@ -12,8 +12,6 @@ use crate::limits;
 use crate::load::Load;
 use crate::location::{Location, Scheme};
 use crate::web::{Source, shown};
-
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub(super) fn fetch(load: &mut Load, route: &Route, name: &str, wanted: &Wanted) -> Result<FetchedChart> {
     let mut choice = Choice::new(wanted);
@@ -78,7 +76,7 @@ fn place_of(load: &Load, route: &Route, listed: &str) -> Result<(Route, Option<U
             // The index's login is for its own server. The entry stays, so that named hosts can be reached.
             let named = route.named.clone().map(|(prefix, _)| (prefix, Default::default()));
             let (repository, tag) = oci::untagged(&location);
-            let mut route = mirrored.unwrap_or(Route { target: repository, named });
+            let mut route = mirrored.unwrap_or(Route { target: repository, named, login: None });
             route.target.segments.last_mut().ok_or_else(unfit)?.push_str(tag);
             (route.target.scheme == Scheme::Oci).then_some((route, None)).ok_or_else(unfit)
         }

@@ -8,17 +8,17 @@ use croft_manifests::{ChartRequest, FetchedChart, RemoteError};
 use croft_registry::Manifest;
 use croft_registry::semver::Version;
 
-pub(crate) use self::oci::Registry;
 pub(crate) use self::wanted::Wanted;
 use crate::allow::Route;
 use crate::cache::{Cache, blob_name};
 use crate::failure::{Result, about, excerpt, missing, refused};
-use crate::limits;
 use crate::load::Load;
 use crate::location::{Location, Scheme};
 use crate::pin::{Pin, PinKind};
+use crate::request::Request;
+use crate::{cosign, limits};
 
-const LARGEST_MANIFEST: u64 = 4 << 20;
+pub(crate) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// `REPOSITORY/NAME`.
 pub(crate) fn locate(request: &ChartRequest) -> Result<Location> {
@@ -34,21 +34,15 @@ pub(crate) fn locate(request: &ChartRequest) -> Result<Location> {
     repository.join(&request.name)
 }
 
-/// What `pin` names, or else what `requested` resolves to now.
-pub(crate) fn fetch(
-    load: &mut Load,
-    url: &Location,
-    requested: &str,
-    pin: Option<&Pin>,
-) -> Result<(Pin, FetchedChart)> {
-    let chart = read(load, url, requested, pin).map_err(|error| about_chart(url, requested, error))?;
-    let (version, digest) = (chart.version.clone(), chart.digest.clone());
-    Ok((Pin { kind: PinKind::Chart, url: url.to_string(), requested: requested.to_owned(), version, digest }, chart))
+/// What `pin` names, or else what the request resolves to now.
+pub(crate) fn fetch(load: &mut Load, request: &Request, pin: Option<&Pin>) -> Result<(Pin, FetchedChart)> {
+    let chart = verified(load, request, pin).map_err(|error| about_chart(request, error))?;
+    Ok((request.pin(&chart.version, &chart.digest), chart))
 }
 
 /// The pin of a higher version, or the same pin.
-pub(crate) fn refresh(load: &mut Load, url: &Location, old: &Pin) -> Result<Pin> {
-    let (new, _) = fetch(load, url, &old.requested, None)?;
+pub(crate) fn refresh(load: &mut Load, request: &Request, old: &Pin) -> Result<Pin> {
+    let (new, _) = fetch(load, request, None)?;
     let order = Version::parse(&new.version).zip(Version::parse(&old.version)).map(|(new, old)| new.compare(&old));
     match order {
         Some(order) if order.is_gt() => Ok(new),
@@ -57,24 +51,34 @@ pub(crate) fn refresh(load: &mut Load, url: &Location, old: &Pin) -> Result<Pin>
                 "the repository no longer has {}, and croft does not go down to {} by itself",
                 old.version, new.version
             );
-            Err(about_chart(
-                url,
-                &old.requested,
-                missing(cause, format!("to go down, write {} as the version", new.version)),
-            ))
+            Err(about_chart(request, missing(cause, format!("to go down, write {} as the version", new.version))))
         }
         _ => Ok(old.clone()),
     }
 }
 
-fn about_chart(url: &Location, requested: &str, error: RemoteError) -> RemoteError {
+fn about_chart(Request { url, requested, .. }: &Request, error: RemoteError) -> RemoteError {
     about(format!("the chart {} {}", url.shown(), excerpt(requested)).trim_end(), error)
 }
 
-fn read(load: &mut Load, url: &Location, requested: &str, pin: Option<&Pin>) -> Result<FetchedChart> {
-    let route = route(load, url)?;
+fn verified(load: &mut Load, request: &Request, pin: Option<&Pin>) -> Result<FetchedChart> {
+    let route = load.allowed.with_login(route(load, &request.url)?, &request.access)?;
+    if !request.terms.is_signed {
+        return read(load, &route, request, pin);
+    }
+    if route.target.scheme != Scheme::Oci {
+        let remedy = "take it from an oci:// repository or mirror, or remove `verify`";
+        return Err(refused("only a chart in a registry can have a cosign signature", remedy));
+    }
+    let chart = read(load, &route, request, pin)?;
+    cosign::verify(load, &route, &chart.digest, &request.access.cosign_keys)?;
+    Ok(chart)
+}
+
+fn read(load: &mut Load, route: &Route, request: &Request, pin: Option<&Pin>) -> Result<FetchedChart> {
+    let Request { url, requested, terms, .. } = request;
     let asked = Wanted::parse(requested)?;
-    if load.policy.signers.is_some() && asked.digest.is_none() {
+    if load.policy.signers.is_some() && !terms.is_signed && asked.digest.is_none() {
         let how = "`digest` in the repository's index.yaml, or what helm pull prints for a registry";
         let remedy = match pin {
             Some(pin) => format!("write the version as {}@{}", pin.version, pin.digest),
@@ -90,12 +94,14 @@ fn read(load: &mut Load, url: &Location, requested: &str, pin: Option<&Pin>) -> 
         return Ok(chart);
     }
     let chart = match route.target.scheme {
-        Scheme::Oci => oci::fetch(load, &route, &wanted)?,
-        _ => listed::fetch(load, &route, url.segments.last().map_or("", String::as_str), &wanted)?,
+        Scheme::Oci => oci::fetch(load, route, &wanted)?,
+        _ => listed::fetch(load, route, url.segments.last().map_or("", String::as_str), &wanted)?,
     };
     match &wanted.digest {
         Some(digest) if *digest != chart.digest => Err(changed(&chart.version, digest, &chart.digest)),
         Some(_) => Ok(FetchedChart { version: pin.map_or(chart.version, |pin| pin.version.clone()), ..chart }),
+        // The signature is of this manifest, not of an earlier one with the same archive.
+        None if terms.is_signed => unchanged(load, url, chart.clone()).map(|_| chart),
         None => unchanged(load, url, chart),
     }
 }
@@ -150,7 +156,7 @@ fn cached(cache: &Cache, version: &str, digest: &str) -> Option<FetchedChart> {
 
 /// The files that hold the chart with this digest.
 pub(crate) fn names_in_cache(cache: &Cache, digest: &str) -> Vec<String> {
-    let manifest = cache.read(digest, LARGEST_MANIFEST).and_then(|bytes| Manifest::parse(&bytes));
+    let manifest = crate::oci::cached_manifest(cache, digest);
     let layer = manifest.and_then(|manifest| Some(blob_name(&manifest.chart().ok()?.digest)));
     layer.into_iter().chain([blob_name(digest)]).collect()
 }

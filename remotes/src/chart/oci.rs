@@ -1,25 +1,15 @@
 //! A chart in a registry.
 
-use std::collections::BTreeSet;
-
-use croft_http::Guard;
-use croft_manifests::{FetchedChart, RemoteError, RemoteErrorKind};
+use croft_manifests::{FetchedChart, RemoteErrorKind};
+use croft_registry::Manifest;
 use croft_registry::semver::Version;
-use croft_registry::{Access, Client, Credentials, ErrorKind, Manifest, Repository};
 
 use super::wanted::{Choice, Wanted};
-use crate::allow::{Route, private_address};
-use crate::failure::{Result, excerpt, missing, refused, unavailable};
-use crate::limits;
+use crate::allow::Route;
+use crate::failure::{Result, excerpt, refused};
 use crate::load::Load;
 use crate::location::{Location, Scheme};
-use crate::logins::put_in_secret;
-
-/// One repository of a registry, for one load.
-pub(crate) struct Registry {
-    client: Client,
-    tags: Option<Result<BTreeSet<String>>>,
-}
+use crate::oci::{self, manifest};
 
 pub(super) fn fetch(load: &mut Load, route: &Route, wanted: &Wanted) -> Result<FetchedChart> {
     let by_tag = |load: &mut Load, version: String| Ok((manifest(load, route, &version.replace('+', "_"))?, version));
@@ -51,7 +41,7 @@ pub(super) fn fetch(load: &mut Load, route: &Route, wanted: &Wanted) -> Result<F
 pub(super) fn pull_url(load: &mut Load, route: &Route, version: &str) -> Result<(String, Vec<u8>)> {
     let (target, tag) = untagged(&route.target);
     let name = tag.rsplit_once('@').map(|(_, digest)| digest).or(tag.strip_prefix(':')).unwrap_or(version);
-    let route = Route { target, named: route.named.clone() };
+    let route = Route { target, ..route.clone() };
     let manifest = manifest(load, &route, &name.replace('+', "_"))?;
     let archive = archive(load, &route, &manifest)?;
     Ok((manifest.digest, archive))
@@ -69,11 +59,7 @@ pub(super) fn untagged(url: &Location) -> (Location, &str) {
 }
 
 fn choose(load: &mut Load, route: &Route, wanted: &Wanted) -> Result<String> {
-    let Registry { client, tags } = registry(load, route)?;
-    let tags = tags
-        .get_or_insert_with(|| client.tags().map_err(|error| explain(route, error)))
-        .as_ref()
-        .map_err(Clone::clone)?;
+    let tags = oci::tags(load, route)?;
     let mut choice = Choice::new(wanted);
     for version in tags.iter().map(|tag| tag.replace('_', "+")) {
         // Tags such as `1` and `1.2` are aliases, not versions.
@@ -84,75 +70,13 @@ fn choose(load: &mut Load, route: &Route, wanted: &Wanted) -> Result<String> {
     choice.finish()
 }
 
-fn manifest(load: &mut Load, route: &Route, name: &str) -> Result<Manifest> {
-    let cached = crate::digest::parse(name).and_then(|_| load.shared.cache.read(name, super::LARGEST_MANIFEST));
-    if let Some(manifest) = cached.and_then(|bytes| Manifest::parse(&bytes)) {
-        return Ok(manifest);
-    }
-    registry(load, route)?.client.manifest(name).map_err(|error| explain(route, error))
-}
-
 fn archive(load: &mut Load, route: &Route, manifest: &Manifest) -> Result<Vec<u8>> {
-    let (layer, timeout) = (manifest.chart().map_err(|error| explain(route, error))?, load.policy.timeout);
-    let archive = match load.shared.cache.read(&layer.digest, limits::ARCHIVE) {
-        Some(archive) => archive,
-        None => {
-            load.announce(route.target.shown());
-            let (mut archive, client) = (Vec::new(), &mut registry(load, route)?.client);
-            client.blob(layer, limits::ARCHIVE, timeout, &mut archive).map_err(|error| explain(route, error))?;
-            load.shared.cache.write(&crate::digest::of(&archive), &archive);
-            archive
-        }
-    };
-    if load.shared.cache.open(&manifest.digest).is_none() {
-        load.shared.cache.write(&manifest.digest, &manifest.bytes);
-    }
-    Ok(archive)
+    let layer = manifest.chart().map_err(|error| refused(error.message, error.remedy))?;
+    oci::archive(load, route, manifest, layer)
 }
 
 /// What `helm push` noted in the manifest, if anything.
 fn stated_version(manifest: &Manifest) -> String {
     let document: serde_json::Value = serde_json::from_slice(&manifest.bytes).unwrap_or_default();
     excerpt(document["annotations"]["org.opencontainers.image.version"].as_str().unwrap_or_default())
-}
-
-fn registry<'a>(load: &'a mut Load, route: &Route) -> Result<&'a mut Registry> {
-    let key = format!("{} {:?}", route.target, route.entry());
-    let registry = match load.registries.remove(&key) {
-        Some(registry) => registry,
-        None => {
-            let unfit = |error| refused(format!("its URL is not one of a registry: {error}"), "correct the URL");
-            let repository = Repository::from_url(&route.target.to_string()).map_err(unfit)?;
-            Registry { client: Client::new(repository, access(load, route)?), tags: None }
-        }
-    };
-    Ok(load.registries.entry(key).or_insert(registry))
-}
-
-fn access(load: &mut Load, route: &Route) -> Result<Access> {
-    let (guard, host, port) = (Guard::except(load.allowed.named_hosts(route)), &route.target.host, route.target.port);
-    if let Ok(Err(refusal)) = format!("https://{host}:{port}").parse().map(|url| guard.check(&url)) {
-        return Err(private_address(refusal, &route.target.parent().shown()));
-    }
-    let secret = load.logins.secret(route)?;
-    let mut credentials = Credentials::default().with_secret(&secret).map_err(|error| explain(route, error))?;
-    if let Some(helper) = route.entry().and_then(|entry| entry.credential_helper.as_ref()) {
-        credentials = credentials.with_helper(&load.shared.helpers, helper);
-    }
-    if load.policy.uses_own_logins && route.entry().is_some_and(|entry| !entry.url.is_empty()) {
-        credentials = credentials.with_users_own(&load.shared.helpers);
-    }
-    Ok(Access { ca: load.logins.ca(route)?, insecure_hosts: load.policy.insecure_hosts.clone(), guard, credentials })
-}
-
-fn explain(route: &Route, croft_registry::Error { kind, message, remedy, .. }: croft_registry::Error) -> RemoteError {
-    match kind {
-        ErrorKind::Missing => missing(message, remedy),
-        ErrorKind::Refused => refused(message, remedy),
-        ErrorKind::Denied if route.entry().is_none_or(|entry| entry.credential_helper.is_none()) => unavailable(
-            message,
-            format!("check the name; if it is private, {}", put_in_secret(route, "a login that may pull it")),
-        ),
-        _ => unavailable(message, remedy),
-    }
 }

@@ -46,7 +46,7 @@ type Visitor<'a> = &'a mut dyn FnMut(&Entry);
 /// Shows `visitor` each version of the chart `name`. After an error, what it has seen counts for nothing.
 pub(crate) fn visit(load: &mut Load, route: &Route, name: &str, visitor: Visitor) -> Result<()> {
     let source = Source { accepts_gzip: true, ..Source::new(route, &route.target.join("index.yaml")?, limits::INDEX)? };
-    let key = source.key();
+    let key = route.key(source.key());
     let current = load.indexes.get(&key).cloned().transpose()?;
     if let Some(summary) = current.and_then(|digest| load.shared.cache.open(&digest)) {
         return replay(summary, name, visitor);

@@ -39,9 +39,10 @@ impl<'a> Source<'a> {
         Ok(Self { route, url: url.ok_or_else(unfit)?, limit, accepts_gzip: false })
     }
 
-    /// Another login may be shown something else.
+    /// Another login may be shown something else. Apps' logins share a key, as nothing of them may reach the disk.
     pub fn key(&self) -> String {
         let secret = self.route.entry().and_then(|entry| entry.secret_name.as_deref());
+        let secret = if self.route.login.is_some() { Some("(app)") } else { secret };
         format!("{} {} {}", self.accepts_gzip, secret.unwrap_or_default(), self.url)
     }
 

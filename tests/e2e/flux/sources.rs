@@ -1,6 +1,8 @@
 //! Where an app's files or its chart come from.
 
 use croft_test_git::{Auth, HttpServer, Repo};
+use croft_tests::registry::{CosignKey, SignatureFormat};
+use croft_tests::rollouts::{wait_for_entry, wait_for_status};
 
 use super::*;
 
@@ -136,4 +138,57 @@ fn a_generated_artifact_has_what_is_copied_into_it() {
     wait_until("the artifacts are deployed", || settings(&t) == ["a=1", "b=1", "c=1", "d=1", "web=1.0.0"]);
     commit(&t, &root, &files("2"));
     wait_until("the change is deployed", || settings(&t) == ["a=2", "b=2", "c=2", "d=2", "web=1.0.0"]);
+}
+
+#[test]
+fn a_signed_private_artifact_is_followed_through_restarts_and_a_new_password() {
+    let (t, registry, key) = (tenant(), Registry::start(), CosignKey::generate());
+    let push = |tag: &str| registry.push_artifact(&format!("shop:{tag}"), &[("a.yaml", &yaml(config_map("a", tag)))]);
+    let sign = |digest: &str| registry.sign("shop", digest, &key, SignatureFormat::Bundle);
+
+    let set_password = |password| {
+        t.edit_field("Secret/login", "/stringData", json!({".dockerconfigjson": registry.docker_config(password)}))
+    };
+    sign(&push("1.0.0"));
+    registry.require_password();
+    t.create(
+        &object("v1", "Secret", "login")
+            .with("/stringData/.dockerconfigjson", registry.docker_config(Registry::PASSWORD)),
+    );
+    let url = format!("oci://{}", registry.image("shop"));
+    t.croft.set("remotes", json!([{"url": url}])).set("images.insecureHosts", json!([registry.host()]));
+    let verify = json!({"provider": "cosign", "secretRef": {"name": "keys"}});
+    let spec = json!({"url": url, "ref": {"semver": "1.x"}, "secretRef": {"name": "login"}, "verify": verify});
+    let from = json!({"path": "./", "sourceRef": {"kind": "OCIRepository", "name": "shop"}});
+    let root = [
+        object("v1", "Secret", "keys").with("/stringData/cosign.pub", key.public()),
+        source("OCIRepository", "shop", spec),
+        kustomization(&t, "shop", from),
+    ];
+    commit(&t, &root.map(|object| within(&t.name, object)), &[]);
+    let mut said = t.croft.sync().output();
+    sign(&push("1.1.0"));
+    said += &t.croft.sync().output();
+    assert_eq!(settings(&t), ["a=1.1.0"]);
+
+    // Only its first look can find this one.
+    sign(&push("1.2.0"));
+    let agent = t.croft.set("remotesInterval", "1h").run();
+    wait_until("1.2.0 is deployed", || settings(&t) == ["a=1.2.0"]);
+    said += &agent.logs();
+    agent.stop();
+
+    let agent = t.croft.set("remotesInterval", "300ms").run();
+    let unsigned = push("1.3.0");
+    said += &wait_for_entry(&t, &["RemoteFailed", &unsigned, "has no signature"]).output();
+    set_password("wrong-marker");
+    said += &wait_for_entry(&t, &["RemoteFailed", "the Secret that its source names"]).output();
+    sign(&unsigned);
+    assert_eq!(settings(&t), ["a=1.2.0"]);
+    set_password(Registry::PASSWORD);
+    wait_for_status(&t, "the new pin", |status| status["inSync"] == true && status["pins"][0]["digest"] == *unsigned);
+    assert_eq!(settings(&t), ["a=1.3.0"]);
+    t.croft.exec(&["status"]).mentions(&[&url, "1.3.0 (1.x)"]);
+    said += &format!("{}{:?}{:?}", agent.logs(), t.list("ConfigMap"), t.list("Event"));
+    assert!(!said.contains("-marker"), "{said}");
 }

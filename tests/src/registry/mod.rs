@@ -1,5 +1,6 @@
 //! A real docker-registry with really pushed images, behind a proxy that records requests and injects faults.
 
+mod artifact;
 mod chart;
 mod front;
 mod guard;
@@ -11,6 +12,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+pub use artifact::{CosignKey, SignatureFormat};
 pub use chart::PushedChart;
 use front::{Allowance, Front};
 pub use front::{Answer, Pull};

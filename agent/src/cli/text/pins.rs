@@ -19,6 +19,7 @@ pub fn pins(pins: &[Pin], rejected: &[Pin]) -> String {
             PinKind::Chart if pin.floats() && !pin.requested.is_empty() => {
                 format!("{} ({})", pin.version, pin.requested)
             }
+            _ if pin.terms.is_range => format!("{} ({})", pin.version, pin.requested),
             _ => pin.version.clone(),
         };
         let rejected = rejected.iter().find(|other| is_same_request(pin, other));

@@ -11,6 +11,7 @@ use crate::model::state::{HistoryEntry, RolledBack, State, Token, pins_token, sn
 /// One chart for each of `versions`.
 fn pins(versions: &[u8]) -> Vec<Pin> {
     let pin = |(chart, version): (usize, &u8)| Pin {
+        terms: Default::default(),
         kind: PinKind::Chart,
         url: format!("https://charts.example/{chart:0200}"),
         requested: "*".into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use croft_remotes::Pin;
+use croft_remotes::{Pin, PinKind};
 use serde::{Deserialize, Serialize};
 
 use super::{Token, Tokens, pins_of};
@@ -30,7 +30,10 @@ pub struct RejectedPin {
 }
 
 pub fn pin_token(pin: &Pin) -> Token {
-    Token::of_parts([&pin.url, &pin.requested, &pin.version, &pin.digest])
+    // A chart and an artifact can agree in all else. Other pins keep the tokens that are stored for them.
+    let is_plain = pin.terms.are_plain() && pin.kind != PinKind::Artifact;
+    let rest = (!is_plain).then(|| serde_json::to_string(&(pin.kind, &pin.terms)).unwrap_or_default());
+    Token::of_parts([&pin.url, &pin.requested, &pin.version, &pin.digest].into_iter().chain(&rest))
 }
 
 /// Stands for all of a snapshot's pins. Absent if there is none.
@@ -41,7 +44,7 @@ pub fn pins_token(pins: &[Pin]) -> Option<Token> {
 
 /// Whether both answer the same line in git.
 pub fn is_same_request(a: &Pin, b: &Pin) -> bool {
-    (a.kind, &a.url, &a.requested) == (b.kind, &b.url, &b.requested)
+    a.has_request_of(b)
 }
 
 impl PinLedger {

@@ -54,7 +54,14 @@ mod tests {
 
     fn pin(chart: &str, version: &str) -> Pin {
         let (url, digest) = (format!("https://charts.example/{chart}"), format!("sha256:{version}"));
-        Pin { kind: PinKind::Chart, url, requested: "1.x".into(), version: version.into(), digest }
+        Pin {
+            kind: PinKind::Chart,
+            url,
+            requested: "1.x".into(),
+            terms: Default::default(),
+            version: version.into(),
+            digest,
+        }
     }
 
     /// At the commit `a`, 1.1 has been rolled back to 1.0.

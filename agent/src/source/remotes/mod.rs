@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use croft_manifests::RemoteErrorKind;
-use croft_remotes::{Allowed, Fetcher, Pin, Policy, Refreshed};
+use croft_remotes::{Allowed, AppAccess, Fetcher, Pin, Policy, Refreshed};
 pub(super) use known::{known_for_head, known_for_snapshot, with_unasked};
 pub use session::LazySession;
 use tokio::runtime::Handle;
@@ -38,6 +38,10 @@ pub(super) struct Latest {
     resolved: Vec<Pin>,
     /// The pins of the last head that loaded.
     used: Option<Vec<Pin>>,
+    /// The logins and keys of that head's apps.
+    app_access: AppAccess,
+    /// Whether the last look left out pins that need those, as no head had loaded yet.
+    awaits_load: bool,
     failures: Vec<(Pin, croft_manifests::RemoteError)>,
 }
 
@@ -91,6 +95,7 @@ impl RemoteSource {
             signers,
             origin: settings.git.url.as_ref().map(|url| url.expose().to_owned()),
             progress: self.progress.clone(),
+            app_access: lock(&self.latest).app_access.clone(),
         }
     }
 
@@ -100,6 +105,16 @@ impl RemoteSource {
 
     pub(super) fn note_head(&self, pins: &[Pin]) {
         lock(&self.latest).used = Some(pins.to_vec());
+    }
+
+    pub(super) fn note_app_access(&self, app_access: AppAccess) {
+        lock(&self.latest).app_access = app_access;
+    }
+
+    /// Whether a load has made it possible to look at pins that the last look had to leave out.
+    pub fn is_look_due(&self) -> bool {
+        let latest = lock(&self.latest);
+        latest.awaits_load && latest.used.is_some()
     }
 
     /// Another croft may have stored newer pins, so the state counts again. Says whether there was any to forget.
@@ -167,7 +182,9 @@ impl Source {
         if setup.settings.remotes.allowed.is_empty() {
             return false;
         }
-        let pins = match self.remotes.latest().used {
+        let used = self.remotes.latest().used;
+        let has_loaded = used.is_some();
+        let pins = match used {
             Some(used) => used,
             // A load that needs the state reports what fails here.
             None => match self.cluster.read_state().await {
@@ -182,7 +199,7 @@ impl Source {
         let (fetcher, policy) = (self.remotes.fetcher(setup), self.remote_policy(setup, signers, Handle::current()));
         let before = pins.clone();
         let refresh = tokio::task::spawn_blocking(move || fetcher.refresh(&policy, &pins));
-        let Ok(Refreshed { pins: mut moved, failures }) = refresh.await else { return false };
+        let Ok(Refreshed { pins: mut moved, failures, awaits_load }) = refresh.await else { return false };
         moved.retain(|pin| !before.contains(pin));
         let mut latest = lock(&self.remotes.latest);
         // What an earlier look found stands while the server cannot be asked.
@@ -191,7 +208,7 @@ impl Source {
         latest.resolved.retain(|pin| !before.contains(pin));
         moved.retain(|pin| !before.contains(pin));
         moved.sort();
-        latest.failures = failures;
+        (latest.failures, latest.awaits_load) = (failures, awaits_load && !has_loaded);
         std::mem::replace(&mut latest.resolved, moved) != latest.resolved
     }
 }

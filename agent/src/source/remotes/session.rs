@@ -6,7 +6,7 @@ use croft_manifests::{
     ArtifactRequest, ChartRequest, FetchedArtifact, FetchedChart, FetchedFile, FetchedRepository, GitRequest,
     HelmRequest, RemoteError, RemoteErrorKind, Remotes, RepositoryRequest,
 };
-use croft_remotes::{Fetcher, Pin, Policy, Session};
+use croft_remotes::{AppAccess, Fetcher, Pin, Policy, Session};
 
 use crate::model::problem::Problem;
 
@@ -33,6 +33,10 @@ impl<'a> LazySession<'a> {
     /// All that the load was given.
     pub fn pins(&self) -> Vec<Pin> {
         self.session.get().and_then(|session| session.as_ref().ok()).map(Session::pins).unwrap_or_default()
+    }
+
+    pub fn app_access(&self) -> AppAccess {
+        self.session.get().and_then(|session| session.as_ref().ok()).map(Session::app_access).unwrap_or_default()
     }
 
     /// Whether something has failed for a reason that says nothing of the commit.

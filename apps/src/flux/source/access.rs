@@ -12,6 +12,8 @@ use crate::reader::{Context, DataKind, Fields, Found, Refused};
 /// The fields that [`login`] reads.
 pub(super) const FIELDS: [&str; 5] = ["secretRef", "certSecretRef", "proxySecretRef", "provider", "serviceAccountName"];
 
+const CLIENT_CERTIFICATE: [&str; 4] = ["tls.crt", "tls.key", "certFile", "keyFile"];
+
 /// Absent where the login of `remotes` is to be used.
 pub(super) fn login(spec: &Fields, namespace: &str, context: &dyn Context<'_>) -> Result<Option<Login>, Refused> {
     const REMOTES: &str = "give this URL a `secretName` or a `credentialHelper` in `remotes`";
@@ -30,7 +32,14 @@ pub(super) fn login(spec: &Fields, namespace: &str, context: &dyn Context<'_>) -
         ["secretRef", "certSecretRef"].map(|key| spec.map(key)).iter().filter(|reference| reference.exists())
     {
         match context.login(reference, namespace, reference.required("name")?)? {
-            Found::Present(Login(secret)) => data.extend(BTreeMap::clone(&secret)),
+            Found::Present(Login(secret)) => {
+                let mut secret = BTreeMap::clone(&secret);
+                if CLIENT_CERTIFICATE.iter().filter_map(|key| secret.remove(*key)).count() > 0 {
+                    let remedy = "if the server asks for one, use a password or a token, or a `mirror` in `remotes`";
+                    reference.warn("", "names a Secret with a client certificate, which is not used", remedy);
+                }
+                data.extend(secret);
+            }
             Found::Absent => return Err(missing(reference, namespace)),
             Found::OutOfReach => {
                 let message = format!("names {namespace}/Secret/{}, {OUT_OF_REACH}", reference.shown("name"));

@@ -100,6 +100,9 @@ impl ClusterHost {
                     .map(|(message, remedy)| Diagnostic::new(File::file("."), DiagnosticKind::Render, message, remedy)),
             );
         }
+        if errors.is_empty() && self.purpose == Purpose::Head {
+            self.source.remotes.note_app_access(remotes.app_access());
+        }
         Rendered { releases: self.releases(&contents), contents, pins, errors }
     }
 
