@@ -2,7 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{AccessError, Api, ApiError, Need, Request, Resource, Rights};
+use super::account::Accounts;
+use super::{AccessError, Account, Api, ApiError, Need, Request, Resource, Rights};
 use crate::model::key::Key;
 use crate::model::live::{Live, Partial};
 use crate::model::marks::Instance;
@@ -13,16 +14,37 @@ pub struct Cluster {
     pub api: Api,
     pub rights: Rights,
     pub instance: std::sync::Arc<Instance>,
+    accounts: Accounts,
 }
 
 impl Cluster {
     pub fn new(api: Api, instance: Instance) -> Self {
-        Self { rights: Rights::new(api.clone()), api, instance: instance.into() }
+        Self { rights: Rights::new(api.clone()), api, instance: instance.into(), accounts: Accounts::default() }
     }
 
     /// A clone for the state, which must not queue behind other requests.
     pub fn with_priority(&self) -> Self {
-        Self { api: self.api.with_priority(), rights: self.rights.with_priority(), instance: self.instance.clone() }
+        Self { api: self.api.with_priority(), rights: self.rights.with_priority(), ..self.clone() }
+    }
+
+    /// The cluster as `account` sees it, if croft may impersonate that.
+    pub async fn acting_as(&self, account: &Account) -> Result<Self, AccessError> {
+        let (api, rights) = self.accounts.assume(account, &self.api, &self.rights).await?;
+        Ok(Self { api, rights, ..self.clone() })
+    }
+
+    /// Fails with the rule to add, if a request as `account` met `error` because croft may no longer impersonate it.
+    pub async fn check_impersonation(&self, account: &Account, error: &ApiError) -> Result<(), AccessError> {
+        if error.status().is_some_and(|status| status.message.contains(" cannot impersonate ")) {
+            self.rights.notice(error).await;
+            self.rights.require(account.need()).await?;
+        }
+        Ok(())
+    }
+
+    /// For an account that may just have been given rights.
+    pub fn forget_rights_of(&self, account: &Account) {
+        self.accounts.forget(account);
     }
 
     /// Runs `request`, unless `need` is denied.

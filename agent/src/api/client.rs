@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::descriptors::WatchBudget;
 use super::throttle::Throttles;
-use super::{ApiError, ConnectError, Fence, Request, Status, Target};
+use super::{Account, ApiError, ConnectError, Fence, Request, Status, Target};
 
 const PAGE_SIZE: &str = "500";
 const THROTTLED_RETRIES: u32 = 6;
@@ -41,7 +41,7 @@ type Observer = Box<dyn Fn(&'static str, Option<u16>) + Send + Sync>;
 
 /// A client for the API server. Clones share one limit and one fence.
 #[derive(Clone)]
-pub struct Api(Arc<Shared>, Lane);
+pub struct Api(Arc<Shared>, Lane, Option<Arc<Account>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lane {
@@ -109,12 +109,18 @@ impl Api {
                 reconnecting: Default::default(),
             }),
             Lane::Common,
+            None,
         ))
     }
 
     /// A clone whose requests pass the rate limit, and wait for no other request's `Retry-After`.
     pub fn with_priority(&self) -> Self {
-        Self(self.0.clone(), Lane::Priority)
+        Self(self.0.clone(), Lane::Priority, self.2.clone())
+    }
+
+    /// A clone whose requests are made as `account`.
+    pub(super) fn impersonating(&self, account: &Account) -> Self {
+        Self(self.0.clone(), self.1, Some(account.clone().into()))
     }
 
     /// What a watch holds while it runs. `None` if there is no descriptor to spare for it.
@@ -225,7 +231,7 @@ impl Api {
         if request.fenced && !self.0.fence.is_open() {
             return Err(ApiError::Fenced);
         }
-        let sent = request.to_http().map_err(|error| ApiError::transport(&error))?;
+        let sent = request.to_http(self.2.as_deref()).map_err(|error| ApiError::transport(&error))?;
         let answer = self.within_deadline(client.send(sent)).await;
         let answer = answer.and_then(|answer| answer.map_err(|error| ApiError::transport(&error)));
         if let Some(observer) = self.0.observer.get() {

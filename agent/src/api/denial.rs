@@ -35,8 +35,15 @@ impl fmt::Display for Denial {
             )?,
             None => f.write_str("in the cluster. A cluster administrator can bind it to a ClusterRole")?,
         }
-        let mut verbs = Vec::from_iter(self.rule.iter().copied());
-        verbs.sort_by_key(|verb| OBJECT_VERBS.iter().position(|known| known == verb));
-        write!(f, " with the rule {{apiGroups: [\"{group}\"], resources: [{resource}], verbs: [{}]}}", verbs.join(", "))
+        let (verbs, names) = match (self.need.verb, &self.need.name) {
+            // Without a name, the rule would give croft the rights of every account there.
+            ("impersonate", Some(name)) => ("impersonate".to_owned(), format!(", resourceNames: [{name}]")),
+            _ => {
+                let mut verbs = Vec::from_iter(self.rule.iter().copied());
+                verbs.sort_by_key(|verb| OBJECT_VERBS.iter().position(|known| known == verb));
+                (verbs.join(", "), String::new())
+            }
+        };
+        write!(f, " with the rule {{apiGroups: [\"{group}\"], resources: [{resource}]{names}, verbs: [{verbs}]}}")
     }
 }

@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 mod access;
+mod account;
 mod chart_values;
 mod client;
 mod connect;
@@ -31,6 +32,7 @@ mod watch;
 mod watch_set;
 
 pub use access::Cluster;
+pub use account::Account;
 pub use chart_values::chart_values;
 pub(crate) use client::parse;
 pub use client::{Api, Limits};

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::Method;
 use serde::Serialize;
 
-use super::WarningSink;
+use super::{Account, WarningSink};
 
 const JSON: &str = "application/json";
 
@@ -146,8 +146,10 @@ impl Request {
         self.method == Method::GET
     }
 
-    pub(super) fn to_http(&self) -> Result<http::Request<kube::client::Body>, http::Error> {
-        http::Request::builder()
+    pub(super) fn to_http(&self, account: Option<&Account>) -> Result<http::Request<kube::client::Body>, http::Error> {
+        // The server adds the account's groups by itself.
+        let impersonate = |request: http::request::Builder, user: &Account| request.header("Impersonate-User", user.to_string());
+        account.into_iter().fold(http::Request::builder(), impersonate)
             .method(&self.method)
             .uri(&self.target)
             .header(http::header::ACCEPT, self.accept)

@@ -1,14 +1,14 @@
 //! Making the writes that were decided, and taking in what became of each.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
 use super::write::{Applied, Removed, WriteError};
 use super::{ChangeSet, Progress, Retries, ServerWarnings, Writer, Written};
-use crate::api::ApiError;
+use crate::api::{Account, ApiError};
 use crate::decide::{self, Cause, Plan, Step};
 use crate::desired::tier;
 use crate::model::change::Action;
@@ -16,7 +16,7 @@ use crate::model::key::{Collection, Key, SECRET};
 use crate::model::live::Live;
 use crate::model::problem::Problem;
 use crate::model::setup::Setup;
-use crate::model::state::TokenMap;
+use crate::model::state::{AppLedger, TokenMap};
 use crate::model::text::some_of;
 use crate::observe::Observer;
 
@@ -65,6 +65,8 @@ impl Removal {
 pub struct Executor<'a> {
     pub writer: Writer<'a>,
     pub setup: &'a Setup,
+    /// For the account of an object that git no longer has.
+    pub apps: &'a AppLedger,
     pub observer: &'a mut Observer,
     pub retries: &'a mut Retries,
     pub warnings: &'a mut ServerWarnings,
@@ -94,10 +96,11 @@ impl Executor<'_> {
                 match result {
                     Ok(applied) => self.take_applied(step, applied, settled),
                     Err(error) if writer.dry_run && awaits_another(step, &error, steps) => {
-                        let written = Written::new(&placed.key, placed.object.api_version(), None, Action::Created);
+                        let action = if step.live.is_some() { Action::Updated } else { Action::Created };
+                        let written = Written::new(&placed.key, placed.object.api_version(), None, action);
                         self.announce(Written { after: Some(placed.manifest()), ..written });
                     }
-                    Err(error) if self.is_lost_race(&placed.key, &error) => {}
+                    Err(error) if self.is_lost_race(&placed.key, &error) || self.may_get_its_rights(step, &error) => {}
                     Err(error) => self.fail(step, &error),
                 }
             }
@@ -110,11 +113,15 @@ impl Executor<'_> {
             let key = &step.placed.key;
             self.retries.is_due(key) && (!step.cause.is_repair() || self.retries.fights.may_repair(key))
         };
+        // One app's waves say nothing of another's, so the first of each go together.
+        let mut waves = HashMap::<_, BTreeSet<_>>::new();
+        steps.iter().for_each(|step| _ = waves.entry(step.placed.object.app()).or_default().insert(step.wave()));
         let rank = |step @ Step { placed, .. }: &Step| {
             let failed = self.retries.failures().get(&placed.key);
             let failed_before =
                 failed.is_some_and(|failure| failure.change.is_none_or(|token| token == placed.manifest_token()));
-            (failed_before, step.wave(), tier(&placed.key.collection))
+            let earlier = waves.get(&placed.object.app()).map_or(0, |waves| waves.range(..step.wave()).count());
+            (failed_before, earlier, tier(&placed.key.collection))
         };
         let mut ranked: Vec<_> = steps.iter().copied().filter(is_due).map(|step| (rank(step), step)).collect();
         // So that what fails for good cannot always be in the way of what would now succeed.
@@ -143,12 +150,19 @@ impl Executor<'_> {
     pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action, why: Removal) {
         let (writer, resources) = (self.writer, &self.observer.observed().resources);
         let due = objects.iter().filter(|live| self.retries.is_due(&live.key));
-        let due: Vec<_> = due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
+        let mut due: Vec<_> = due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
+        let apps = self.apps;
+        let account = |live: &Live| apps.get(live.facts.app.as_ref()?)?.account.as_ref().map(Account::new);
+        due.retain(|(live, _)| {
+            let refusal = account(live).and_then(|account| account.check(&self.setup.scope).err());
+            refusal.map(|problem| self.fail_to_remove(&live.key, action, why, problem)).is_none()
+        });
         (self.progress)(Progress::Planned(due.len()));
         let results = stream::iter(&due).map(async |(live, resource)| {
+            let account = account(live);
             let left = match action {
-                Action::Released => writer.release(resource, live).await.map(Some),
-                _ => writer.delete(resource, live).await.map(|removed| match removed {
+                Action::Released => writer.release(resource, live, account.as_ref()).await.map(Some),
+                _ => writer.delete(resource, live, account.as_ref()).await.map(|removed| match removed {
                     Removed::Gone => None,
                     Removed::Terminating(live) => Some(*live),
                 }),
@@ -174,16 +188,26 @@ impl Executor<'_> {
                     self.announce(written);
                 }
                 Err(error) if self.is_lost_race(key, &error) => {}
-                Err(error) => {
-                    let cause = error.problem(key.is(SECRET));
-                    let problem = Problem {
-                        message: format!("{}, but could not be {action}: {}", why.in_words(), cause.message),
-                        ..cause
-                    };
-                    self.retries.fail(key, problem.about(key), None);
-                }
+                Err(error) => self.fail_to_remove(key, action, why, error.problem(key.is(SECRET))),
             }
         }
+    }
+
+    fn fail_to_remove(&mut self, key: &Key, action: Action, why: Removal, cause: Problem) {
+        let message = format!("{}, but could not be {action}: {}", why.in_words(), cause.message);
+        self.retries.fail(key, Problem { message, ..cause }.about(key), None);
+    }
+
+    /// The server takes a moment to heed a role or a binding that this pass has written.
+    fn may_get_its_rights(&mut self, Step { placed, .. }: &Step, error: &WriteError) -> bool {
+        let Some(account) = placed.options.account.as_deref().filter(|_| error.is_denial()) else { return false };
+        let is_early = self.changes.written.iter().any(|written| written.change.object.grants_rights())
+            && self.retries.race(&placed.key);
+        if is_early {
+            self.writer.cluster.forget_rights_of(account);
+            self.changes.lost_a_race = true;
+        }
+        is_early
     }
 
     /// Notes what a failed write leaves unknown. Says whether it only lost a race, so that the next pass can follow at once.
@@ -265,6 +289,10 @@ impl Executor<'_> {
 
 /// Whether a dry run failed only for want of something that `steps` create before it: a namespace, an account, a role.
 fn awaits_another(step: &Step, error: &WriteError, steps: &[&Step]) -> bool {
+    if error.is_denial() && step.placed.options.account.is_some() {
+        let may_grant = |other: &&Step| other.placed.key.grants_rights() && other.placed.options.account != step.placed.options.account;
+        return steps.iter().any(may_grant);
+    }
     let Some(status) = error.api().and_then(ApiError::status) else { return false };
     let words: HashSet<_> = status.message.split([' ', '"']).collect();
     let is_missed = |other: &&Step| {

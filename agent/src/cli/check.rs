@@ -125,7 +125,7 @@ fn resolve_offline(revision: Snapshot, setup: &Setup) -> (Vec<Problem>, Vec<Prob
     };
     let resolver =
         Resolver { settings: &setup.settings, scope: &setup.scope, instance: &setup.instance(), digest_key: "" };
-    let desired = resolver.resolve(&revision.objects, place);
+    let desired = resolver.resolve(&revision.objects, &revision.apps, place);
     let refused = desired.refused.into_iter().map(|refusal| refusal.problem);
     (desired.duplicates.into_iter().chain(refused).collect(), [revision.notes, desired.notes].concat())
 }

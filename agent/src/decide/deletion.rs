@@ -1,6 +1,7 @@
 //! What becomes of a member that left git. Each guard is one rule, and the first that objects decides.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -11,7 +12,7 @@ use crate::model::key::{ACCOUNT, CONFIG_MAP, DEFINITION, Key, NAMESPACE, SECRET}
 use crate::model::live::Live;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
-use crate::model::state::{HoldReason, Ledger, Token};
+use crate::model::state::{AppEntry, AppLedger, AppStanding, HoldReason, Ledger, Token};
 use crate::source::Handovers;
 
 /// How long a deletion may wait on a finalizer before that counts as a problem.
@@ -59,11 +60,13 @@ pub enum Dependent {
 pub struct Grounds<'a> {
     pub situation: &'a Situation<'a>,
     pub ledger: &'a Ledger,
-    /// Whether every wave was reached.
+    /// Whether every wave of its app was reached.
     pub is_through: bool,
     pub handovers: &'a Evidence<Handovers>,
     pub users: &'a Users,
     pub dependents: &'a Dependents,
+    /// See [`awaits_its_account`].
+    pub awaits_account: Option<&'a Key>,
 }
 
 /// What an object's own marks and kind say. They are known before the applies, and so tell what a hold must cover.
@@ -82,13 +85,14 @@ const PROTECTIONS: [fn(&Live, &Situation) -> Option<Ruling>; 11] = [
 ];
 
 /// What must be so, and known to be so, before anything is deleted.
-const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 8] = [
+const CONDITIONS: [fn(&Live, &Grounds) -> Option<Ruling>; 9] = [
     rollout_is_unfinished,
     moved_to_another_instance,
     lost_with_its_file,
     held,
     collection_is_unknown,
     its_removed_app_leaves_it,
+    may_grant_a_needed_right,
     in_use,
     takes_others_with_it,
 ];
@@ -233,6 +237,28 @@ fn collection_is_unknown(live: &Live, grounds: &Grounds) -> Option<Ruling> {
     let observed = grounds.situation.observed;
     (!observed.objects.is_listed(&live.key.collection) || observed.unconfirmed.contains(&live.key))
         .then_some(Ruling::Wait)
+}
+
+/// One of `prunable` that is yet to be deleted, or released, by the account of an app that is gone.
+pub fn awaits_its_account<'a>(
+    mut prunable: impl Iterator<Item = &'a Arc<Live>>,
+    situation: &Situation,
+    apps: &AppLedger,
+) -> Option<&'a Key> {
+    let needs_rights = |entry: &AppEntry| entry.account.is_some() && entry.standing == AppStanding::Removed;
+    let is_left = |key| situation.observed.objects.labelled(key).is_some_and(|it| it.facts.terminating_since.is_none());
+    let awaits = |live: &&'a Arc<Live>| {
+        live.facts.app.as_ref().and_then(|app| apps.get(app)).is_some_and(needs_rights)
+            && !live.key.grants_rights()
+            && is_left(&live.key)
+    };
+    prunable.find(awaits).map(|live| &live.key)
+}
+
+fn may_grant_a_needed_right(live: &Live, grounds: &Grounds) -> Option<Ruling> {
+    let other = grounds.awaits_account.filter(|_| live.key.grants_rights())?;
+    let message = format!("was removed from git, and is deleted after {other}, whose app's account may need it to delete that");
+    Some(Ruling::Postpone(Problem::new(Reason::InUse, message).about(&live.key)))
 }
 
 fn in_use(live: &Live, grounds: &Grounds) -> Option<Ruling> {

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use super::{Plan, Situation, hooks, probation, waves};
+use super::{Plan, Situation, hooks, order, probation};
 use crate::desired::{Hook, Life, Placed, Tool};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Problem, Reason};
@@ -97,7 +97,8 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
         HealthVerdict { is_proven: is_through && is_applied(plan, situation, state), ..Default::default() };
     // Where nothing records what has changed, or not all of it, everything must be healthy.
     let answers_for_all = !rolls_back || rollout.unproven.len() >= UNPROVEN;
-    let is_under_way = LazyCell::new(|| !is_through && !waves::has_failed(plan, situation, state));
+    let failed_apps = LazyCell::new(|| order::failed_apps(plan, situation, state));
+    let is_under_way = |placed: &Placed| !is_through && !failed_apps.contains(&placed.object.app());
     for placed in situation.desired.objects.iter().filter(|placed| !plan.skipped_jobs.contains(&placed.key)) {
         let (health, tracker) = (of(placed, situation, state), &situation.observed.health);
         if health == ObjectHealth::Healthy {
@@ -132,7 +133,7 @@ pub fn judge_health(plan: &Plan, situation: &Situation, state: &State, is_throug
                 let is_superseded = || {
                     let is_own = situation.observed.objects.is_current(placed)
                         || placed.last_run(&state.jobs) == Some(JobResult::Failed);
-                    !is_own && (placed.is_run() || *is_under_way)
+                    !is_own && (placed.is_run() || is_under_way(placed))
                 };
                 let failed_probation = probation::failed_with(placed.token(), state);
                 // What croft went back to by itself may still be on its own probation.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Direction, Plan, Situation, waves};
+use super::{Direction, Plan, Situation, order};
 use crate::desired::{Hook, Life, Placed, Tool};
 use crate::model::live::Live;
 use crate::model::problem::Class;
-use crate::model::state::{JobResult, State};
+use crate::model::state::{JobResult, State, Token};
 
 /// Whether it is a hook that is not to be created or changed now.
 pub fn is_idle(placed: &Placed, situation: &Situation, state: &State, direction: Direction) -> bool {
@@ -22,7 +22,7 @@ pub(super) fn is_left_out(hook: Hook, situation: &Situation, state: &State) -> b
     hook.was_skipped && !state.hooks.applies_all && state.status.revision_id() == Some(situation.snapshot.id())
 }
 
-/// Whether a run that goes with this hook has yet to succeed: under Helm one of its release up to its phase, under Argo CD any.
+/// Whether a run that goes with this hook has yet to succeed: under Helm one of its release up to its phase, under Argo CD any of its app.
 fn has_runs_ahead(placed: &Placed, situation: &Situation, state: &State) -> bool {
     let goes_with = |run: &Placed| match (placed.options.hook.map(|hook| hook.tool), run.options.hook) {
         (Some(Tool::Helm(last)), Some(Hook { tool: Tool::Helm(phase), .. })) => {
@@ -35,7 +35,7 @@ fn has_runs_ahead(placed: &Placed, situation: &Situation, state: &State) -> bool
         run.recorded_run(&state.jobs) == Some(JobResult::Succeeded)
             && (run.last_run(&state.jobs).is_some() || situation.observed.objects.is_current(run))
     };
-    situation.desired.objects.iter().any(|run| run.options.is_hook_run() && goes_with(run) && !has_succeeded(run))
+    situation.desired.hook_runs_of(placed.object.app()).iter().any(|run| goes_with(run) && !has_succeeded(run))
 }
 
 /// The members that their delete policy is done with. The guards of any deletion still apply.
@@ -56,22 +56,35 @@ pub fn spent_hooks(plan: &Plan, situation: &Situation, state: &State) -> Vec<Arc
     situation.desired.objects.iter().filter_map(spent).collect()
 }
 
-/// Whether the commit has failed, and its hooks for that have not been applied yet.
-pub fn are_failure_hooks_due(plan: &Plan, situation: &Situation, state: &State) -> bool {
+/// The failure hooks of each app that has failed, unless they have been applied for this commit.
+pub fn due_failure_hooks(plan: &Plan, situation: &Situation, state: &State) -> Vec<Arc<Placed>> {
     let Situation { snapshot, desired, failures, .. } = situation;
-    let has_failed = || {
-        let changes = failures.values().filter(|failure| failure.change.is_some()).map(|failure| &failure.problem);
-        let is_a_failed_hook =
-            |run: &Arc<Placed>| run.options.is_hook_run() && run.recorded_run(&state.jobs) == Some(JobResult::Failed);
-        changes
-            .chain(desired.refused.iter().map(|refusal| &refusal.problem))
-            .any(|problem| problem.class == Class::Failure)
-            || desired.objects.iter().any(is_a_failed_hook)
-            || waves::has_failed(plan, situation, state)
+    let were_applied = |hook: &&Arc<Placed>| match hook.object.app() {
+        None => state.hooks.failed_commit.as_deref() == Some(snapshot.id()),
+        Some(app) => state.apps.get(app).is_none_or(|entry| entry.failed == Some(Token::of_parts([snapshot.id()]))),
     };
-    !desired.on_failure.is_empty()
-        && state.hooks.applies_all
-        && plan.direction == Direction::Forward
-        && state.hooks.failed_commit.as_deref() != Some(snapshot.id())
-        && has_failed()
+    let mut due: Vec<_> = desired.on_failure.iter().filter(|hook| !were_applied(hook)).cloned().collect();
+    if due.is_empty() || !state.hooks.applies_all || plan.direction != Direction::Forward {
+        return Vec::new();
+    }
+    let has_failed = |placed: &&Arc<Placed>| {
+        failures.get(&placed.key).is_some_and(|it| it.change.is_some() && it.problem.class == Class::Failure)
+            || (placed.options.is_hook_run() && placed.recorded_run(&state.jobs) == Some(JobResult::Failed))
+    };
+    let refused = desired.refused.iter().filter(|refusal| refusal.problem.class == Class::Failure);
+    let mut failed = order::failed_apps(plan, situation, state);
+    failed.extend(desired.objects.iter().filter(has_failed).map(|placed| placed.object.app()));
+    failed.extend(refused.map(|refusal| refusal.app.as_ref()));
+    due.retain(|hook| failed.contains(&hook.object.app()));
+    due
+}
+
+pub fn record_failure_hooks(state: &mut State, situation: &Situation, hooks: &[Arc<Placed>]) {
+    let commit = situation.snapshot.id();
+    for hook in hooks {
+        match hook.object.app() {
+            None => state.hooks.failed_commit = Some(commit.to_owned()),
+            Some(app) => state.apps.0.get_mut(app).into_iter().for_each(|it| it.failed = Some(Token::of_parts([commit]))),
+        }
+    }
 }

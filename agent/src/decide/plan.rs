@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::waves::{self, Batch};
-use super::{Direction, Replacement, Restart, Rollout, Situation, deletion, object};
+use super::{Direction, Order, Replacement, Restart, Rollout, Situation, deletion, object};
 use crate::desired::{Placed, Wave};
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
@@ -83,14 +82,23 @@ impl Step {
         self.restart.iter().filter(|restart| restart.is_all).flat_map(|restart| &restart.configs)
     }
 
+    /// Among those of its app.
     pub fn wave(&self) -> Wave {
-        self.awaited().map(|config| config.options.wave).fold(self.placed.options.wave, Wave::max)
+        let own = self.awaited().filter(|config| config.object.app() == self.placed.object.app());
+        own.map(|config| config.options.wave).fold(self.placed.options.wave, Wave::max)
     }
 
     /// Whether the mark of an earlier restart must be sent again. To drop it would replace the pods.
     pub fn keeps_restart_mark(&self) -> bool {
         let mut managers = self.live.iter().flat_map(|live| &live.facts.managers);
         self.restart.is_none() && managers.any(|manager| manager.mentions(RESTART_MARK))
+    }
+
+    /// The ignored fields that this write leaves alone.
+    pub fn left_alone(&self) -> impl Iterator<Item = String> {
+        let is_changed = self.cause == Cause::Commit && self.live.as_ref().is_some_and(|live| !self.placed.is_on(live));
+        let reset: Vec<_> = self.placed.reset_by_a_change().filter(|_| is_changed).collect();
+        self.placed.left_alone().filter(move |at| !reset.contains(at))
     }
 
     /// The fields that get the value they have, where there is one. Only a new revision changes a generated value.
@@ -101,7 +109,7 @@ impl Step {
 
     /// Whether what is applied may hold values of the live object.
     pub fn takes_live_values(&self) -> bool {
-        self.placed.left_alone().chain(self.volatile()).next().is_some()
+        self.left_alone().chain(self.volatile()).next().is_some()
             || self.keeps_restart_mark()
             || (self.goes_back && !self.placed.object.generated_paths().is_empty())
     }
@@ -117,8 +125,8 @@ impl Step {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub direction: Direction,
-    /// The steps, in the order of applying, and the waves that must be healthy between them.
-    pub batches: Vec<Batch>,
+    /// The steps, and what must be healthy before each.
+    pub order: Order,
     /// In git, but it is not known whether they exist.
     pub unknown: Vec<Arc<Placed>>,
     pub refused: Vec<(Arc<Placed>, Problem)>,
@@ -188,12 +196,12 @@ impl Plan {
             );
             plan.notes.push(Problem::new(Reason::Kept, message).about(&live.key));
         }
-        plan.batches = waves::batches(steps, &plan, desired, rollout);
+        plan.order = Order::new(steps, &plan, situation, state, rollout);
         plan
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.batches.iter().flat_map(|batch| &batch.steps)
+        self.order.steps()
     }
 
     /// The steps that bring a change from git.

@@ -1,5 +1,6 @@
 //! How far each chart's release has come, which may be taken from Helm, and whose record is no longer needed.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use croft_manifests::Role;
@@ -54,14 +55,16 @@ pub fn check_takeovers(plan: &Plan, situation: &Situation, state: &State) -> Res
 pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
     let is_healthy =
         state.rollout.healthy.as_deref() == Some(situation.snapshot.id()) && state.rollout.unproven.is_empty();
-    let mut changed = Vec::new();
-    for chart in situation.snapshot.releases.charts.iter().filter(|chart| !situation.desired.withholds(chart)) {
-        let stage = stage(chart, situation, state);
-        let mut runs = situation
-            .desired
-            .objects
-            .iter()
-            .filter(|run| run.options.is_helm_run() && *run.object.release_origin() == chart.origin);
+    let (mut changed, mut objects) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for placed in situation.desired.objects.iter().filter(|placed| placed.object.from_chart()) {
+        objects.entry(placed.object.release_origin()).or_default().push(placed);
+    }
+    // Of a chart whose app stands still, nothing is wanted, and that must not pass for deployed.
+    let withheld: HashSet<_> = situation.desired.withheld.iter().map(|placed| placed.object.release_origin()).collect();
+    for chart in situation.snapshot.releases.charts.iter().filter(|chart| !withheld.contains(&chart.origin)) {
+        let own = objects.remove(&chart.origin).unwrap_or_default();
+        let stage = stage(&own, situation, state);
+        let mut runs = own.iter().filter(|run| run.options.is_helm_run());
         let is_over = stage == ReleaseStage::Deployed
             && runs.all(|run| run.recorded_run(&state.jobs) != Some(JobResult::Unfinished));
         let Some(entry) = state.releases.charts.get_mut(&chart.token) else { continue };
@@ -79,8 +82,9 @@ pub fn review_releases(state: &mut State, situation: &Situation) -> Vec<Token> {
     changed
 }
 
-fn stage(chart: &ChartRevision, situation: &Situation, state: &State) -> ReleaseStage {
-    let own = || situation.desired.objects.iter().filter(|placed| *placed.object.release_origin() == chart.origin);
+/// `objects` are those of one chart.
+fn stage(objects: &[&Arc<Placed>], situation: &Situation, state: &State) -> ReleaseStage {
+    let own = || objects.iter().copied();
     let runs = || own().filter(|placed| placed.options.is_helm_run());
     let mut ordinary = own().filter(|placed| *placed.object.role() == Role::Ordinary).peekable();
     let has_failed = |run: &Placed| match health::of(run, situation, state) {

@@ -1,73 +1,39 @@
-//! The order of a rollout: no wave opens before all earlier ones have been seen healthy.
-
-use std::collections::HashSet;
+//! What must be so before a rollout goes past a wave, or an app counts as ready.
 
 use super::health::{self, ObjectHealth};
-use super::{Plan, Rollout, Situation, Step};
-use crate::desired::{Desired, Placed, Wave};
+use super::order::Lane;
+use super::{Plan, Situation, Step};
+use crate::desired::{Placed, Wave};
 use crate::model::key::{JOB, Key};
 use crate::model::problem::{Class, Problem, Reason};
 use crate::model::state::{HoldReason, Ledger, State};
 use crate::model::text::some_of;
 
-/// Steps that are applied together.
-#[derive(Debug)]
-pub struct Batch {
-    pub steps: Vec<Step>,
-    /// What must be healthy before anything after them is done.
-    pub barrier: Option<Barrier>,
-}
-
+/// What of one app must be healthy before anything after it is done.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Barrier {
+pub(super) struct Barrier {
     /// This wave, and all before it.
     pub wave: Wave,
-    /// How many objects wait behind it. With none, pruning does, or the end of the rollout.
-    pub behind: usize,
-    /// Whether ordinary objects must be healthy, and not only applied. As under Helm, a chart's hooks do not ask for that.
+    /// Whether ordinary objects must be healthy, and not only applied.
     pub awaits_workloads: bool,
+    /// The wave that no other follows. A Job of it may have an unknown result: a commit with a single wave would prune too.
+    pub unneeded: Option<Wave>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Gate {
-    Open,
-    /// Only time is in the way. It has a note that says for what.
-    Waiting(Problem),
-    Shut {
-        /// Those that are a problem only because a wave waits for them.
-        causes: Vec<Problem>,
-        stop: Problem,
-    },
+/// What keeps a barrier closed.
+#[derive(Debug, Clone)]
+pub(super) struct Hindrance {
+    pub names: String,
+    /// Absent if only time is in the way.
+    pub class: Option<Class>,
+    /// Those that are a problem only because something waits for them.
+    pub causes: Vec<Problem>,
 }
 
-/// Repairs wait for nothing. Nor does a commit that has been through its waves: what it writes only restores it.
-pub(super) fn batches(mut steps: Vec<Step>, plan: &Plan, desired: &Desired, rollout: &Rollout) -> Vec<Batch> {
-    let (mut batches, waves) = (Vec::new(), desired.waves());
-    let is_gated = waves.len() > 1 && !rollout.has_completed(desired.content());
-    let has_own_waves =
-        waves.iter().filter(|wave| !matches!(wave, Wave::BeforeRelease(_) | Wave::AfterRelease(_))).count() > 1;
-    let ends_with_a_run = desired
-        .objects
-        .iter()
-        .any(|placed| placed.options.is_helm_run() && matches!(placed.options.wave, Wave::AfterRelease(_)));
-    let mut waves = waves.into_iter().filter(|_| is_gated).peekable();
-    while let Some(wave) = waves.next() {
-        let awaits_workloads = has_own_waves && !matches!(waves.peek(), Some(Wave::AfterRelease(_)));
-        let now = steps.extract_if(.., |step| step.wave() <= wave || step.cause.is_repair()).collect();
-        // What cannot be applied yet counts too, or it would later be applied as a part of a completed commit.
-        let behind = steps.len() + plan.stuck().filter(|placed| placed.options.wave > wave).count();
-        let barrier = (behind > 0 || !plan.prunable.is_empty() || ends_with_a_run).then_some(Barrier {
-            wave,
-            behind,
-            awaits_workloads,
-        });
-        batches.push(Batch { steps: now, barrier });
-        if barrier.is_none() {
-            return batches;
-        }
+impl Hindrance {
+    pub fn of(class: Class, why: impl Into<String>) -> Self {
+        Self { names: why.into(), class: Some(class), causes: Vec::new() }
     }
-    batches.push(Batch { steps, barrier: None });
-    batches
 }
 
 /// In a recovery, an absent Job waits for consent as a deletion does.
@@ -114,26 +80,39 @@ enum Obstacle {
     Skipped,
 }
 
-/// Whether everything up to `barrier` is applied and healthy.
-pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State) -> Gate {
-    let Barrier { wave, behind, awaits_workloads } = barrier;
+/// What of `lane`, up to `barrier`, is not applied and healthy.
+pub(super) fn check(barrier: Barrier, lane: &Lane, plan: &Plan, situation: &Situation, state: &State) -> Option<Hindrance> {
     let counts = |key: &Key| !(key.is(JOB) && plan.are_jobs_done);
-    let last_wave = situation.desired.objects.last().map(|last| last.options.wave);
-    let refused = situation.desired.refused.iter().filter(|refusal| refusal.wave <= wave && counts(&refusal.key));
-    let mut blocking: Vec<_> = refused.map(|refusal| (&refusal.key, refusal.problem.class)).collect();
+    let refused = lane.refused.iter().filter(|refusal| refusal.wave <= barrier.wave && counts(&refusal.key));
+    let blocking = refused.map(|refusal| (&refusal.key, refusal.problem.class)).collect();
+    let earlier = lane.objects.iter().map(AsRef::as_ref).take_while(|placed| placed.options.wave <= barrier.wave);
+    hindrance(blocking, earlier, barrier, lane, plan, situation, state)
+}
+
+/// The same of one object of `lane`.
+pub(super) fn check_one(placed: &Placed, lane: &Lane, plan: &Plan, situation: &Situation, state: &State) -> Option<Hindrance> {
+    let barrier = Barrier { wave: placed.options.wave, awaits_workloads: true, unneeded: None };
+    hindrance(Vec::new(), [placed].into_iter(), barrier, lane, plan, situation, state)
+}
+
+fn hindrance<'a>(
+    mut blocking: Vec<(&'a Key, Class)>,
+    objects: impl Iterator<Item = &'a Placed>,
+    Barrier { awaits_workloads, unneeded, .. }: Barrier,
+    lane: &Lane,
+    plan: &Plan,
+    situation: &Situation,
+    state: &State,
+) -> Option<Hindrance> {
     let (mut waiting, mut causes) = (Vec::new(), Vec::new());
-    let changed: HashSet<_> =
-        plan.changes().map(|step| &step.placed).chain(plan.stuck()).map(|placed| &placed.key).collect();
-    let earlier = situation.desired.objects.iter().take_while(|placed| placed.options.wave <= wave);
-    for placed in earlier.filter(|placed| !(placed.is_run() && plan.are_jobs_done)) {
+    for placed in objects.filter(|placed| !(placed.is_run() && plan.are_jobs_done)) {
         let needs_health = awaits_workloads || !matches!(placed.options.wave, Wave::Sync(_));
         let unhealthy = || needs_health.then(|| unhealthy(placed, situation, state)).flatten();
-        match unapplied(placed, changed.contains(&placed.key), plan, situation, state).or_else(unhealthy) {
+        match unapplied(placed, lane.changes.contains_key(&placed.key), plan, situation, state).or_else(unhealthy) {
             None => {}
             Some(Obstacle::Time) => waiting.push(&placed.key),
             Some(Obstacle::Problem(class)) => blocking.push((&placed.key, class)),
-            // No wave depends on it, and a commit with a single wave would prune too.
-            Some(Obstacle::ResultUnknown) if Some(placed.options.wave) == last_wave => {}
+            Some(Obstacle::ResultUnknown) if Some(placed.options.wave) == unneeded => {}
             Some(Obstacle::ResultUnknown) => {
                 blocking.push((&placed.key, Class::Failure));
                 causes.push(health::result_unknown(placed));
@@ -146,36 +125,9 @@ pub fn gate(barrier: Barrier, plan: &Plan, situation: &Situation, state: &State)
             }
         }
     }
-    let behind = match behind {
-        0 if plan.prunable.is_empty() => "the end of the rollout".to_owned(),
-        0 => "the deletion of what was removed from git".to_owned(),
-        1 => "1 object of a later wave".to_owned(),
-        _ => format!("{behind} objects of later waves"),
-    };
-    let names = some_of(blocking.iter().map(|(key, _)| key), 3);
-    let stop = match blocking.iter().map(|(_, class)| *class).max() {
-        None if waiting.is_empty() => return Gate::Open,
-        None => {
-            return Gate::Waiting(Problem::new(
-                Reason::Waiting,
-                format!("{behind} must wait for {wave}: {}", some_of(waiting, 3)),
-            ));
-        }
-        Some(Class::Failure) => {
-            Problem::new(Reason::Stopped, format!("{wave} failed ({names}), which stops {behind}. Push a fix"))
-        }
-        Some(class) => {
-            Problem::new(Reason::Stopped, format!("{wave} is held up ({names}), which stops {behind} until that ends"))
-                .classed(class)
-        }
-    };
-    Gate::Shut { causes, stop }
-}
-
-/// Whether it takes another commit, or a person, to get past one of the plan's barriers.
-pub(super) fn has_failed(plan: &Plan, situation: &Situation, state: &State) -> bool {
-    let mut gates = plan.batches.iter().filter_map(|batch| Some(gate(batch.barrier?, plan, situation, state)));
-    matches!(gates.find(|gate| *gate != Gate::Open), Some(Gate::Shut { stop, .. }) if stop.class == Class::Failure)
+    let class = blocking.iter().map(|(_, class)| *class).max();
+    let named = if blocking.is_empty() { waiting } else { blocking.into_iter().map(|(key, _)| key).collect() };
+    (!named.is_empty()).then(|| Hindrance { names: some_of(named, 3), class, causes })
 }
 
 fn unapplied(placed: &Placed, is_changed: bool, plan: &Plan, situation: &Situation, state: &State) -> Option<Obstacle> {

@@ -8,17 +8,20 @@ mod options;
 mod order;
 mod placed;
 mod placer;
+mod policy;
 mod repeats;
 mod resolve;
+mod selector;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use apps::{AppCourse, Courses, Leavers};
 pub use configs::{UsedConfig, configs_of, rolls_pods};
 use croft_manifests::app::AppName;
 pub use hooks::{Hook, Life, Tool};
-pub use options::Options;
+pub use options::{Options, wave_of_instruction};
 pub use order::{Wave, tier};
 pub use placed::Placed;
 pub use placer::Placer;
@@ -54,6 +57,10 @@ pub struct Desired {
     pub refused: Vec<Refusal>,
     /// The hooks that are applied only when the commit fails.
     pub on_failure: Vec<Arc<Placed>>,
+    /// The hook Jobs and Pods among `objects`, by app.
+    hook_runs: HashMap<Option<AppName>, Vec<Arc<Placed>>>,
+    /// For the objects whose app has a timeout of its own.
+    pub timeouts: Arc<HashMap<Key, Duration>>,
     /// The hooks of charts that are neither applied nor pruned, as their events are not now.
     pub dormant: Vec<Key>,
     /// Every object that git names, applied or not. None of them is ever pruned.
@@ -80,6 +87,10 @@ impl Desired {
     pub fn waves(&self) -> BTreeSet<Wave> {
         let placed = self.objects.chunk_by(|a, b| a.options.wave == b.options.wave).map(|wave| wave[0].options.wave);
         placed.chain(self.refused.iter().map(|refusal| refusal.wave)).collect()
+    }
+
+    pub fn hook_runs_of(&self, app: Option<&AppName>) -> &[Arc<Placed>] {
+        self.hook_runs.get(&app.cloned()).map_or(&[], Vec::as_slice)
     }
 
     /// Stands for all that can be applied.

@@ -1,13 +1,17 @@
 //! What an object's annotations in git, and the settings, say about handling it.
 
+use std::time::Duration;
+
 use croft_config::{DriftMode, Settings};
 use croft_manifests::Object;
 use serde_json::Value;
 
 use super::hooks::{self, Timing};
+use super::policy::Policy;
 use super::{Hook, Life, Tool, Wave};
-use crate::model::foreign_marks::{Protection, is_any_named_in, marks_for};
-use crate::model::key::JOB;
+use crate::api::Account;
+use crate::model::foreign_marks::{asks_for_replacement, Protection, is_any_named_in, marks_for};
+use crate::model::key::{Collection, JOB};
 use crate::model::marks;
 
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -41,8 +45,14 @@ pub struct Options {
     pub restart: Option<bool>,
     /// The mark that says to leave it as it is once it exists.
     pub create_only: Option<&'static str>,
-    /// JSON pointers from `sync.ignoreFields`.
+    /// JSON pointers from `sync.ignoreFields`, and from its app.
     pub ignored: Vec<String>,
+    /// How many of those, from the first on, are left alone also when git changes the object.
+    pub(super) always_ignored: usize,
+    /// Takes the place of `health.timeout`.
+    pub timeout: Option<Duration>,
+    /// The one that writes it, if not croft's own.
+    pub account: Option<Box<Account>>,
     /// Whether it is a Job that the cluster removes once it has finished.
     pub expires: bool,
     /// Why it is not applied at all.
@@ -51,16 +61,15 @@ pub struct Options {
 
 impl Options {
     /// Fails with what is wrong with an annotation: guessing could delete or overwrite something.
-    pub fn read(object: &Object, settings: &Settings) -> Result<Self, String> {
+    pub(super) fn read(object: &Object, settings: &Settings, policy: Option<&Policy>) -> Result<Self, String> {
         if let Some((name, _)) = unknown_annotations(object).next() {
             let known = KNOWN[..7].join(", ");
             return Err(format!("the annotation {name} is unknown. There are: {known}, image.<container>"));
         }
         // Only Flux's marks may be labels, and to look for labels takes parsing the object.
         let whole = if object.json().contains(".toolkit.fluxcd.io/") { object.value() } else { Value::Null };
-        let marked = |wanted| {
-            marks_for(wanted, |name| [object.annotation(name), whole["metadata"]["labels"][name].as_str()]).next()
-        };
+        let values = |name: &str| [object.annotation(name), whole["metadata"]["labels"][name].as_str()];
+        let marked = |wanted| marks_for(wanted, values).next();
         let (wave, hook, skipped_hook) = match timing(object)? {
             Timing::Applied(wave, hook) => (wave, hook, None),
             Timing::Skipped(wave, name) => (wave, None, Some(name)),
@@ -68,9 +77,15 @@ impl Options {
         // Helm looks at a hook only to make it anew, and a chart's Job may fill in what another hook has made.
         let is_helms = matches!(hook, Some(Hook { tool: Tool::Helm(_), .. }));
         let is_made_anew = is_helms || (hook.is_some() && !is_job(object));
+        let (app, of_app) = (policy.map(|it| it.of_app), policy.map_or(Ok(Vec::new()), |it| it.ignored_in(object))?);
+        let is_all_ignored = of_app.iter().any(|rule| rule.pointers.iter().any(String::is_empty));
+        let is_tolerated = is_helms || is_all_ignored || app.is_some_and(|app| app.tolerates_drift);
+        // To lose data takes croft's own annotations.
+        let is_forced = app.is_some_and(|app| app.force || asks_for_replacement(values))
+            && !Collection::new((object.group(), object.kind()), None).key(object.name()).holds_data();
         let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?
             .or(marked(Protection::TolerateDrift).map(|_| DriftMode::Tolerate))
-            .or(is_helms.then_some(DriftMode::Tolerate))
+            .or(is_tolerated.then_some(DriftMode::Tolerate))
             .unwrap_or(settings.sync.drift);
         let flag = |name| parsed::<bool>(object, name, "\"true\" or \"false\"");
         let ignore = marks::FLUX_IGNORE.into_iter().find(|name| object.annotation(name) == Some("true"));
@@ -83,16 +98,26 @@ impl Options {
         let fits = |desired: &Option<String>, actual: &str| desired.as_ref().is_none_or(|desired| desired == actual);
         let rules = settings.sync.ignore_fields.iter();
         let rules = rules.filter(|rule| fits(&rule.kind, object.kind()) && fits(&rule.name, object.name()));
+        let pointers = |is_always| {
+            let rules = of_app.iter().filter(move |rule| rule.also_on_change == is_always);
+            rules.flat_map(|rule| &rule.pointers).filter(|pointer| !pointer.is_empty())
+        };
+        let mut ignored: Vec<_> = rules.flat_map(|rule| &rule.paths).chain(pointers(true)).cloned().collect();
+        let always_ignored = ignored.len();
+        ignored.extend(Vec::from_iter(pointers(false).filter(|pointer| !ignored.contains(pointer)).cloned()));
         Ok(Self {
             drift,
             wave,
             hook,
             force: flag(marks::FORCE)?.unwrap_or(settings.sync.force),
-            recreate: flag(marks::RECREATE)?.unwrap_or(is_made_anew),
+            recreate: flag(marks::RECREATE)?.unwrap_or(is_made_anew || is_forced),
             prune: flag(marks::PRUNE)?.or(marked(Protection::NeverDelete).map(|_| false)),
             restart: flag(marks::RESTART)?.or(settings.rollouts.restart_on_change.then_some(true)),
             create_only: marked(Protection::CreateOnly),
-            ignored: rules.flat_map(|rule| rule.paths.iter().cloned()).collect(),
+            ignored,
+ always_ignored,
+ timeout: app.and_then(|app| app.timeout),
+ account: app.and_then(|app| app.service_account.as_ref()).map(|account| Account::new(account).into()),
             expires: is_job(object) && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),
             skip,
         })
@@ -116,10 +141,15 @@ impl Options {
 
 /// The wave that an object closes when its options cannot be read. In doubt, that is the earliest it may have meant.
 pub(super) fn wave_of_refused(object: &Object) -> Wave {
-    let written = timing(object).map_or(Wave::Unreadable, |(Timing::Applied(wave, _) | Timing::Skipped(wave, _))| wave);
+    let written = wave_of_instruction(object).unwrap_or(Wave::Unreadable);
     // Only the wave takes a number, so this is its name misspelt.
     let misspelt = unknown_annotations(object).filter_map(|(_, value)| value.trim().parse().ok());
     misspelt.map(Wave::Sync).fold(written, Wave::min)
+}
+
+/// Where an app stands among the objects of its parent. Fails with what is wrong with an annotation.
+pub fn wave_of_instruction(instruction: &Object) -> Result<Wave, String> {
+    timing(instruction).map(|(Timing::Applied(wave, _) | Timing::Skipped(wave, _))| wave)
 }
 
 fn timing(object: &Object) -> Result<Timing, String> {

@@ -124,7 +124,12 @@ impl Placed {
         self.options.ignored.iter().filter_map(|pointer| self.pointer(pointer))
     }
 
-    /// Likewise for the fields that a chart fills at random.
+    /// Those of them that get git's value when git changes the object.
+    pub fn reset_by_a_change(&self) -> impl Iterator<Item = String> {
+        self.options.ignored[self.options.always_ignored..].iter().filter_map(|pointer| self.pointer(pointer))
+    }
+
+    /// Where the fields are that a chart fills at random.
     pub fn volatile(&self) -> impl Iterator<Item = String> {
         self.object.volatile_paths().iter().filter_map(|pointer| self.pointer(pointer))
     }

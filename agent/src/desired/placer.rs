@@ -20,6 +20,8 @@ pub struct Placer {
     placed: Option<(Arc<Snapshot>, Arc<Desired>)>,
     /// When to look again for the kinds that were missing.
     rediscovery: Backoff,
+    /// How many objects of a missing kind waited for another app in the last pass.
+    put_off: usize,
 }
 
 impl Placer {
@@ -51,10 +53,19 @@ impl Placer {
         }
         discovery.learn(kinds.iter().map(|(version, _)| *version).collect::<BTreeSet<_>>()).await;
         let place = |object: &croft_manifests::Object| placement(discovery, object.api_version(), object.kind());
-        let desired = Arc::new(resolver.resolve(&snapshot.objects, place));
+        let desired = Arc::new(resolver.resolve(&snapshot.objects, &snapshot.apps, place));
         self.rediscovery.fail(MINUTE);
         self.placed = Some((snapshot.clone(), desired.clone()));
         desired
+    }
+
+    /// Says whether to look for the missing kinds at once, as an app that needs one has stopped waiting.
+    pub fn put_off(&mut self, objects: usize) -> bool {
+        let has_started = objects < std::mem::replace(&mut self.put_off, objects) && self.retry_at().is_some();
+        if has_started {
+            self.rediscovery = Backoff::default();
+        }
+        has_started
     }
 
     pub fn retry_at(&self) -> Option<Instant> {

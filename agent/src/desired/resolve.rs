@@ -7,12 +7,14 @@ use std::sync::Arc;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use base64::{Engine, alphabet};
 use croft_config::{Crds, Scope, Settings};
+use croft_manifests::app::App;
 use croft_manifests::{Object, Role};
 use serde_json::Value;
 
 use super::options::{is_marked_to_stay, wave_of_refused};
+use super::policy::{Policies, Policy};
 use super::{Desired, Options, Placed, Refusal, repeats, scale_target, tier};
-use crate::api::Resource;
+use crate::api::{Account, Resource};
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
 use crate::model::marks::{Digest, Instance};
 use crate::model::problem::{Problem, Reason};
@@ -29,7 +31,8 @@ pub struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    pub fn resolve(&self, objects: &[Object], place: impl Fn(&Object) -> Placement) -> Desired {
+    pub fn resolve(&self, objects: &[Object], apps: &[App], place: impl Fn(&Object) -> Placement) -> Desired {
+        let policies = Policies::new(apps);
         let mut desired = Desired::default();
         let mut collections = HashMap::new();
         let mut first_seen = HashMap::with_capacity(objects.len());
@@ -54,7 +57,7 @@ impl Resolver<'_> {
                 desired.marked_to_stay.extend(placement.is_err().then(|| key.without_namespace()));
                 desired.marked_to_stay.insert(key.clone());
             }
-            self.admit(&mut desired, key, object, placement);
+            self.admit(&mut desired, key, object, placement, policies.of(object));
         }
         desired.mentioned.extend(first_seen.into_keys());
         desired.objects.sort_by(|a, b| {
@@ -62,6 +65,11 @@ impl Resolver<'_> {
             rank(a).cmp(&rank(b)).then_with(|| a.key.cmp(&b.key))
         });
         desired.used_configs = super::configs::used_configs(&desired.objects, self.digest_key);
+        for run in desired.objects.iter().filter(|placed| placed.options.is_hook_run()) {
+            desired.hook_runs.entry(run.object.app().cloned()).or_default().push(run.clone());
+        }
+        let timeout = |placed: &Arc<Placed>| placed.options.timeout.map(|timeout| (placed.key.clone(), timeout));
+        desired.timeouts = Arc::new(desired.objects.iter().filter_map(timeout).collect());
         let mut contents = BTreeMap::<_, Vec<_>>::new();
         for placed in desired.objects.iter().chain(&desired.on_failure) {
             contents.entry(&placed.key.collection).or_default().push(placed.digest.0);
@@ -71,12 +79,12 @@ impl Resolver<'_> {
         desired
     }
 
-    fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement) {
+    fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement, policy: Option<&Policy>) {
         if *object.role() == Role::Dormant {
             return desired.dormant.push(key);
         }
         let digest = Digest::of_object(object, self.digest_key);
-        let options = Options::read(object, self.settings);
+        let options = Options::read(object, self.settings, policy);
         let wave = options.as_ref().map_or_else(|_| wave_of_refused(object), |options| options.wave);
         let about = |problem: Problem| problem.about(&key).at(object.source());
         if let Some(why) = self.skip(&key, object, options.as_ref().ok()) {
@@ -84,6 +92,8 @@ impl Resolver<'_> {
         }
         let checked = placement.and_then(|resource| {
             self.scope.check(key.namespace()).map_err(|error| Problem::new(Reason::OutOfScope, error.to_string()))?;
+            let account = policy.and_then(|policy| policy.of_app.service_account.as_ref());
+            account.map_or(Ok(()), |account| Account::new(account).check(self.scope))?;
             if key == self.instance.state() || key == self.instance.lease() || key == self.instance.journal() {
                 let message = "croft keeps its own state under this name. Rename the object";
                 return Err(Problem::new(Reason::Reserved, message));

@@ -3,6 +3,7 @@
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 const FLUX_DRIFT: &str = "helm.toolkit.fluxcd.io/driftDetection";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
@@ -33,6 +34,16 @@ const MARKS: [(&str, &str, Protection); 13] = [
     ("client.lifecycle.config.k8s.io/deletion", "detach", Protection::NeverDelete),
 ];
 
+/// Whether an object's own marks ask its tool to create it anew. `values` is as for [`marks_for`].
+pub fn asks_for_replacement<'a>(values: impl Fn(&str) -> [Option<&'a str>; 2]) -> bool {
+    let is_set = |name, value| lists(values(name), value);
+    is_set(FLUX_FORCE, "enabled") || (is_set(ARGO_OPTIONS, "Force=true") && is_set(ARGO_OPTIONS, "Replace=true"))
+}
+
+fn lists(lists: [Option<&str>; 2], value: &str) -> bool {
+    lists.into_iter().flatten().flat_map(|list| list.split(',')).any(|item| item.trim().eq_ignore_ascii_case(value))
+}
+
 /// Whether a manifest's text may have one of them, without parsing it.
 pub fn is_any_named_in(json: &str) -> bool {
     MARKS.iter().any(|(name, ..)| json.contains(name))
@@ -45,12 +56,6 @@ pub fn marks_for<'a>(
     wanted: Protection,
     values: impl Fn(&str) -> [Option<&'a str>; 2],
 ) -> impl Iterator<Item = &'static str> {
-    let is_set = move |name, value: &str| {
-        values(name)
-            .into_iter()
-            .flatten()
-            .flat_map(|list| list.split(','))
-            .any(|item| item.trim().eq_ignore_ascii_case(value))
-    };
+    let is_set = move |name, value: &str| lists(values(name), value);
     MARKS.into_iter().filter(move |(name, value, asks)| *asks == wanted && is_set(name, value)).map(|(name, ..)| name)
 }

@@ -107,6 +107,11 @@ impl Key {
         self.collection.namespace()
     }
 
+    /// Whether it is a role or a binding.
+    pub fn grants_rights(&self) -> bool {
+        &*self.collection.group == "rbac.authorization.k8s.io"
+    }
+
     /// Deleting one of these destroys data that git cannot bring back.
     pub fn holds_data(&self) -> bool {
         [CLAIM, NAMESPACE, DEFINITION, VOLUME].into_iter().any(|kind| self.is(kind))

@@ -215,6 +215,7 @@ impl Observer {
         if self.observed.failed_health_reads == 0 && self.observed.unreadable.is_empty() {
             self.observed.health.recollection = None;
         }
+        self.observed.health.timeouts = desired.timeouts.clone();
         self.observed.health.advance(Instant::now(), self.setup.settings.health.timeout);
         HealthReader::follow(&self.observed, &mut self.watches);
         self.observed.unconfirmed.len() > unconfirmed

@@ -13,6 +13,7 @@ mod selector;
 mod siblings;
 mod state;
 mod timer;
+mod waves;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::{Controls, ImagesStatus, Phase, State};
+use crate::observe::health::HealthChecks;
 use crate::observe::{Members, Observer, RightsCheck};
 use crate::report::overview::AppRow;
 use crate::report::{Report, record_source, record_status};
@@ -107,6 +109,7 @@ pub struct Syncer {
     calendar: Calendar,
     observer: Observer,
     rights: RightsCheck,
+    health_checks: HealthChecks,
     siblings: Siblings,
     steering: apps::Steering,
     retries: Retries,
@@ -125,6 +128,7 @@ impl Syncer {
             observer: Observer::new(&cluster, setup.clone(), role.members()),
             calendar: Calendar::default(),
             rights: RightsCheck::default(),
+            health_checks: HealthChecks::default(),
             siblings: Siblings::default(),
             steering: apps::Steering::default(),
             retries: Retries::default(),

@@ -13,7 +13,8 @@ use crate::apply::{ChangeSet, Detail, Executor, Progress, Writer, content_drift}
 use crate::decide::{self, Plan, Situation};
 use crate::desired::Placed;
 use crate::model::backoff::MINUTE;
-use crate::model::problem::{Class, Problem, Reason};
+use crate::model::key::Key;
+use crate::model::problem::{Class, Problem, Reason, Subject};
 use crate::model::state::{InstancePause, State, Token, TokenMap};
 use crate::model::text::short_id;
 use crate::report::Report;
@@ -43,6 +44,8 @@ pub(super) struct Pass<'a> {
     pub findings: Findings,
     /// What follows from those, such as a hold or a wave that stays shut.
     pub consequences: Vec<Problem>,
+    /// See [`decide::Passage::premature`].
+    pub premature: HashSet<Key>,
 }
 
 impl<'a> Pass<'a> {
@@ -52,8 +55,8 @@ impl<'a> Pass<'a> {
         report: &'a mut Report,
         progress: &'a dyn Fn(Progress),
     ) -> Self {
-        let (changes, findings, consequences) = Default::default();
-        Self { syncer, target, report, progress, changes, findings, consequences }
+        let (changes, findings, consequences, premature) = Default::default();
+        Self { syncer, target, report, progress, changes, findings, consequences, premature }
     }
 
     pub async fn run(mut self, pause: Option<&InstancePause>, is_full: bool) -> Result<Ending, Halt> {
@@ -156,13 +159,14 @@ impl<'a> Pass<'a> {
         let dry_run = self.is_dry_run();
         let detail = match self.syncer.role {
             Role::Preview => Detail::Preview,
-            _ if !dry_run && (self.awaits_health() || self.target.desired.waves().len() > 1) => Detail::Health,
+            _ if !dry_run && (self.awaits_health() || self.has_an_order()) => Detail::Health,
             _ => Detail::Metadata,
         };
         let Syncer { cluster, setup, keeper, observer, retries, predecessors, warnings, .. } = &mut *self.syncer;
         let writer = Writer { cluster, dry_run, detail, predecessors };
         let (changes, progress) = (&mut self.changes, self.progress);
-        (Executor { writer, setup, observer, retries, warnings, changes, progress }, &mut keeper.state.settled)
+        let State { apps, settled, .. } = &mut keeper.state;
+        (Executor { writer, setup, apps, observer, retries, warnings, changes, progress }, settled)
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -171,6 +175,11 @@ impl<'a> Pass<'a> {
 
     pub fn awaits_health(&self) -> bool {
         matches!(self.syncer.role, Role::Agent | Role::Once { wait: true })
+    }
+
+    /// Whether some of its objects may have to wait for the health of others.
+    pub fn has_an_order(&self) -> bool {
+        !self.target.snapshot.apps.is_empty() || self.target.desired.waves().len() > 1
     }
 
     pub fn is_in_force(&self) -> bool {
@@ -273,6 +282,7 @@ impl<'a> Pass<'a> {
             self.syncer.retries.fights.problems().map(|(key, problem)| (key.clone(), problem)).collect();
         self.decide(|situation, state| found.add_unapplied(plan, situation, fights, state, &setup.scope));
         let Findings { mut problems, mut notes } = found;
+        problems.retain(|it| !matches!(&it.object, Some(Subject::Object(key)) if self.premature.contains(key)));
         notes.append(&mut self.changes.terminating);
         notes.extend(self.syncer.warnings.notes(&self.target.desired));
         notes.retain(|note| note.reason != Reason::ResultUnknown || !problems.contains(note));

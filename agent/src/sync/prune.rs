@@ -11,7 +11,7 @@ use super::pass::Pass;
 use super::{Halt, Syncer};
 use crate::api::AccessError;
 use crate::apply::Removal;
-use crate::decide::{self, Dependent, Dependents, Grounds, Plan, Ruling, Users};
+use crate::decide::{self, Dependent, Dependents, Grounds, Plan, Ruling, Through, Users};
 use crate::desired::tier;
 use crate::model::backoff::MINUTE;
 use crate::model::change::Action;
@@ -34,11 +34,11 @@ struct Answers {
 
 impl Pass<'_> {
     /// Workloads go before what they use.
-    pub async fn prune(&mut self, plan: &Plan, is_through: bool) {
+    pub async fn prune(&mut self, plan: &Plan, through: &Through) {
         self.trace_gaps(plan).await;
-        let handovers = self.read_handovers(plan, is_through).await;
-        self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, is_through));
-        let rulings = self.delete(plan, Vec::from_iter(&plan.orphans), is_through, &handovers, Removal::LeftGit).await;
+        let handovers = self.read_handovers(plan, through).await;
+        self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, through.is_all()));
+        let rulings = self.delete(plan, Vec::from_iter(&plan.orphans), through, &handovers, Removal::LeftGit).await;
         let mut released = Vec::new();
         for (live, ruling) in rulings {
             match ruling {
@@ -62,7 +62,7 @@ impl Pass<'_> {
         // Once a run is gone, only the state tells that it has run.
         self.syncer.keeper.write().await?;
         let handovers = Evidence::Known(Handovers::default());
-        let kept = self.delete(plan, Vec::from_iter(&spent), true, &handovers, Removal::SpentHook).await;
+        let kept = self.delete(plan, Vec::from_iter(&spent), &Through::All, &handovers, Removal::SpentHook).await;
         if kept.iter().any(|(_, ruling)| matches!(ruling, Ruling::Postpone(_))) {
             self.syncer.timer.at(Instant::now() + 5 * MINUTE);
         }
@@ -74,14 +74,14 @@ impl Pass<'_> {
         &mut self,
         plan: &Plan,
         mut members: Vec<&'l Arc<Live>>,
-        is_through: bool,
+        through: &Through,
         handovers: &Evidence<Handovers>,
         why: Removal,
     ) -> Vec<(&'l Arc<Live>, Ruling)> {
         members.sort_by_key(|live| Reverse(tier(&live.key.collection)));
         let mut kept = Vec::new();
         loop {
-            let may_be_free = self.delete_in_order(plan, &members, is_through, handovers, why, &mut kept).await;
+            let may_be_free = self.delete_in_order(plan, &members, through, handovers, why, &mut kept).await;
             if !may_be_free {
                 return kept;
             }
@@ -94,21 +94,22 @@ impl Pass<'_> {
         &mut self,
         plan: &Plan,
         members: &[&'l Arc<Live>],
-        is_through: bool,
+        through: &Through,
         handovers: &Evidence<Handovers>,
         why: Removal,
         kept: &mut Vec<(&'l Arc<Live>, Ruling)>,
     ) -> bool {
         let (mut answers, mut may_be_free) = (Answers::default(), false);
+        let has_accounts = self.syncer.state().apps.0.values().any(|app| app.account.is_some());
         for group in members.chunk_by(|a, b| tier(&a.key.collection) == tier(&b.key.collection)) {
             // The workloads have gone by the first such question, so one round of lists serves the later tiers too.
-            if !self.asking(&Ruling::AskForUsers, group, is_through, handovers, &answers).is_empty() {
-                let asked = self.asking(&Ruling::AskForUsers, members, is_through, handovers, &answers);
+            if !self.asking(plan, &Ruling::AskForUsers, group, through, handovers, &answers).is_empty() {
+                let asked = self.asking(plan, &Ruling::AskForUsers, members, through, handovers, &answers);
                 answers.users.extend(self.read_users(plan, &asked).await);
             }
-            let asked = self.asking(&Ruling::AskForDependents, group, is_through, handovers, &answers);
+            let asked = self.asking(plan, &Ruling::AskForDependents, group, through, handovers, &answers);
             self.read_dependents(&asked, &mut answers).await;
-            let mut rulings = self.rule(group, is_through, handovers, &answers);
+            let mut rulings = self.rule(plan, group, through, handovers, &answers);
             let deleted: Vec<_> =
                 rulings.extract_if(.., |(_, ruling)| *ruling == Ruling::Delete).map(|(live, _)| live).collect();
             kept.append(&mut rulings);
@@ -116,14 +117,14 @@ impl Pass<'_> {
             self.executor().0.remove(&deleted, Action::Deleted, why).await;
             let mut gone = self.changes.written.iter().skip(before);
             may_be_free |= kept.iter().any(|(_, ruling)| is_in_use(ruling))
-                && gone.any(|written| can_be_a_user(&written.change.object));
+                && gone.any(|written| has_accounts || can_be_a_user(&written.change.object));
         }
         may_be_free
     }
 
     /// For a pass that deletes nothing, and still says what would stay.
     pub fn rule_on_orphans_unpruned(&mut self, plan: &Plan) {
-        for (live, ruling) in self.rule(&Vec::from_iter(&plan.orphans), false, &Evidence::PENDING, &Answers::default())
+        for (live, ruling) in self.rule(plan, &Vec::from_iter(&plan.orphans), &Through::none(), &Evidence::PENDING, &Answers::default())
         {
             self.report_ruling(&live.key, ruling);
         }
@@ -131,27 +132,36 @@ impl Pass<'_> {
 
     fn rule<'l>(
         &mut self,
+        plan: &Plan,
         orphans: &[&'l Arc<Live>],
-        is_through: bool,
+        through: &Through,
         handovers: &Evidence<Handovers>,
         Answers { users, dependents, .. }: &Answers,
     ) -> Vec<(&'l Arc<Live>, Ruling)> {
+        let rehearsed = if self.syncer.state().apps.is_empty() { HashSet::new() } else { self.outdated() };
+        let gone: HashSet<_> = rehearsed.into_iter().cloned().collect();
         self.decide(|situation, state| {
-            let grounds = Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents };
-            orphans.iter().map(|live| (*live, decide::deletion(live, &grounds))).collect()
+            let left = plan.prunable.iter().filter(|live| !gone.contains(&live.key));
+            let awaits_account = decide::awaits_its_account(left, situation, &state.apps);
+            let rule = |live: &Live| {
+                let (ledger, is_through) = (&state.deletions, through.covers(&live.key));
+                decide::deletion(live, &Grounds { situation, ledger, is_through, handovers, users, dependents, awaits_account })
+            };
+            orphans.iter().map(|live| (*live, rule(live))).collect()
         })
     }
 
     /// Those of `orphans` whose ruling is this question, and whose next try is due.
     fn asking<'l>(
         &mut self,
+        plan: &Plan,
         question: &Ruling,
         orphans: &[&'l Arc<Live>],
-        is_through: bool,
+        through: &Through,
         handovers: &Evidence<Handovers>,
         answers: &Answers,
     ) -> Vec<&'l Live> {
-        let rulings = self.rule(orphans, is_through, handovers, answers).into_iter();
+        let rulings = self.rule(plan, orphans, through, handovers, answers).into_iter();
         let asking = rulings.filter(|(live, ruling)| ruling == question && self.syncer.retries.is_due(&live.key));
         asking.map(|(live, _)| &**live).collect()
     }
@@ -173,8 +183,8 @@ impl Pass<'_> {
         }
     }
 
-    async fn read_handovers(&mut self, plan: &Plan, is_through: bool) -> Evidence<Handovers> {
-        if !is_through || !self.decide(|situation, _| decide::needs_handovers(plan, situation)) {
+    async fn read_handovers(&mut self, plan: &Plan, through: &Through) -> Evidence<Handovers> {
+        if through.is_none() || !self.decide(|situation, _| decide::needs_handovers(plan, situation)) {
             return Evidence::PENDING;
         }
         let Syncer { cluster, setup, keeper, selector, observer, siblings, .. } = &mut *self.syncer;

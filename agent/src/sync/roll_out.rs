@@ -1,8 +1,8 @@
 //! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
 
 use super::pass::Pass;
-use super::{Halt, Role, Syncer, health, hooks};
-use crate::decide::{self, Gate, Plan, Step};
+use super::{Halt, Role, Syncer, health, hooks, waves};
+use crate::decide::{self, Plan, Step};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::problem::{Class, Problem, Reason};
@@ -22,16 +22,16 @@ impl Pass<'_> {
         if !self.is_dry_run() && self.must_store_intent(plan) {
             self.syncer.keeper.write().await?;
         }
-        let is_through = self.apply_waves(plan).await;
+        let through = waves::apply(self, plan).await;
         self.record_configs(plan);
-        self.prune(plan, is_through).await;
+        self.prune(plan, &through).await;
         self.report_holds(plan, is_asking_git);
         self.report.is_unfinished |= is_asking_git;
         if self.changes.lost_a_race {
             self.go_on_soon();
             self.syncer.timer.at_once();
         }
-        self.judge_health(plan, is_through).await;
+        self.judge_health(plan, through.is_all()).await;
         if !self.is_dry_run() {
             self.apply_failure_hooks(plan).await?;
             self.delete_spent_hooks(plan).await?;
@@ -71,17 +71,18 @@ impl Pass<'_> {
 
     /// The state says so first, so that they run at most once for a commit.
     async fn apply_failure_hooks(&mut self, plan: &Plan) -> Result<(), Halt> {
-        if !self.decide(|situation, state| decide::are_failure_hooks_due(plan, situation, state)) {
+        let due = self.decide(|situation, state| decide::due_failure_hooks(plan, situation, state));
+        if due.is_empty() {
             return Ok(());
         }
         let mut steps = Vec::new();
-        for hook in &self.target.desired.on_failure {
+        for hook in &due {
             match hooks::last_run(&self.syncer.cluster, hook).await {
                 Ok(live) => steps.push(self.decide(|situation, _| Step::for_failure_hook(hook, live, situation))),
                 Err(problem) => self.findings.problems.push(problem),
             }
         }
-        self.syncer.keeper.state.hooks.failed_commit = Some(self.target.snapshot.id().to_owned());
+        self.decide(|situation, state| decide::record_failure_hooks(state, situation, &due));
         self.syncer.keeper.write().await?;
         let (mut executor, settled) = self.executor();
         executor.apply(&Vec::from_iter(&steps), settled).await;
@@ -140,42 +141,6 @@ impl Pass<'_> {
         (self.report.is_unfinished, self.report.is_worth_waiting) = (true, true);
     }
 
-    /// Says whether every wave was reached, so that pruning may follow.
-    async fn apply_waves(&mut self, plan: &Plan) -> bool {
-        let mut is_through = plan.waiting_jobs.is_empty();
-        if !is_through {
-            let lineage = self.target.lineage_failure.clone().map_or(Evidence::<()>::PENDING, Evidence::failed);
-            self.await_git(&lineage, "Jobs wait for git to tell whether this commit is older than one that has run");
-            self.report.is_unfinished |= lineage.is_pending();
-        }
-        // A dry run sees no wave become healthy, and a later wave's objects may need an earlier one's.
-        let all = [(Vec::from_iter(plan.steps()), None)];
-        let batches = plan.batches.iter().map(|batch| (Vec::from_iter(&batch.steps), batch.barrier));
-        for (steps, barrier) in if self.is_dry_run() { all.to_vec() } else { batches.collect() } {
-            let due = self.decide(|_, state| decide::unheld(steps, &state.deletions));
-            let (mut executor, settled) = self.executor();
-            executor.apply(&due, settled).await;
-            let Some(barrier) = barrier else { continue };
-            self.read_health().await;
-            match self.decide(|situation, state| decide::gate(barrier, plan, situation, state)) {
-                Gate::Open => continue,
-                Gate::Waiting(note) => {
-                    self.report.notes.push(note);
-                    self.report.is_unfinished = true;
-                    self.report.is_worth_waiting |= plan.waiting_jobs.is_empty();
-                }
-                Gate::Shut { causes, stop } => {
-                    self.findings.problems.extend(causes);
-                    self.consequences.push(stop);
-                }
-            }
-            is_through = false;
-            break;
-        }
-        self.report.is_worth_waiting |= !self.is_dry_run() && self.syncer.selector.expects_a_kind();
-        is_through && !self.changes.lost_a_race
-    }
-
     pub async fn read_health(&mut self) {
         if self.syncer.observer.read_health(&self.target.desired).await {
             self.syncer.timer.at_once();
@@ -185,7 +150,7 @@ impl Pass<'_> {
 
     /// Reports what is not healthy, and acts on it.
     async fn judge_health(&mut self, plan: &Plan, is_through: bool) {
-        let has_waited = !is_through && self.target.desired.waves().len() > 1;
+        let has_waited = !is_through && self.has_an_order();
         if self.is_dry_run() {
             return;
         }

@@ -81,7 +81,7 @@ pub(super) struct Selecting<'a> {
 
 pub(super) struct Selector {
     pub archive: Archive,
-    placer: Placer,
+    pub placer: Placer,
     /// The key that the placed digests were made with. Another croft can store another.
     digest_key: String,
     obstructed: Option<Obstructed>,

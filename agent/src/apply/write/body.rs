@@ -59,7 +59,7 @@ fn without_ignored(step: &Step, instance: &Instance, live: Option<&Value>) -> Va
     let mut differing = Vec::new();
     let kept: Vec<_> = step.volatile().chain(changed_by_hand(step, &body, live)).collect();
     // Omitting a part of an atomic value would remove it. Sending the live value is right for every kind of field.
-    for (at, is_volatile) in placed.left_alone().map(|at| (at, false)).chain(kept.into_iter().map(|at| (at, true))) {
+    for (at, is_volatile) in step.left_alone().map(|at| (at, false)).chain(kept.into_iter().map(|at| (at, true))) {
         let Some(live) = live else { break };
         match pointer::counterpart(&body, live, &at) {
             Some(kept) => {
@@ -100,7 +100,7 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
         ownership.adopt();
     }
     let stays = |path: &Path| {
-        *path == Path::replicas() || placed.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
+        *path == Path::replicas() || step.left_alone().any(|at| path.is_within(&at, live.unwrap_or(&body)))
     };
     let (kept, mut going): (Vec<_>, Vec<_>) = fields::leaving(&body, ownership.ours()).into_iter().partition(stays);
     kept.iter().for_each(|path| ownership.keep(path));

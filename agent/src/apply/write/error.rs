@@ -48,6 +48,10 @@ impl WriteError {
         }
     }
 
+    pub fn is_denial(&self) -> bool {
+        matches!(self, Self::Access(AccessError::Denied(_)))
+    }
+
     /// For a request with preconditions on an object that existed.
     pub(super) fn or_stale(self) -> Self {
         let is_stale = |status: &Status| {

@@ -19,9 +19,10 @@ use send::Sender;
 use serde_json::Value;
 pub use successor::Predecessors;
 
-use crate::api::{Cluster, Resource};
+use crate::api::{Account, Cluster, Resource};
 use crate::decide::{Cascade, Step};
 use crate::model::change::{Action, Drift};
+use crate::model::key::Key;
 use crate::model::live::Live;
 
 /// How much of an object a write gives back.
@@ -57,23 +58,45 @@ pub struct Applied {
     pub after: Option<Value>,
 }
 
+/// What an app's account does with its objects.
+const ACCOUNT_VERBS: [&str; 3] = ["create", "patch", "delete"];
+
 impl Writer<'_> {
     /// Creates or changes one object, so that exactly git's fields change.
     pub async fn apply(&self, step: &Step) -> Result<Applied, WriteError> {
-        Applier { sender: self.sender(), detail: self.detail, predecessors: self.predecessors, step }.apply().await
+        let (placed, Self { detail, predecessors, .. }) = (&step.placed, *self);
+        let author = self.author(placed.options.account.as_deref(), &placed.resource, &placed.key).await?;
+        let result = Applier { sender: self.sender(&author), detail, predecessors, step }.apply().await;
+        self.explained(placed.options.account.as_deref(), result).await
     }
 
     /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.
-    pub async fn delete(&self, resource: &Resource, live: &Live) -> Result<Removed, WriteError> {
-        remove::delete(self.sender(), resource, live, Cascade::Delete).await
+    pub async fn delete(&self, resource: &Resource, live: &Live, account: Option<&Account>) -> Result<Removed, WriteError> {
+        let author = self.author(account, resource, &live.key).await?;
+        self.explained(account, remove::delete(self.sender(&author), resource, live, Cascade::Delete).await).await
     }
 
     /// Removes croft's marks, and nothing else.
-    pub async fn release(&self, resource: &Resource, live: &Live) -> Result<Live, WriteError> {
-        remove::release(self.sender(), resource, live).await
+    pub async fn release(&self, resource: &Resource, live: &Live, account: Option<&Account>) -> Result<Live, WriteError> {
+        let author = self.author(account, resource, &live.key).await?;
+        self.explained(account, remove::release(self.sender(&author), resource, live).await).await
     }
 
-    fn sender(&self) -> Sender<'_> {
-        Sender { cluster: self.cluster, dry_run: self.dry_run }
+    async fn author(&self, account: Option<&Account>, resource: &Resource, key: &Key) -> Result<Cluster, WriteError> {
+        let Some(account) = account else { return Ok(self.cluster.clone()) };
+        let author = self.cluster.acting_as(account).await?;
+        author.rights.expect_to_need(&ACCOUNT_VERBS, resource, key.namespace());
+        Ok(author)
+    }
+
+    async fn explained<T>(&self, account: Option<&Account>, result: Result<T, WriteError>) -> Result<T, WriteError> {
+        if let Some((account, error)) = account.zip(result.as_ref().err().and_then(WriteError::api)) {
+            self.cluster.check_impersonation(account, error).await?;
+        }
+        result
+    }
+
+    fn sender<'s>(&'s self, author: &'s Cluster) -> Sender<'s> {
+        Sender { cluster: self.cluster, author, dry_run: self.dry_run }
     }
 }

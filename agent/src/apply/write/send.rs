@@ -10,7 +10,10 @@ use crate::model::live::{Live, Partial};
 
 #[derive(Clone, Copy)]
 pub(super) struct Sender<'a> {
+    /// As croft itself, which makes all reads.
     pub cluster: &'a Cluster,
+    /// As the account that writes the object.
+    pub author: &'a Cluster,
     pub dry_run: bool,
 }
 
@@ -51,7 +54,8 @@ impl Sender<'_> {
         }
         let need = Need::new(verb, resource, key.namespace()).named(&key.name);
         let warnings = WarningSink::default();
-        let json = self.cluster.checked(need, self.cluster.api.call(&request.warning_to(&warnings))).await?;
+        let cluster = if verb == "get" { self.cluster } else { self.author };
+        let json = cluster.checked(need, cluster.api.call(&request.warning_to(&warnings))).await?;
         self.reply(key, json, warnings.take())
     }
 
@@ -68,6 +72,6 @@ impl Sender<'_> {
     }
 
     pub async fn require(&self, verb: &'static str, resource: &Resource, key: &Key) -> Result<(), AccessError> {
-        self.cluster.rights.require(Need::new(verb, resource, key.namespace()).named(&key.name)).await
+        self.author.rights.require(Need::new(verb, resource, key.namespace()).named(&key.name)).await
     }
 }

@@ -139,7 +139,7 @@ impl Rendered {
         snapshot.commit = commit_info(id);
         let (settings, scope, instance) = (&setup.settings, &setup.scope, &setup.instance());
         let desired = Resolver { settings, scope, instance, digest_key: "key" }
-            .resolve(&snapshot.objects, |_| Ok(Arc::new(Resource::built_in("v1", "things"))));
+            .resolve(&snapshot.objects, &snapshot.apps, |_| Ok(Arc::new(Resource::built_in("v1", "things"))));
         Self { snapshot, desired }
     }
 }

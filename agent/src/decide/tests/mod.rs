@@ -14,6 +14,7 @@ mod holds;
 mod hooks;
 mod jobs;
 mod pins;
+mod order;
 mod plan;
 mod random;
 mod replacement;

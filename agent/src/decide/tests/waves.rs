@@ -11,14 +11,8 @@ use crate::model::key::{CONFIG_MAP, JOB};
 use crate::model::marks::{PAUSE, WAVE};
 use crate::model::problem::{Class, Reason};
 
-/// As `a b |2 c`: each batch's steps, and at each barrier how many objects wait behind it.
 fn batches(scene: &Scene) -> String {
-    let mut words = Vec::new();
-    for batch in scene.plan().batches {
-        words.extend(batch.steps.iter().map(|step| step.placed.key.name.to_string()));
-        words.extend(batch.barrier.map(|barrier| format!("|{}", barrier.behind)));
-    }
-    words.join(" ")
+    scene.plan().order.outline()
 }
 
 /// `a`, `b` and `c` in three waves. Each is live with version 1, and has the given one in git.
@@ -40,7 +34,7 @@ fn a_barrier_stands_wherever_something_waits_behind_it() {
         ([SAME, SAME, (1, Was::Absent)], "|1 |1 c"),
         ([CHANGED, SAME, SAME], "a"),
         ([SAME, SAME, SAME], ""),
-        ([CHANGED, CHANGED, (1, Was::HandEdited)], "a c |1 b"),
+        ([CHANGED, CHANGED, (1, Was::HandEdited)], "a |1 b c"),
         ([CHANGED, SAME, (2, Was::Paused)], "a |1 |1"),
         ([CHANGED, SAME, (1, Was::Paused)], "a"),
         ([CHANGED, (2, Was::Helm), SAME], "a |1"),
@@ -87,9 +81,9 @@ enum Web {
 fn web(outcome: &Outcome) -> Web {
     assert_eq!(outcome.applied.contains(&"web".into()), outcome.gate.is_none(), "{outcome:?}");
     match &outcome.gate {
-        None | Some(Gate::Open) => Web::RolledOut,
+        None => Web::RolledOut,
         Some(Gate::Waiting(_)) => Web::Waits,
-        Some(Gate::Shut { stop, .. }) => Web::Stopped(stop.class),
+        Some(Gate::Shut(stop)) => Web::Stopped(stop.class),
     }
 }
 
@@ -187,7 +181,7 @@ fn a_job_whose_end_nobody_saw_keeps_its_wave_shut_until_its_manifest_changes() {
     sim.restart();
     let outcome = sim.pass();
     assert_eq!((web(&outcome), outcome.writes()), (Web::Stopped(Class::Failure), 0));
-    assert!(matches!(outcome.gate, Some(Gate::Shut { causes, .. }) if causes[0].reason == Reason::ResultUnknown));
+    assert!(outcome.says(Reason::ResultUnknown));
     sim.push(&[migrate.v(2), workload("web").v(2)]);
     assert_eq!(sim.settle(), ["migrate", "web"]);
 }

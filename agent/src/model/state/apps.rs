@@ -71,6 +71,9 @@ pub struct AppEntry {
     /// What an approval must name to cover the changes that wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asks: Option<Token>,
+    /// Stands for the last commit for which its SyncFail hooks were applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Token>,
 }
 
 impl AppLedger {

@@ -1,5 +1,6 @@
 //! Whether a live object has become what its manifest asks for, whether it has stayed so, and why not.
 
+mod checks;
 mod entry;
 mod explain;
 mod fields;
@@ -20,6 +21,7 @@ mod workloads;
 use croft_manifests::kinds::is_built_in;
 use serde_json::Value;
 
+pub use checks::HealthChecks;
 pub use entry::Lapse;
 pub(super) use entry::{FIRST_DIAGNOSIS, LONGEST_HOLD};
 pub use explain::{Diagnosis, diagnose, with_pods};

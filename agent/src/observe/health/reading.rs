@@ -13,6 +13,8 @@ use crate::model::key::{Collection, JOB, Key, POD};
 use crate::model::marks::{DIGEST, Digest};
 use crate::model::state::{JobResult, Token};
 
+pub(super) const TIMEOUT_SETTING: &str = "health.timeout";
+
 /// How long a new custom resource gets for its first status. Many kinds that could have one never do.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -115,7 +117,7 @@ impl Reading {
             _ if self.is_held() || diagnosis.wait.is_some() => Health::Healthy,
             (Health::Progressing(what), None) => Health::Progressing(explained(what)),
             (Health::Progressing(what), Some(timeout)) => {
-                Health::Failed(explained(&format!("not healthy within health.timeout ({timeout:?}): {what}")))
+                Health::Failed(explained(&format!("not healthy within {TIMEOUT_SETTING} ({timeout:?}): {what}")))
             }
         }
     }

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::mem::discriminant;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::entry::{Entry, Lapse, Past};
+use super::reading::TIMEOUT_SETTING;
 use super::{Diagnosis, Health, JobRun, Reading, Recollection, Rules, Wait};
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Live, is_older};
@@ -21,6 +23,8 @@ pub struct Tracker {
     pub(in crate::observe) recollection: Option<Recollection>,
     entries: HashMap<Key, Entry>,
     jobs: HashMap<Key, JobRun>,
+    /// Those that take the place of `health.timeout`.
+    pub(in crate::observe) timeouts: Arc<HashMap<Key, Duration>>,
     /// Of the last [`advance`](Self::advance).
     now: Option<Instant>,
 }
@@ -72,7 +76,9 @@ impl Tracker {
     /// Notes what has run out of time, and what has been steady for long enough.
     pub fn advance(&mut self, now: Instant, timeout: Duration) {
         self.now = Some(now);
-        self.entries.values_mut().for_each(|entry| entry.advance(now, timeout));
+        for (key, entry) in &mut self.entries {
+            entry.advance(now, self.timeouts.get(key).copied().unwrap_or(timeout));
+        }
     }
 
     /// For a watch that has ended: what it was following must be read again.
@@ -108,7 +114,12 @@ impl Tracker {
     }
 
     pub fn health(&self, key: &Key) -> Option<Health> {
-        self.entries.get(key).map(Entry::health)
+        self.entries.get(key).map(|entry| match entry.health() {
+            Health::Failed(what) if self.timeouts.contains_key(key) => {
+                Health::Failed(what.replacen(TIMEOUT_SETTING, "its app's timeout", 1))
+            }
+            health => health,
+        })
     }
 
     pub fn lapse(&self, key: &Key) -> Option<Lapse> {
@@ -156,12 +167,16 @@ impl Tracker {
 
     /// When each object that is not healthy runs out of time.
     pub(super) fn deadlines(&self, timeout: Duration) -> impl Iterator<Item = Instant> {
-        self.entries.values().filter_map(move |entry| entry.deadline(timeout))
+        self.with_timeouts(timeout).filter_map(|(entry, timeout)| entry.deadline(timeout))
+    }
+
+    fn with_timeouts(&self, default: Duration) -> impl Iterator<Item = (&Entry, Duration)> {
+        self.entries.iter().map(move |(key, entry)| (entry, self.timeouts.get(key).copied().unwrap_or(default)))
     }
 
     /// When objects become healthy if nothing is heard of them.
     pub(super) fn timers(&self, timeout: Duration) -> impl Iterator<Item = Instant> {
-        self.entries.values().flat_map(move |entry| entry.timers(timeout))
+        self.with_timeouts(timeout).flat_map(|(entry, timeout)| entry.timers(timeout))
     }
 
     /// The objects whose verdict waits for a diagnosis, each with the time for it.

@@ -9,7 +9,7 @@ use super::repository::number;
 use super::selector::{Target, render_of, select};
 use super::{Fault, Memory, Question, Sim, Status};
 use crate::decide::tests::manifest::applied;
-use crate::decide::{self, Dependents, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
+use crate::decide::{self, Answers, Passage, Walk, Dependents, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::live::Live;
@@ -171,19 +171,20 @@ impl SimPass<'_> {
     }
 
     fn apply_waves(&mut self, plan: &Plan) -> Result<bool, Halt> {
-        for batch in &plan.batches {
-            let due = decide::unheld(Vec::from_iter(&batch.steps), &self.sim.memory.state.deletions);
+        let mut walk = Walk::new(plan);
+        while let Some(steps) = walk.next_round() {
+            let due = decide::unheld(steps, &self.sim.memory.state.deletions);
             due.into_iter().try_for_each(|step| self.apply(step))?;
-            let Some(barrier) = batch.barrier else { continue };
-            self.sim.read_health(&self.target.commit.desired);
-            let gate = self.decide(|situation, state| decide::gate(barrier, plan, situation, state));
-            if gate != Gate::Open {
-                self.outcome.gate = Some(gate);
-                self.sim.oracle.tally.closed_gates += 1;
-                return Ok(false);
+            if walk.needs_health() {
+                self.sim.read_health(&self.target.commit.desired);
+                self.decide(|situation, state| walk.check(situation, state, &Answers::new()));
             }
         }
-        Ok(plan.waiting_jobs.is_empty() && !self.lost_a_race)
+        let Passage { through, mut gates, causes, .. } = walk.finish(&[]);
+        self.sim.oracle.tally.closed_gates += gates.len();
+        self.outcome.gate = gates.pop();
+        self.outcome.problems.extend(causes);
+        Ok(through.is_all() && !self.lost_a_race)
     }
 
     /// The server's answer to an apply, or to its dry run.
@@ -246,7 +247,7 @@ impl SimPass<'_> {
             let ruling = self.decide(|situation, state| {
                 decide::deletion(
                     live,
-                    &Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents },
+                    &Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents, awaits_account: None },
                 )
             });
             match ruling {

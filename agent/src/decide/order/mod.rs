@@ -1,0 +1,95 @@
+//! The order of a rollout. Waves order one app's objects; `dependsOn`, and the app that yields it, order an app.
+//!
+//! Each app has a *lane* of *stages*: a write for each wave, and a barrier after it. A stage names the stages that it
+//! needs, in any lane. A [`Walk`] takes all whose needs are met at once, so independent apps share their requests.
+
+mod graph;
+mod lanes;
+mod stages;
+mod walk;
+
+use std::collections::HashSet;
+
+pub(super) use lanes::Lane;
+pub use lanes::order_problems;
+pub use stages::HealthCheck;
+use stages::{Stage, Task};
+pub(super) use walk::failed_apps;
+pub use walk::{Answers, Gate, Passage, Walk};
+
+use super::{Plan, Rollout, Situation, Step};
+use crate::model::key::Key;
+use crate::model::problem::Problem;
+use crate::model::state::State;
+
+#[derive(Debug, Default)]
+pub struct Order {
+    lanes: Vec<Lane>,
+    /// Each comes after all that it needs. Those that nothing waits for are left out.
+    stages: Vec<Stage>,
+    /// What makes an app wait for ever.
+    pub problems: Vec<Problem>,
+}
+
+impl Order {
+    /// Repairs wait for nothing. Nor does a commit that has been through its waves: what it writes only restores it.
+    pub(super) fn new(mut steps: Vec<Step>, plan: &Plan, situation: &Situation, state: &State, rollout: &Rollout) -> Self {
+        let mut order = Self { problems: order_problems(&situation.snapshot.apps, &situation.desired.apps), ..Self::default() };
+        if !rollout.has_completed(situation.desired.content()) {
+            let changes: Vec<_> = steps.extract_if(.., |step| !step.cause.is_repair()).collect();
+            order.lanes = lanes::of(&changes, plan, situation, state);
+            let all = stages::of(&order.lanes, changes, situation);
+            order.stages = graph::sort(all, &situation.snapshot.apps, &mut order.problems);
+        }
+        order.stages.push(Stage::new(lanes::ROOT, Task::Write(steps), Vec::new()));
+        order
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.stages.iter().flat_map(|stage| match &stage.task {
+            Task::Write(steps) => &steps[..],
+            _ => &[],
+        })
+    }
+
+    /// As `a b |2 c`: the steps, and at each barrier how many objects of its app wait behind it.
+    #[cfg(test)]
+    pub(super) fn outline(&self) -> String {
+        let words = self.stages.iter().flat_map(|stage| match &stage.task {
+            Task::Write(steps) => steps.iter().map(|step| step.placed.key.name.to_string()).collect(),
+            Task::Barrier(barrier) => vec![format!("|{}", self.lanes[stage.lane].changes_after(Some(barrier.wave)))],
+            _ => Vec::new(),
+        });
+        Vec::from_iter(words).join(" ")
+    }
+}
+
+/// How far the applies have come, and so which deletions may follow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Through {
+    /// Every wave of every app was reached.
+    All,
+    /// The orphans of the apps that reached all of theirs.
+    Only(HashSet<Key>),
+}
+
+impl Through {
+    pub fn none() -> Self {
+        Self::Only(HashSet::new())
+    }
+
+    pub fn is_all(&self) -> bool {
+        *self == Self::All
+    }
+
+    pub fn is_none(&self) -> bool {
+        *self == Self::none()
+    }
+
+    pub fn covers(&self, orphan: &Key) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(orphans) => orphans.contains(orphan),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What an app's policy makes of its objects.
+
+use croft_config::DriftMode;
+use croft_manifests::app::{IgnoredFields, Selector};
+
+use super::world::{World, app};
+use crate::decide::Replacement;
+use crate::decide::tests::manifest::{Manifest, config, workload};
+use crate::model::key::CLAIM;
+use crate::model::marks::{DRIFT, PRUNE, RECREATE};
+use crate::model::problem::Reason;
+
+#[test]
+fn force_replaces_what_recreate_would_but_never_data() {
+    let cases = [
+        (config("a"), true, Replacement::Allowed),
+        (config("a"), false, Replacement::NotAskedFor),
+        (config("a").with("kustomize.toolkit.fluxcd.io/force", "Enabled"), false, Replacement::Allowed),
+        (config("a").with("argocd.argoproj.io/sync-options", "Force=true,Replace=true"), false, Replacement::Allowed),
+        (config("a").with(RECREATE, "false"), true, Replacement::NotAskedFor),
+        (config("a").with(PRUNE, "false"), true, Replacement::MarkedToStay),
+        (Manifest::new(CLAIM, "a").with(PRUNE, "true"), true, Replacement::IsStorage),
+    ];
+    for (manifest, force, expected) in cases {
+        let shop = |version| [app("shop", &[manifest.v(version)]).with(|policy| policy.force = force)];
+        let mut world = World::new(&[], &shop(1));
+        world.pass();
+        world.push(&[], &shop(2));
+        assert_eq!(world.plan().steps().next().unwrap().replacement, expected, "{manifest:?}");
+    }
+}
+
+#[test]
+fn an_app_tolerates_drift_unless_the_object_says_otherwise() {
+    let shop = app("shop", &[config("a"), config("b").with(DRIFT, "correct")]).with(|it| it.tolerates_drift = true);
+    let objects = World::new(&[config("c")], &[shop]).scene.commit.desired.objects;
+    let modes = Vec::from_iter(objects.iter().map(|placed| placed.options.drift));
+    assert_eq!(modes, [DriftMode::Tolerate, DriftMode::Correct, DriftMode::Correct]);
+}
+
+#[test]
+fn an_ignored_field_gets_gits_value_with_a_change_unless_the_rule_says_otherwise() {
+    let selector = Selector { kind: Some("Deploy.*".into()), ..Selector::default() };
+    let rule = |at: &str, also_on_change| IgnoredFields { selector: selector.clone(), pointers: vec![at.into()], also_on_change };
+    let ignored = [rule("/data/a", false), rule("/data/b", true), rule("/data/b", false)];
+    let shop = |version| [app("shop", &[config("a"), workload("web").v(version)]).with(|it| it.ignored = ignored.to_vec())];
+    let mut world = World::new(&[], &shop(1));
+    let left_alone = |world: &World| Vec::from_iter(world.plan().steps().map(|step| Vec::from_iter(step.left_alone()).join(" ")));
+    assert_eq!(left_alone(&world), ["", "/data/b /data/a"]);
+    world.pass();
+    world.push(&[], &shop(2));
+    assert_eq!(left_alone(&world), ["/data/b"]);
+}
+
+#[test]
+fn an_account_out_of_scope_or_an_unreadable_selector_refuses_the_objects() {
+    let shop = app("shop", &[config("a")]);
+    let selector = Selector { name: Some("(".into()), ..Selector::default() };
+    let cases = [
+        (shop.clone().with(|it| it.service_account = Some(("flux".into(), "admin".into()))), Reason::OutOfScope),
+        (shop.with(|it| it.ignored = vec![IgnoredFields { selector, ..IgnoredFields::default() }]), Reason::BadAnnotation),
+    ];
+    for (shop, reason) in cases {
+        let desired = World::new(&[], &[shop]).scene.commit.desired;
+        assert_eq!((desired.objects.len(), desired.refused[0].problem.reason), (0, reason));
+    }
+}

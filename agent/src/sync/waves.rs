@@ -1,0 +1,89 @@
+//! Making a plan's writes round by round, as far as its waves and dependencies let them.
+
+use tokio::time::Instant;
+
+use super::Syncer;
+use super::pass::Pass;
+use crate::decide::{self, Answers, Gate, Passage, Plan, Step, Through, Walk};
+use crate::model::evidence::Evidence;
+use crate::observe::health::{Health, HealthChecks};
+
+/// Says how far the applies have come, so that pruning may follow.
+pub(super) async fn apply(pass: &mut Pass<'_>, plan: &Plan) -> Through {
+    if !plan.waiting_jobs.is_empty() {
+        let lineage = pass.target.lineage_failure.clone().map_or(Evidence::<()>::PENDING, Evidence::failed);
+        pass.await_git(&lineage, "Jobs wait for git to tell whether this commit is older than one that has run");
+        pass.report.is_unfinished |= lineage.is_pending();
+    }
+    pass.findings.problems.extend_from_slice(&plan.order.problems);
+    let through = if pass.is_dry_run() {
+        // A dry run sees no wave become healthy, and a later wave's objects may need an earlier one's.
+        write(pass, plan.steps().collect()).await;
+        if plan.waiting_jobs.is_empty() { Through::All } else { Through::none() }
+    } else {
+        let passage = walk(pass, plan).await;
+        pass.report.is_worth_waiting |= pass.syncer.selector.expects_a_kind();
+        report(pass, plan, passage)
+    };
+    if pass.changes.lost_a_race { Through::none() } else { through }
+}
+
+async fn walk(pass: &mut Pass<'_>, plan: &Plan) -> Passage {
+    if pass.target.is_new {
+        pass.syncer.health_checks = HealthChecks::default();
+    }
+    let (mut walk, mut answers) = (Walk::new(plan), Answers::new());
+    while let Some(steps) = walk.next_round() {
+        write(pass, steps).await;
+        if walk.needs_health() {
+            pass.read_health().await;
+            read_health_checks(pass.syncer, &walk, &mut answers).await;
+            pass.decide(|situation, state| walk.check(situation, state, &answers));
+        }
+    }
+    walk.finish(&pass.target.snapshot.apps)
+}
+
+async fn write(pass: &mut Pass<'_>, steps: Vec<&Step>) {
+    let due = pass.decide(|_, state| decide::unheld(steps, &state.deletions));
+    let (mut executor, settled) = pass.executor();
+    executor.apply(&due, settled).await;
+}
+
+async fn read_health_checks(syncer: &mut Syncer, walk: &Walk<'_>, answers: &mut Answers) {
+    let Syncer { cluster, setup, observer, health_checks, timer, .. } = syncer;
+    for check in walk.health_checks() {
+        if answers.contains_key(check) {
+            continue;
+        }
+        let rules = observer.observed().health.rules.clone();
+        let means = (&*cluster, observer.discovery(), &setup.scope, &rules);
+        let answer = health_checks.read(means, &check.key, check.timeout).await;
+        match answer {
+            Ok(Health::Healthy) => {}
+            Ok(Health::Progressing(_)) => timer.at(Instant::now() + HealthChecks::INTERVAL),
+            Ok(Health::Failed(_)) | Err(_) => timer.at(Instant::now() + 6 * HealthChecks::INTERVAL),
+        }
+        answers.insert(check.clone(), answer);
+    }
+}
+
+fn report(pass: &mut Pass<'_>, plan: &Plan, Passage { through, gates, causes, premature }: Passage) -> Through {
+    pass.findings.problems.extend(causes);
+    for gate in gates {
+        match gate {
+            Gate::Waiting(note) => {
+                pass.report.notes.push(note);
+                pass.report.is_unfinished = true;
+                pass.report.is_worth_waiting |= plan.waiting_jobs.is_empty();
+            }
+            Gate::Shut(stop) => pass.consequences.push(stop),
+        }
+    }
+    if pass.syncer.selector.placer.put_off(premature.len()) {
+        pass.report.is_worth_waiting = true;
+        pass.syncer.timer.at_once();
+    }
+    pass.premature = premature;
+    through
+}
