@@ -52,6 +52,7 @@ pub(crate) fn contents(
         } else {
             app.policy.depends_on.retain(|other| !bootstraps.contains(other));
             (app.parent, app.unknown) = (node.parent.clone(), unknown);
+            app.above = catalog.above(name, bootstraps.iter());
             all.apps.push(app);
         }
     }

@@ -15,6 +15,8 @@ use crate::yielded::Key;
 pub(crate) struct Job<'a> {
     pub load: &'a Load<'a>,
     pub app: &'a AppName,
+    pub above: &'a [AppName],
+    pub account: Option<&'a (String, String)>,
     pub source: &'a Source,
     pub is_bootstrap: bool,
     pub effort: Effort,
@@ -61,9 +63,20 @@ impl Job<'_> {
         let age_keys = recipe.age_keys.clone().or_else(|| options.age_keys.clone()).filter(|_| may_decrypt);
         let default_namespace = recipe.namespace.clone().or_else(|| options.default_namespace.clone());
         let options = Options { age_keys, default_namespace, ..options.clone() };
-        let (app, source, build, effort) = (self.app, self.source, &recipe.build, self.effort);
-        let mut built =
-            memory.builder.build(Part { app, source, tree, url, build, options: &options, host, remotes, effort });
+        let (&Self { app, above, account, source, effort, .. }, build) = (self, &recipe.build);
+        let mut built = memory.builder.build(Part {
+            app,
+            above,
+            account,
+            source,
+            tree,
+            url,
+            build,
+            options: &options,
+            host,
+            remotes,
+            effort,
+        });
         self.record.is_outage.set(self.record.is_outage.get() || built.is_outage);
         if !may_decrypt {
             built.errors = built.errors.into_iter().map(not_decrypted).collect();

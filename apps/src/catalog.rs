@@ -100,6 +100,11 @@ impl Catalog {
         std::iter::successors(Some(app), |app| self.nodes.get(*app)?.parent.as_ref())
     }
 
+    /// See [`App::above`](croft_manifests::app::App::above).
+    pub fn above<'a>(&'a self, app: &'a AppName, bootstraps: impl Iterator<Item = &'a AppName>) -> Vec<AppName> {
+        self.lineage(app).skip(1).chain(bootstraps).cloned().collect()
+    }
+
     fn define(&mut self, key: Key, object: &Object, app: Option<&AppName>) {
         let is_source = !key.is_data();
         let first = || Definition { object: object.clone(), app: app.cloned(), rival: None };

@@ -172,8 +172,18 @@ impl Run<'_> {
         record.whole.add(&[instruction.json().as_bytes(), load.default_namespace().as_bytes(), &[is_bootstrap.into()]]);
         *self.attempts.entry(app.clone()).or_default() += 1;
         let (mut yielded, mut version) = (None, None);
-        let job =
-            Job { load: &load, app, source: instruction.source(), is_bootstrap, effort: self.effort, record: &record };
+        let bootstraps = self.outcomes.iter().filter(|(_, outcome)| outcome.is_bootstrap).map(|(app, _)| app);
+        let (above, account) = (&catalog.above(app, bootstraps), policy.service_account.as_ref());
+        let job = Job {
+            load: &load,
+            app,
+            above,
+            account,
+            source: instruction.source(),
+            is_bootstrap,
+            effort: self.effort,
+            record: &record,
+        };
         match recipes {
             Some(recipes) if errors.is_empty() => {
                 let memory = self.expander.parts.of(app, &record.questions.borrow());

@@ -191,12 +191,16 @@ fn ignore_rule(rule: &Json) -> Result<IgnoreFields, String> {
 }
 
 fn adoptions(values: &Values) -> Result<Vec<Adoption>, ConfigError> {
-    let adoption =
-        |word: String| match word.strip_prefix("helm:").filter(|name| is_release_name(name)) {
-            Some(name) => Ok(Adoption::HelmRelease(name.to_owned())),
-            None => Err(values
-                .invalid("sync.adopt", "must list `helm:RELEASE`, with no space and a name that `helm list` shows")),
-        };
+    let is_owner = |name: &str| name.splitn(2, '/').all(syntax::is_object_name);
+    let adoption = |word: String| match word.split_once(':') {
+        Some(("helm", name)) if is_release_name(name) => Ok(Adoption::HelmRelease(name.to_owned())),
+        Some(("flux", name)) if is_owner(name) => Ok(Adoption::Flux(name.to_owned())),
+        Some(("argocd", name)) if is_owner(name) => Ok(Adoption::ArgoCd(name.to_owned())),
+        _ => Err(values.invalid(
+            "sync.adopt",
+            "must list `helm:RELEASE`, `flux:NAME` or `argocd:NAME`, with no space and the name that the tool shows",
+        )),
+    };
     values.words("sync.adopt").into_iter().map(adoption).collect()
 }
 

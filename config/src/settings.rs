@@ -132,11 +132,26 @@ pub struct ReleaseSettings {
 impl ReleaseSettings {
     /// The Helm releases that are to be taken over.
     pub fn adopted(&self) -> impl Iterator<Item = &str> {
-        self.adopt.iter().map(|Adoption::HelmRelease(name)| name.as_str())
+        self.adopt.iter().filter_map(|adoption| match adoption {
+            Adoption::HelmRelease(name) => Some(name.as_str()),
+            Adoption::Flux(_) | Adoption::ArgoCd(_) => None,
+        })
     }
 
     pub fn adopts(&self, release: &str) -> bool {
         self.adopted().any(|adopted| adopted == release)
+    }
+
+    /// Whether `sync.adopt` names this resource of Flux or Argo CD. Argo CD's marks may not tell the namespace.
+    pub fn adopts_from(&self, kind: &str, namespace: Option<&str>, name: &str) -> bool {
+        self.adopt.iter().any(|adoption| match (adoption, kind) {
+            (Adoption::Flux(given), "Kustomization" | "HelmRelease")
+            | (Adoption::ArgoCd(given), "Application" | "ApplicationSet") => match given.split_once('/') {
+                Some((its_namespace, its_name)) => its_name == name && namespace.is_none_or(|it| it == its_namespace),
+                None => given == name,
+            },
+            _ => false,
+        })
     }
 }
 
@@ -145,6 +160,10 @@ impl ReleaseSettings {
 #[non_exhaustive]
 pub enum Adoption {
     HelmRelease(String),
+    /// A Kustomization or a HelmRelease, as `NAME` or `NAMESPACE/NAME`.
+    Flux(String),
+    /// An Application or an ApplicationSet, likewise.
+    ArgoCd(String),
 }
 
 /// How many deletions one commit may bring without approval.

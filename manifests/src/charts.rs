@@ -111,7 +111,10 @@ impl<'a> Charts<'a> {
                 let message = format!(
                     "Helm has a release called {name}, so this chart's hooks are not run and its `lookup` finds nothing"
                 );
-                let remedy = format!("to take that release over, set `sync.adopt: [helm:{name}]`");
+                let remedy = match subject.id.namespace() {
+                    None => format!("to take that release over, set `sync.adopt: [helm:{name}]`"),
+                    Some(_) => "to take that release over, see docs/moving-in.md".to_owned(),
+                };
                 Hosted::Standalone {
                     is_foreign: true,
                     warning: Some(Diagnostic::render(chart.source(), message, remedy)),

@@ -5,6 +5,7 @@
 
 mod agent;
 mod apply;
+mod apps;
 mod chart;
 mod cli;
 mod controls;

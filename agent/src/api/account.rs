@@ -23,7 +23,10 @@ impl Account {
     /// An account elsewhere may have rights that the scope is there to keep from a commit.
     pub fn check(&self, scope: &Scope) -> Result<(), Problem> {
         scope.check(Some(&self.namespace)).map_err(|error| {
-            let message = format!("its app's serviceAccountName is {}/{}, which croft may not act as: {error}", self.namespace, self.name);
+            let message = format!(
+                "its app's serviceAccountName is {}/{}, which croft may not act as: {error}",
+                self.namespace, self.name
+            );
             Problem::new(Reason::OutOfScope, message)
         })
     }

@@ -148,8 +148,11 @@ impl Request {
 
     pub(super) fn to_http(&self, account: Option<&Account>) -> Result<http::Request<kube::client::Body>, http::Error> {
         // The server adds the account's groups by itself.
-        let impersonate = |request: http::request::Builder, user: &Account| request.header("Impersonate-User", user.to_string());
-        account.into_iter().fold(http::Request::builder(), impersonate)
+        let impersonate =
+            |request: http::request::Builder, user: &Account| request.header("Impersonate-User", user.to_string());
+        account
+            .into_iter()
+            .fold(http::Request::builder(), impersonate)
             .method(&self.method)
             .uri(&self.target)
             .header(http::header::ACCEPT, self.accept)

@@ -43,7 +43,7 @@ pub async fn content_drift(cluster: &Cluster, desired: &Desired, store: &Store) 
                 cause: Cause::Drift(Drift::default()),
                 autoscaled: true,
                 replacement: Replacement::NotAskedFor,
-                drops_helms_fields: false,
+                succeeds: None,
                 goes_back: false,
                 restart: None,
             };

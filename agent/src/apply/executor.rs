@@ -150,7 +150,8 @@ impl Executor<'_> {
     pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action, why: Removal) {
         let (writer, resources) = (self.writer, &self.observer.observed().resources);
         let due = objects.iter().filter(|live| self.retries.is_due(&live.key));
-        let mut due: Vec<_> = due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
+        let mut due: Vec<_> =
+            due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
         let apps = self.apps;
         let account = |live: &Live| apps.get(live.facts.app.as_ref()?)?.account.as_ref().map(Account::new);
         due.retain(|(live, _)| {
@@ -290,7 +291,9 @@ impl Executor<'_> {
 /// Whether a dry run failed only for want of something that `steps` create before it: a namespace, an account, a role.
 fn awaits_another(step: &Step, error: &WriteError, steps: &[&Step]) -> bool {
     if error.is_denial() && step.placed.options.account.is_some() {
-        let may_grant = |other: &&Step| other.placed.key.grants_rights() && other.placed.options.account != step.placed.options.account;
+        let may_grant = |other: &&Step| {
+            other.placed.key.grants_rights() && other.placed.options.account != step.placed.options.account
+        };
         return steps.iter().any(may_grant);
     }
     let Some(status) = error.api().and_then(ApiError::status) else { return false };

@@ -79,7 +79,7 @@ impl Rehearsal {
         }
         let mut setup = Setup::clone(&self.setup);
         setup.settings.git.paths.clone_from(&paths);
-        setup.settings.releases.adopt.clear();
+        setup.settings.releases.adopt.retain(|adoption| !matches!(adoption, croft_config::Adoption::HelmRelease(_)));
         let head = Head::read(&self.source, &Arc::new(setup)).await;
         let Some(problem) = head.problems().next() else { return Ok(head.snapshot) };
         let why = format!("cannot read {} from the branch: {}", paths.join(", "), harmless(&problem.to_string()));

@@ -257,7 +257,8 @@ pub fn awaits_its_account<'a>(
 
 fn may_grant_a_needed_right(live: &Live, grounds: &Grounds) -> Option<Ruling> {
     let other = grounds.awaits_account.filter(|_| live.key.grants_rights())?;
-    let message = format!("was removed from git, and is deleted after {other}, whose app's account may need it to delete that");
+    let message =
+        format!("was removed from git, and is deleted after {other}, whose app's account may need it to delete that");
     Some(Ruling::Postpone(Problem::new(Reason::InUse, message).about(&live.key)))
 }
 

@@ -84,7 +84,9 @@ pub fn record_failure_hooks(state: &mut State, situation: &Situation, hooks: &[A
     for hook in hooks {
         match hook.object.app() {
             None => state.hooks.failed_commit = Some(commit.to_owned()),
-            Some(app) => state.apps.0.get_mut(app).into_iter().for_each(|it| it.failed = Some(Token::of_parts([commit]))),
+            Some(app) => {
+                state.apps.0.get_mut(app).into_iter().for_each(|it| it.failed = Some(Token::of_parts([commit])))
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. All evidence is handed in, and what is unknown waits.
 
 mod admission;
+mod adoption;
 mod apps;
 mod bookkeeping;
 mod breakages;
@@ -41,7 +42,9 @@ pub use breakages::{broken, record_breakages};
 pub use choice::{Candidate, Choice, Pick};
 pub use controls::{Obeyed, Orders, StandingRollback, deferral, obey};
 use croft_config::Settings;
-pub use deletion::{Dependent, Dependents, Grounds, Ruling, Users, awaits_its_account, deletion, needs_handovers, terminating};
+pub use deletion::{
+    Dependent, Dependents, Grounds, Ruling, Users, awaits_its_account, deletion, needs_handovers, terminating,
+};
 pub use drift::{added_by_hand, settled_token};
 pub use gaps::{commit_before_gaps, trace_gaps};
 pub use git_marks::remember_git_marks;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use croft_config::DriftMode;
 
 use super::plan::Draft;
-use super::{Cause, Direction, Replacement, Situation, Step, deletion, drift, hooks, other_owner, releases, restarts};
+use super::{Cause, Direction, Replacement, Situation, Step, adoption, deletion, drift, hooks, other_owner, restarts};
 use crate::desired::Placed;
 use crate::model::live::{Live, Membership};
 use crate::model::marks;
@@ -53,15 +53,16 @@ pub(super) fn decide(draft: &mut Draft, placed: &Arc<Placed>) {
     let waits = runs_a_job && draft.plan.direction == Direction::Unknown;
     let goes_back = draft.plan.direction == Direction::Back;
     let list = if waits { &mut draft.plan.waiting_jobs } else { &mut draft.steps };
-    let taken_over = live.and_then(|live| releases::taking_over(live, situation, draft.state));
-    let drops_helms_fields = cause == Cause::Adopt && taken_over.is_some_and(|chart| !chart.release.was_live());
+    let succeeds = live
+        .filter(|_| cause == Cause::Adopt)
+        .and_then(|live| adoption::predecessor(placed, live, situation, draft.state));
     list.push(Step {
         placed: placed.clone(),
         live: live.cloned(),
         cause,
         autoscaled,
         replacement,
-        drops_helms_fields,
+        succeeds,
         goes_back,
         restart: restart.map(Box::new),
     });
@@ -115,8 +116,9 @@ fn present(draft: &mut Draft, placed: &Arc<Placed>, live: &Live, autoscaled: &mu
             .then_some(Cause::Marks)
             .or(has_moved.then_some(Cause::Moved));
     }
-    let may_take = (is_ours && !releases::is_helms_again(live, situation))
-        || releases::taking_over(live, situation, state).is_some();
+    let may_take = (is_ours && !adoption::is_helms_again(live, situation))
+        || adoption::is_asked_for(placed, live, situation, state);
+    plan.notes.extend(adoption::claimed_again(placed, live, situation));
     if let Some((reason, message)) = refusal(placed, live, may_take, situation) {
         plan.refused.push((placed.clone(), placed.problem(reason, message)));
         return None;

@@ -2,20 +2,44 @@
 
 use super::Situation;
 use crate::desired::Placed;
-use crate::model::live::Live;
+use crate::model::live::{Deployer, Live, Owner};
 use crate::model::marks::{FLUX_MARK, FORCE};
 
 /// Another's claim on `live` in words, with the remedy.
 pub(super) fn claim(placed: &Placed, live: &Live, situation: &Situation) -> Option<String> {
-    let by_a_tool = live.facts.owner.as_ref().map(|owner| match &owner.helm_release {
-        Some((name, namespace)) if *namespace == situation.instance.namespace && placed.object.from_chart() => format!(
-            "belongs to {}. To leave it there, remove the chart from this repository. To take the whole release over, \
-             set `render.helm.releaseName: {name}` and `sync.adopt: [helm:{name}]`; `croft diff` shows what that would change",
-            owner.name
-        ),
-        _ => choice(&owner.name, owner.precaution),
-    });
+    let by_a_tool = live.facts.owner.as_deref().map(|owner| by_a_tool(placed, owner, situation));
     by_a_tool.or_else(|| by_a_controller(placed, live)).or_else(|| by_flux_v1(live, situation))
+}
+
+fn by_a_tool(placed: &Placed, owner: &Owner, situation: &Situation) -> String {
+    const PREVIEW: &str = "`croft diff` shows what that would change";
+    let is_in_an_app = placed.object.app().is_some();
+    let namespace = placed.key.namespace().filter(|_| is_in_an_app).unwrap_or(&situation.instance.namespace);
+    let tool = match (owner.tool, &owner.helm_release) {
+        (Deployer::Helm, Some((name, its))) if its == namespace && placed.object.from_chart() => {
+            let naming = match is_in_an_app {
+                true => format!("give its app the release name {name}, and set"),
+                false => format!("set `render.helm.releaseName: {name}` and"),
+            };
+            return format!(
+                "belongs to {owner}. To leave it there, remove the chart from this repository. \
+                 To take the whole release over, {naming} `sync.adopt: [helm:{name}]`; {PREVIEW}"
+            );
+        }
+        (Deployer::FluxKustomization, _) => Some("flux"),
+        (Deployer::FluxHelmRelease, _) => placed.object.app().filter(|app| owner.is(app)).map(|_| "flux"),
+        (Deployer::ArgoCd, _) => Some("argocd"),
+        _ => None,
+    };
+    let whole = tool.map(|tool| {
+        format!("stop it as docs/moving-in.md shows, and then set `sync.adopt: [{tool}:{}]`; {PREVIEW}", owner.name)
+    });
+    let alone = choice(&owner.to_string(), owner.tool.precaution());
+    match whole {
+        Some(whole) if is_in_an_app => format!("belongs to {owner}. To take over all that it has, {whole}"),
+        Some(whole) => format!("{alone}. To take over all that it has, {whole}"),
+        None => alone,
+    }
 }
 
 fn choice(owner: &str, precaution: &str) -> String {

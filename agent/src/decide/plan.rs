@@ -9,7 +9,7 @@ use super::{Direction, Order, Replacement, Restart, Rollout, Situation, deletion
 use crate::desired::{Placed, Wave};
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
-use crate::model::live::Live;
+use crate::model::live::{Deployer, Live};
 use crate::model::marks::{IDENTITY, PART_OF, RESTART_MARK};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::State;
@@ -54,8 +54,8 @@ pub struct Step {
     pub autoscaled: bool,
     /// What may be done if the live object cannot become the manifest.
     pub replacement: Replacement,
-    /// Whether what Helm has set and the manifest lacks goes, as it would with `helm upgrade`.
-    pub drops_helms_fields: bool,
+    /// The tool whose place croft takes. What that has set and the manifest lacks goes, as it would with its next sync.
+    pub succeeds: Option<Deployer>,
     /// Whether the manifest is older than the one that was applied last.
     pub goes_back: bool,
     pub restart: Option<Box<Restart>>,
@@ -71,7 +71,7 @@ impl Step {
             cause,
             autoscaled: false,
             replacement,
-            drops_helms_fields: false,
+            succeeds: None,
             goes_back: false,
             restart: None,
         }

@@ -8,28 +8,11 @@ use croft_manifests::Role;
 use super::health::{self, ObjectHealth};
 use super::{Plan, Situation, bookkeeping};
 use crate::desired::Placed;
-use crate::model::live::Live;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{JobResult, ReleaseStage, State, Token};
 use crate::source::ChartRevision;
 
-/// The chart that takes `live` over from Helm, if one does.
-pub(super) fn taking_over<'a>(live: &Live, situation: &Situation<'a>, state: &State) -> Option<&'a ChartRevision> {
-    let (name, namespace) = live.facts.owner.as_ref()?.helm_release.as_ref()?;
-    let is_asked_for = *namespace == situation.instance.namespace && situation.settings.releases.adopts(name);
-    let is_meant = |chart: &&ChartRevision| {
-        is_asked_for && chart.id.name == *name && (chart.is_from_helm || was_taken(chart, state))
-    };
-    situation.snapshot.releases.charts.iter().find(is_meant)
-}
-
-/// Whether Helm has made `live` its own, although it may still have croft's marks.
-pub(super) fn is_helms_again(live: &Live, situation: &Situation) -> bool {
-    let release = live.facts.owner.as_ref().and_then(|owner| owner.helm_release.as_ref());
-    release.is_some_and(|(name, _)| situation.snapshot.releases.foreign.contains(name))
-}
-
-fn was_taken(chart: &ChartRevision, state: &State) -> bool {
+pub(super) fn was_taken(chart: &ChartRevision, state: &State) -> bool {
     state.releases.charts.get(&chart.token).is_some_and(|entry| entry.from_helm)
 }
 

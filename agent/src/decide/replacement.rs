@@ -43,7 +43,9 @@ impl Replacement {
             () if holds_data && (cause.is_repair() || was_resized()) => Self::HoldsDataChangedByHand,
             () if (placed.key.is(CLAIM) || placed.key.is(VOLUME)) && !options.recreate => Self::IsStorage,
             () if holds_data && !(options.recreate && options.prune == Some(true)) => Self::HoldsData,
-            () if options.recreate && options.is_helm_run() => Self::UnlessAtWork(options.timeout.unwrap_or(situation.settings.health.timeout)),
+            () if options.recreate && options.is_helm_run() => {
+                Self::UnlessAtWork(options.timeout.unwrap_or(situation.settings.health.timeout))
+            }
             () if options.recreate => Self::Allowed,
             () if placed.key.is(JOB) => Self::OnceFinished,
             () => Self::NotAskedFor,

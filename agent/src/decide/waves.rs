@@ -81,7 +81,13 @@ enum Obstacle {
 }
 
 /// What of `lane`, up to `barrier`, is not applied and healthy.
-pub(super) fn check(barrier: Barrier, lane: &Lane, plan: &Plan, situation: &Situation, state: &State) -> Option<Hindrance> {
+pub(super) fn check(
+    barrier: Barrier,
+    lane: &Lane,
+    plan: &Plan,
+    situation: &Situation,
+    state: &State,
+) -> Option<Hindrance> {
     let counts = |key: &Key| !(key.is(JOB) && plan.are_jobs_done);
     let refused = lane.refused.iter().filter(|refusal| refusal.wave <= barrier.wave && counts(&refusal.key));
     let blocking = refused.map(|refusal| (&refusal.key, refusal.problem.class)).collect();
@@ -90,7 +96,13 @@ pub(super) fn check(barrier: Barrier, lane: &Lane, plan: &Plan, situation: &Situ
 }
 
 /// The same of one object of `lane`.
-pub(super) fn check_one(placed: &Placed, lane: &Lane, plan: &Plan, situation: &Situation, state: &State) -> Option<Hindrance> {
+pub(super) fn check_one(
+    placed: &Placed,
+    lane: &Lane,
+    plan: &Plan,
+    situation: &Situation,
+    state: &State,
+) -> Option<Hindrance> {
     let barrier = Barrier { wave: placed.options.wave, awaits_workloads: true, unneeded: None };
     hindrance(Vec::new(), [placed].into_iter(), barrier, lane, plan, situation, state)
 }

@@ -1,5 +1,6 @@
 //! Helm's and Argo CD's hooks: when each is applied, and when it goes.
 
+use croft_manifests::app::AppName;
 use croft_manifests::{HookPhase, Object, Role};
 
 use super::Wave;
@@ -7,6 +8,7 @@ use crate::model::key::{JOB, POD};
 use crate::model::marks::{ARGO_HOOK, HELM_HOOK};
 
 const ARGO_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Hook {
@@ -51,9 +53,28 @@ pub(super) fn timing(object: &Object, own: Option<i64>, argos: Option<i64>) -> T
     }
     match (object.annotation(ARGO_HOOK), object.annotation(HELM_HOOK)) {
         (Some(phases), _) => of_argo(object, phases, number),
-        (None, Some(events)) => Timing::Skipped(Wave::Sync(number), format!("Helm {events}")),
+        (None, Some(events)) => {
+            match (object.app().map(AppName::kind).filter(|_| !object.from_chart()), argos_phase(events)) {
+                // Where no chart is released, Flux knows no hooks, and Argo CD takes Helm's for its own.
+                (Some("Kustomization"), _) => Timing::Applied(Wave::Sync(number), None),
+                (Some("Application"), Some(phase)) => {
+                    let weight = object.annotation(HELM_WEIGHT).and_then(|weight| weight.trim().parse().ok());
+                    of_argo(object, phase, own.or(argos).or(weight).unwrap_or(0))
+                }
+                _ => Timing::Skipped(Wave::Sync(number), format!("Helm {events}")),
+            }
+        }
         (None, None) => Timing::Applied(Wave::Sync(number), None),
     }
+}
+
+fn argos_phase(helms_events: &str) -> Option<&'static str> {
+    let phase = |event: &str| match event.trim() {
+        "pre-install" | "pre-upgrade" => Some("PreSync"),
+        "post-install" | "post-upgrade" => Some("PostSync"),
+        _ => None,
+    };
+    helms_events.split(',').find_map(phase)
 }
 
 fn of_a_release(object: &Object) -> Option<(Wave, Option<Hook>)> {

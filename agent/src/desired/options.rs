@@ -10,7 +10,7 @@ use super::hooks::{self, Timing};
 use super::policy::Policy;
 use super::{Hook, Life, Tool, Wave};
 use crate::api::Account;
-use crate::model::foreign_marks::{asks_for_replacement, Protection, is_any_named_in, marks_for};
+use crate::model::foreign_marks::{Protection, asks_for_replacement, is_any_named_in, marks_for};
 use crate::model::key::{Collection, JOB};
 use crate::model::marks;
 
@@ -53,6 +53,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// The one that writes it, if not croft's own.
     pub account: Option<Box<Account>>,
+    /// Whether `sync.adopt` names its app, or one above that.
+    pub is_app_adopted: bool,
     /// Whether it is a Job that the cluster removes once it has finished.
     pub expires: bool,
     /// Why it is not applied at all.
@@ -115,9 +117,10 @@ impl Options {
             restart: flag(marks::RESTART)?.or(settings.rollouts.restart_on_change.then_some(true)),
             create_only: marked(Protection::CreateOnly),
             ignored,
- always_ignored,
- timeout: app.and_then(|app| app.timeout),
- account: app.and_then(|app| app.service_account.as_ref()).map(|account| Account::new(account).into()),
+            always_ignored,
+            timeout: app.and_then(|app| app.timeout),
+            account: app.and_then(|app| app.service_account.as_ref()).map(|account| Account::new(account).into()),
+            is_app_adopted: policy.is_some_and(|policy| policy.is_adopted),
             expires: is_job(object) && !object.value()["spec"]["ttlSecondsAfterFinished"].is_null(),
             skip,
         })

@@ -32,7 +32,7 @@ pub struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&self, objects: &[Object], apps: &[App], place: impl Fn(&Object) -> Placement) -> Desired {
-        let policies = Policies::new(apps);
+        let policies = Policies::new(apps, self.settings);
         let mut desired = Desired::default();
         let mut collections = HashMap::new();
         let mut first_seen = HashMap::with_capacity(objects.len());

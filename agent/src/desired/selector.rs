@@ -26,7 +26,8 @@ impl Matcher {
     pub fn new(selector: &Selector) -> Result<Self, String> {
         let Selector { group, version, kind, namespace, name, labels, annotations } = selector;
         let pattern = |text: &Option<String>| {
-            let whole = |text| Regex::new(&format!("^(?:{text})$")).map_err(|_| format!("`{text}` is no regular expression"));
+            let whole =
+                |text| Regex::new(&format!("^(?:{text})$")).map_err(|_| format!("`{text}` is no regular expression"));
             text.as_deref().map(whole).transpose()
         };
         let patterns = [group, version, kind, namespace, name].into_iter().map(pattern).collect::<Result<_, _>>()?;
@@ -58,15 +59,22 @@ impl Requirement {
         let values: Option<Vec<_>> = match operator {
             "" if operand.is_empty() => None,
             _ if is_absent || operator.is_empty() => return None,
-            "in" | "notin" => Some(operand.strip_prefix('(')?.strip_suffix(')')?.split(',').map(|it| it.trim().to_owned()).collect()),
+            "in" | "notin" => {
+                Some(operand.strip_prefix('(')?.strip_suffix(')')?.split(',').map(|it| it.trim().to_owned()).collect())
+            }
             _ => Some(vec![operand.to_owned()]),
         };
         let is_valid = !key.is_empty() && values.iter().flatten().all(|value| value.chars().all(is_word));
-        is_valid.then(|| Self { key: key.to_owned(), values, is_negated: is_absent || matches!(operator, "!=" | "notin") })
+        is_valid.then(|| Self {
+            key: key.to_owned(),
+            values,
+            is_negated: is_absent || matches!(operator, "!=" | "notin"),
+        })
     }
 
     fn is_met_by(&self, value: Option<&str>) -> bool {
-        value.is_some_and(|value| self.values.as_ref().is_none_or(|all| all.iter().any(|it| it == value))) != self.is_negated
+        value.is_some_and(|value| self.values.as_ref().is_none_or(|all| all.iter().any(|it| it == value)))
+            != self.is_negated
     }
 }
 
@@ -88,7 +96,8 @@ mod tests {
     use super::*;
 
     fn matches(selector: Selector) -> Result<bool, String> {
-        let metadata = json!({"name": "web", "namespace": "shop", "labels": {"tier": "front"}, "annotations": {"a/b": "c"}});
+        let metadata =
+            json!({"name": "web", "namespace": "shop", "labels": {"tier": "front"}, "annotations": {"a/b": "c"}});
         let object = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata});
         Ok(Matcher::new(&selector)?.matches(&Object::from_value(object, Source::file("a.yaml")).unwrap()))
     }
@@ -97,7 +106,10 @@ mod tests {
     fn a_pattern_must_match_the_whole_value() {
         for (name, expected) in [("web", true), ("we", false), ("we|x", false), ("w.*", true), ("db|web", true)] {
             let (group, version) = (Some("apps".into()), Some("v1".into()));
-            assert_eq!(matches(Selector { name: Some(name.into()), group, version, ..Selector::default() }), Ok(expected));
+            assert_eq!(
+                matches(Selector { name: Some(name.into()), group, version, ..Selector::default() }),
+                Ok(expected)
+            );
         }
         assert_eq!(matches(Selector { group: Some(String::new()), ..Selector::default() }), Ok(false));
         assert!(matches(Selector { kind: Some("(".into()), ..Selector::default() }).is_err());

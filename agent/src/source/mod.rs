@@ -24,7 +24,7 @@ use croft_manifests::DiagnosticKind;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
-pub use releases::{ChartRevision, ClusterHost, Records, Releases, Rendered, hide_from_helm};
+pub use releases::{ChartRevision, ClusterHost, Records, Releases, Rendered, hide_from_helm, is_adopted};
 pub use remotes::{FetchProgress, RemoteSource};
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
 pub use snapshot::Snapshot;

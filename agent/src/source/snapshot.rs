@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use croft_config::Adoption;
 use croft_git::Commit;
 use croft_manifests::app::App;
 use croft_manifests::{Contents, Diagnostic, Gap, Object};
@@ -112,7 +113,11 @@ pub(super) fn render_settings(setup: &Setup) -> Token {
     let settings = &setup.settings;
     let helm = &settings.render.helm;
     let secrets = (&settings.sops.secret_name, &settings.git.verify_secret_name);
-    let releases = (settings.releases.lookup, setup.applies_definitions(), Vec::from_iter(settings.releases.adopted()));
+    let releases = (
+        settings.releases.lookup,
+        setup.applies_definitions(),
+        Vec::from_iter(settings.releases.adopt.iter().map(name_of)),
+    );
     Token::of_parts(serde_json::to_vec(&(SourceId::of(setup), &helm.values_files, &helm.values, secrets, releases)))
 }
 
@@ -123,4 +128,12 @@ pub(super) fn commit_info(commit: &Commit) -> CommitInfo {
 
 pub(super) fn diagnosed(reason: Reason, diagnostic: &Diagnostic) -> Problem {
     Problem::new(reason, format!("{}; {}", diagnostic.message, diagnostic.remedy)).at(&diagnostic.source)
+}
+
+/// A Helm release goes by its bare name, so that the token of settings that name only those stays as it was.
+fn name_of(adoption: &Adoption) -> String {
+    match adoption {
+        Adoption::HelmRelease(name) => name.clone(),
+        other => format!("{other:?}"),
+    }
 }

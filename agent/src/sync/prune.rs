@@ -37,7 +37,9 @@ impl Pass<'_> {
     pub async fn prune(&mut self, plan: &Plan, through: &Through) {
         self.trace_gaps(plan).await;
         let handovers = self.read_handovers(plan, through).await;
-        self.decide(|situation, state| decide::review_after_applies(state, plan, situation, &handovers, through.is_all()));
+        self.decide(|situation, state| {
+            decide::review_after_applies(state, plan, situation, &handovers, through.is_all())
+        });
         let rulings = self.delete(plan, Vec::from_iter(&plan.orphans), through, &handovers, Removal::LeftGit).await;
         let mut released = Vec::new();
         for (live, ruling) in rulings {
@@ -124,7 +126,8 @@ impl Pass<'_> {
 
     /// For a pass that deletes nothing, and still says what would stay.
     pub fn rule_on_orphans_unpruned(&mut self, plan: &Plan) {
-        for (live, ruling) in self.rule(plan, &Vec::from_iter(&plan.orphans), &Through::none(), &Evidence::PENDING, &Answers::default())
+        for (live, ruling) in
+            self.rule(plan, &Vec::from_iter(&plan.orphans), &Through::none(), &Evidence::PENDING, &Answers::default())
         {
             self.report_ruling(&live.key, ruling);
         }
@@ -145,7 +148,10 @@ impl Pass<'_> {
             let awaits_account = decide::awaits_its_account(left, situation, &state.apps);
             let rule = |live: &Live| {
                 let (ledger, is_through) = (&state.deletions, through.covers(&live.key));
-                decide::deletion(live, &Grounds { situation, ledger, is_through, handovers, users, dependents, awaits_account })
+                decide::deletion(
+                    live,
+                    &Grounds { situation, ledger, is_through, handovers, users, dependents, awaits_account },
+                )
             };
             orphans.iter().map(|live| (*live, rule(live))).collect()
         })

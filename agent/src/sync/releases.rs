@@ -47,11 +47,11 @@ impl ReleaseKeeper {
             let kept: Vec<_> = recent.chain(earlier).flatten().collect();
             let newest = self.records.store(chart, &kept).await?.ok_or(Halt::Restart)?;
             let mut entry = known.unwrap_or_default();
-            let name = &chart.id.name;
-            // A crash may have come between the record and this.
-            let may_be_unfinished = target.is_new && setup.settings.releases.adopts(name);
-            if !entry.from_helm && (chart.is_from_helm || may_be_unfinished) {
-                entry.from_helm = hide_from_helm(&self.cluster, name).await.map_err(|error| error.problem(true))?;
+            // For a new commit too: a crash may have come between the record and this.
+            let is_due = !entry.from_helm && (chart.is_from_helm || target.is_new);
+            if let Some(storage) = chart.taken_from.as_deref().filter(|_| is_due) {
+                let hidden = hide_from_helm(&self.cluster, storage, &chart.id.name).await;
+                entry.from_helm = hidden.map_err(|error| error.problem(true))?;
                 is_unplanned |= entry.from_helm && !chart.is_from_helm;
             }
             let stage = if newest == entry.newest { entry.stage } else { ReleaseStage::Pending };

@@ -35,7 +35,7 @@ pub(super) const KEYS: &[Key] = &[
     key("sync.onError", Choice(&["continue", "stop"]), "`stop` dry-runs the changes first, and writes nothing unless all pass.").default("continue"),
     key("sync.exclusiveNamespace", Bool, "Refuse a first install where there are pods that are not croft's.").default("false"),
     key("sync.force", Bool, "Override that guard, and take objects from other tools.").default("false"),
-    key("sync.adopt", Words, "`helm:RELEASE`: [take over](helm.md#taking-over-a-helm-release) what that release has."),
+    key("sync.adopt", Words, "`helm:RELEASE`, `flux:NAME` or `argocd:NAME`: [take over](moving-in.md) what that one owner has."),
     key("sync.windows", List, "`[{kind, schedule, duration, timeZone}]`: the [times](on-call.md#sync-windows) at which new commits may be deployed, or may not."),
     key("sync.restartOnChange", Bool, "[Restart](health.md#restarting-on-a-change-of-config) a workload when a commit changes a ConfigMap or a Secret that it uses.").default("false"),
     key("sync.dryRun", Bool, "Report, and never write an object.").default("false"),

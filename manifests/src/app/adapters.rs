@@ -14,6 +14,8 @@ use crate::tree::{ContentId, Entry, EntryKind, Overlay, Tree, TreeError, absolut
 pub(super) struct AppHost<'a> {
     pub host: &'a dyn Host,
     pub app: &'a AppName,
+    pub above: &'a [AppName],
+    pub account: Option<&'a (String, String)>,
     pub chart: Option<&'a ChartBuild>,
     pub has_failed: AtomicBool,
 }
@@ -27,7 +29,7 @@ impl AppHost<'_> {
 impl Host for AppHost<'_> {
     fn history(&self, release: &ReleaseId, _: &BTreeMap<ReleaseId, String>) -> Result<History, String> {
         let storage = self.chart.and_then(|chart| chart.storage_namespace.as_deref()).or(release.namespace());
-        self.note(self.host.history_in_app(release, self.app, storage.unwrap_or_default()))
+        self.note(self.host.history_in_app(release, self.app, self.above, storage.unwrap_or_default()))
     }
 
     fn has_another_version(&self, object: &Object) -> Result<bool, String> {
@@ -35,7 +37,7 @@ impl Host for AppHost<'_> {
     }
 
     fn look_up(&self, query: &Query) -> Result<Answer, String> {
-        self.note(self.host.look_up(query))
+        self.note(self.account.map_or_else(|| self.host.look_up(query), |account| self.host.look_up_as(query, account)))
     }
 
     fn allows_lookup(&self) -> bool {

@@ -23,6 +23,10 @@ use crate::yaml;
 #[derive(Clone, Copy)]
 pub struct Part<'a> {
     pub app: &'a AppName,
+    /// See [`App::above`](super::App::above).
+    pub above: &'a [AppName],
+    /// The service account as which its chart reads the cluster.
+    pub account: Option<&'a (String, String)>,
     /// Where its instruction is.
     pub source: &'a Source,
     pub tree: &'a dyn Tree,
@@ -76,7 +80,14 @@ impl Builder {
         let release_name = chart.map(|chart| chart.release.clone());
         let helm = HelmOptions { release_name, namespace: namespace.clone(), ..HelmOptions::default() };
         let options = Options { default_namespace: namespace, helm, ..part.options.clone() };
-        let host = part.host.map(|host| AppHost { host, app: part.app, chart, has_failed: false.into() });
+        let host = part.host.map(|host| AppHost {
+            host,
+            app: part.app,
+            above: part.above,
+            account: part.account,
+            chart,
+            has_failed: false.into(),
+        });
         let remotes = part.remotes.map(|remotes| SeenFrom { remotes, url: part.url });
         let part = Part {
             options: &options,

@@ -30,6 +30,8 @@ pub struct App {
     pub instruction: Object,
     /// The app that yielded its instruction. Absent for the root app.
     pub parent: Option<AppName>,
+    /// Its parent, that one's parent and so on, and last the instructions that stand for the root app.
+    pub above: Vec<AppName>,
     /// Its chart's version, if it has a chart.
     pub version: Option<String>,
     /// Of an unknown app, only what could be read: the rest has its default.
@@ -51,6 +53,7 @@ impl App {
             name,
             instruction,
             parent: None,
+            above: Vec::new(),
             version: None,
             policy,
             unknown: None,

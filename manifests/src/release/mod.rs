@@ -42,8 +42,15 @@ pub trait Host: Sync {
     /// `charts` has the path of every chart of the tree. An error is what to tell the user.
     fn history(&self, release: &ReleaseId, charts: &BTreeMap<ReleaseId, String>) -> Result<History, String>;
 
-    /// As [`Self::history`], for a release of an app. `storage` is the namespace where Helm would have its records.
-    fn history_in_app(&self, release: &ReleaseId, _app: &AppName, _storage: &str) -> Result<History, String> {
+    /// As [`Self::history`], for a release of an app with these apps above it.
+    /// `storage` is the namespace where Helm would have its records.
+    fn history_in_app(
+        &self,
+        release: &ReleaseId,
+        _app: &AppName,
+        _above: &[AppName],
+        _storage: &str,
+    ) -> Result<History, String> {
         self.history(release, &BTreeMap::new())
     }
 
@@ -52,6 +59,11 @@ pub trait Host: Sync {
 
     /// Reads an object or a list, for a chart's `lookup` or to find the values that a chart has generated.
     fn look_up(&self, query: &Query) -> Result<Answer, String>;
+
+    /// The same with the rights of an app's service account, which is given by its namespace and its name.
+    fn look_up_as(&self, _query: &Query, (_, name): &(String, String)) -> Result<Answer, String> {
+        Err(format!("the cluster cannot be read as the account {name}"))
+    }
 
     /// Whether a chart's own `lookup` may read the cluster.
     fn allows_lookup(&self) -> bool;

@@ -148,6 +148,7 @@ impl<'a> Subject<'a> {
         let same = self.next(helm.revision.saturating_sub(1), helm.revision > 1);
         let (draft, making) = match self.repeat(&mut reviser, same, &helm.objects)? {
             Some(draft) if helm.has_hashed_the_same(&draft) => (draft, Making::Found),
+            None if helm.is_current_under_flux() => (reviser.draft(same, View::Live)?, Making::Found),
             _ => (reviser.draft(self.next(helm.revision, true), View::Live)?, Making::Change),
         };
         let mut release = self.finish(reviser, draft, making)?;

@@ -17,6 +17,9 @@ use crate::object::{Object, Role};
 use crate::render::Chart;
 use crate::render::helm::{Product, hooks};
 
+/// Flux adds these to every object of a release, after Helm has rendered it.
+const FLUX_LABELS: [&str; 2] = ["helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"];
+
 #[derive(Deserialize)]
 struct Record {
     version: u32,
@@ -52,6 +55,9 @@ impl<'a> HelmRelease<'a> {
         manifest
             .extend(hooks.iter().flatten().map(|hook| format!("\n---\n# Source: {}\n{}", hook.path, hook.manifest)));
         let mut objects = chart.read_output(manifest.as_bytes()).map_err(|_| unreadable())?.objects;
+        for object in objects.iter_mut().filter(|object| object.json().contains(FLUX_LABELS[0])) {
+            *object = object.with_value(without_fluxs_labels(object.value()))?;
+        }
         for secret in objects.iter_mut().filter(|object| fields::is_secret(object)) {
             let (mut value, live) =
                 (fields::folded(secret), live.live(secret).map_err(|why| chart.unknown(why))?.unwrap_or_default());
@@ -61,6 +67,23 @@ impl<'a> HelmRelease<'a> {
             *secret = secret.with_value(value)?;
         }
         Ok(Self { chart, name, revision: version, objects, json })
+    }
+
+    /// Whether Flux would find nothing to upgrade. Its records have the objects as its post-renderers left them, so
+    /// those cannot be compared with a render; Flux itself goes by the chart's version and the values.
+    pub fn is_current_under_flux(&self) -> bool {
+        let (Some(app), record) = (&self.chart.app, serde_json::from_str::<Value>(&self.json).unwrap_or_default())
+        else {
+            return false;
+        };
+        // Flux may add the source's revision to the version.
+        let versions = [record["chart"]["metadata"]["version"].as_str(), app.version.as_deref()];
+        let [live, wanted] = versions.map(|version| version?.split('+').next());
+        let values = [&record["config"], app.build.values.real()];
+        let [theirs, ours] = values.map(|values| values.as_object().filter(|values| !values.is_empty()));
+        record["manifest"].as_str().is_some_and(|manifest| manifest.contains(FLUX_LABELS[0]))
+            && live == wanted
+            && theirs == ours
     }
 
     /// A salted hash does not show whether its password has changed. One that Helm never saw has.
@@ -140,6 +163,18 @@ impl<'a> HelmRelease<'a> {
 pub fn chart_in_helms_record(stored: &[u8]) -> Option<String> {
     let record: Value = serde_json::from_str(&decode(stored)?).ok()?;
     record["chart"]["metadata"]["name"].as_str().map(str::to_owned)
+}
+
+fn without_fluxs_labels(mut object: Value) -> Value {
+    if let Some(metadata) = object["metadata"].as_object_mut()
+        && let Some(labels) = metadata.get_mut("labels").and_then(Value::as_object_mut)
+    {
+        labels.retain(|name, _| !FLUX_LABELS.contains(&name.as_str()));
+        if labels.is_empty() {
+            metadata.remove("labels");
+        }
+    }
+    object
 }
 
 fn decode(stored: &[u8]) -> Option<String> {

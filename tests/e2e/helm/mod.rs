@@ -1,7 +1,7 @@
 //! Charts as releases. Real Helm is the oracle.
 
 mod argo_hooks;
-mod chart;
+pub mod chart;
 mod edits;
 mod generated;
 mod hooks;

@@ -95,7 +95,8 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
     let (placed, mut body) = (&step.placed, without_ignored(step, instance, live));
     let merge = share(step, instance, &mut body, live);
     let mut ownership = Ownership::new(entries, &instance.manager, placed.object.api_version());
-    let mut dropped = if step.drops_helms_fields { fields::leaving(&body, &ownership.helms()) } else { Vec::new() };
+    let mut dropped =
+        step.succeeds.map(|tool| fields::leaving(&body, &ownership.set_by(tool.managers()))).unwrap_or_default();
     if step.cause == Cause::Adopt {
         ownership.adopt();
     }
@@ -125,7 +126,7 @@ pub(super) fn handover(
     if let Some(owner) = taken_from {
         (patch["labels"], patch["annotations"]) = (Owner::erasure(), Owner::erasure());
         // Another croft must see it leave with the first write, or it would take that write for drift.
-        if owner.has_the_label {
+        if owner.has_the_label() {
             patch["labels"][PART_OF] = body["metadata"]["labels"][PART_OF].clone();
             patch["annotations"][IDENTITY] = body["metadata"]["annotations"][IDENTITY].clone();
             patch["annotations"][DIGEST] = Value::Null;

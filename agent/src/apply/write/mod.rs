@@ -58,8 +58,8 @@ pub struct Applied {
     pub after: Option<Value>,
 }
 
-/// What an app's account does with its objects.
-const ACCOUNT_VERBS: [&str; 3] = ["create", "patch", "delete"];
+/// What an app's account does with its objects. It gets them for a chart.
+const ACCOUNT_VERBS: [&str; 4] = ["get", "create", "patch", "delete"];
 
 impl Writer<'_> {
     /// Creates or changes one object, so that exactly git's fields change.
@@ -71,13 +71,23 @@ impl Writer<'_> {
     }
 
     /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.
-    pub async fn delete(&self, resource: &Resource, live: &Live, account: Option<&Account>) -> Result<Removed, WriteError> {
+    pub async fn delete(
+        &self,
+        resource: &Resource,
+        live: &Live,
+        account: Option<&Account>,
+    ) -> Result<Removed, WriteError> {
         let author = self.author(account, resource, &live.key).await?;
         self.explained(account, remove::delete(self.sender(&author), resource, live, Cascade::Delete).await).await
     }
 
     /// Removes croft's marks, and nothing else.
-    pub async fn release(&self, resource: &Resource, live: &Live, account: Option<&Account>) -> Result<Live, WriteError> {
+    pub async fn release(
+        &self,
+        resource: &Resource,
+        live: &Live,
+        account: Option<&Account>,
+    ) -> Result<Live, WriteError> {
         let author = self.author(account, resource, &live.key).await?;
         self.explained(account, remove::release(self.sender(&author), resource, live).await).await
     }

@@ -33,8 +33,15 @@ pub struct Order {
 
 impl Order {
     /// Repairs wait for nothing. Nor does a commit that has been through its waves: what it writes only restores it.
-    pub(super) fn new(mut steps: Vec<Step>, plan: &Plan, situation: &Situation, state: &State, rollout: &Rollout) -> Self {
-        let mut order = Self { problems: order_problems(&situation.snapshot.apps, &situation.desired.apps), ..Self::default() };
+    pub(super) fn new(
+        mut steps: Vec<Step>,
+        plan: &Plan,
+        situation: &Situation,
+        state: &State,
+        rollout: &Rollout,
+    ) -> Self {
+        let mut order =
+            Self { problems: order_problems(&situation.snapshot.apps, &situation.desired.apps), ..Self::default() };
         if !rollout.has_completed(situation.desired.content()) {
             let changes: Vec<_> = steps.extract_if(.., |step| !step.cause.is_repair()).collect();
             order.lanes = lanes::of(&changes, plan, situation, state);

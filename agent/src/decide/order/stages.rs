@@ -145,7 +145,8 @@ impl Builder<'_> {
         for &(child, wave) in &lane.children {
             let (Some(app), write) = (app_of(child, apps), self.write(at, wave)) else { continue };
             self.stages[self.starts[child]].needs.push(write);
-            let awaits = |barrier: &usize| matches!(&self.stages[*barrier].task, Task::Barrier(it) if it.awaits_workloads);
+            let awaits =
+                |barrier: &usize| matches!(&self.stages[*barrier].task, Task::Barrier(it) if it.awaits_workloads);
             let barrier = (write + 1..self.ready(at) - 1).find(awaits);
             for stage in barrier.into_iter().chain(self.awaits_all(at).then(|| self.ready(at))) {
                 self.require(stage, &app.name, None);
@@ -179,7 +180,9 @@ impl Builder<'_> {
             }
             (AppStanding::Active | AppStanding::Removed, _) => still(Class::Failure, "it does not exist".to_owned()),
             // Its tool goes by its last result. But Flux wants a dependency to have applied the source's newest revision.
-            _ if self.was_applied.get(name) != Some(&false) && !app.zip(dependant).is_some_and(share_a_source) => return,
+            _ if self.was_applied.get(name) != Some(&false) && !app.zip(dependant).is_some_and(share_a_source) => {
+                return;
+            }
             _ => still(Class::Delay, format!("it is {}", standing.words())),
         };
         let closed = self.add(self.stages[stage].lane, task, None);
@@ -189,7 +192,8 @@ impl Builder<'_> {
     fn link_listed(&mut self, at: usize, app: &App, object: &ObjectRef, placed: &HashMap<&Key, &Arc<Placed>>) {
         // Flux takes a check without an apiVersion for one of a workload.
         let (ready, group) = (self.ready(at), object.api_version.as_deref().map_or("apps", group_of));
-        let name = AppName::new(&object.kind, object.namespace.as_deref().unwrap_or(app.name.namespace()), &object.name);
+        let name =
+            AppName::new(&object.kind, object.namespace.as_deref().unwrap_or(app.name.namespace()), &object.name);
         let settings = self.situation.settings;
         let namespace = object.namespace.as_deref().unwrap_or(&self.situation.instance.namespace);
         let key = Collection::new((group, &object.kind), Some(namespace)).key(&object.name);

@@ -175,7 +175,8 @@ impl<'a> Walk<'a> {
     }
 
     fn gate(&self, goal: &Stage, origin: usize, apps: &[App]) -> Option<Gate> {
-        let (lane, cause, reached) = (&self.order.lanes[goal.lane], &self.order.stages[origin], self.wave_reached(goal));
+        let (lane, cause, reached) =
+            (&self.order.lanes[goal.lane], &self.order.stages[origin], self.wave_reached(goal));
         let Hindrance { names, class, .. } = self.hindrances.get(&origin)?;
         let owner = app_of(cause.lane, apps).map_or("the root app", |app| app.name.as_str());
         let what = match &cause.task {
@@ -199,9 +200,10 @@ impl<'a> Walk<'a> {
         };
         Some(match class {
             None => Gate::Waiting(problem(Reason::Waiting, format!("{behind} must wait for {what}: {names}"))),
-            Some(Class::Failure) => {
-                Gate::Shut(problem(Reason::Stopped, format!("{what} failed ({names}), which stops {behind}. Push a fix")))
-            }
+            Some(Class::Failure) => Gate::Shut(problem(
+                Reason::Stopped,
+                format!("{what} failed ({names}), which stops {behind}. Push a fix"),
+            )),
             Some(class) => {
                 let message = format!("{what} is held up ({names}), which stops {behind} until that ends");
                 Gate::Shut(problem(Reason::Stopped, message).classed(*class))
@@ -221,7 +223,11 @@ fn hindrance_of(check: &HealthCheck, answer: &Result<Health, Problem>) -> Option
 }
 
 /// The apps in which it takes another commit, or a person, to get past a wave. The root app is `None`.
-pub(in crate::decide) fn failed_apps<'a>(plan: &Plan, situation: &Situation<'a>, state: &State) -> HashSet<Option<&'a AppName>> {
+pub(in crate::decide) fn failed_apps<'a>(
+    plan: &Plan,
+    situation: &Situation<'a>,
+    state: &State,
+) -> HashSet<Option<&'a AppName>> {
     let mut walk = Walk::new(plan);
     while walk.next_round().is_some() {
         // What they hold up was held up in this pass already, and so shows as not applied.

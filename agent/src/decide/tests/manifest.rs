@@ -138,8 +138,11 @@ impl Rendered {
         let mut snapshot = Snapshot::new(None, contents, setup);
         snapshot.commit = commit_info(id);
         let (settings, scope, instance) = (&setup.settings, &setup.scope, &setup.instance());
-        let desired = Resolver { settings, scope, instance, digest_key: "key" }
-            .resolve(&snapshot.objects, &snapshot.apps, |_| Ok(Arc::new(Resource::built_in("v1", "things"))));
+        let desired = Resolver { settings, scope, instance, digest_key: "key" }.resolve(
+            &snapshot.objects,
+            &snapshot.apps,
+            |_| Ok(Arc::new(Resource::built_in("v1", "things"))),
+        );
         Self { snapshot, desired }
     }
 }

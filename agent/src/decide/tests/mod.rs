@@ -1,5 +1,6 @@
 //! Decisions, with no server. `scene` sets up one moment; `sim` runs whole passes against a model cluster.
 
+mod adoption;
 mod manifest;
 mod scene;
 mod sim;

@@ -133,7 +133,15 @@ impl Scene {
         self.decide(|situation| {
             deletion(
                 live,
-                &Grounds { situation, ledger: &state.deletions, is_through: *is_through, handovers, users, dependents, awaits_account: None },
+                &Grounds {
+                    situation,
+                    ledger: &state.deletions,
+                    is_through: *is_through,
+                    handovers,
+                    users,
+                    dependents,
+                    awaits_account: None,
+                },
             )
         })
     }

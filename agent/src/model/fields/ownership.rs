@@ -139,11 +139,11 @@ impl Ownership {
         added
     }
 
-    /// All that Helm has set.
-    pub fn helms(&self) -> FieldSet {
+    /// All that these managers have set.
+    pub fn set_by(&self, names: &[&str]) -> FieldSet {
         let mut all = FieldSet::default();
-        let is_helms = |(manager, _): &&(Manager, _)| manager.name == "helm" && manager.subresource.is_none();
-        self.others.iter().filter(is_helms).for_each(|(_, fields)| all.extend(fields));
+        let is_theirs = |(manager, _): &&(Manager, _)| names.contains(&&*manager.name) && manager.subresource.is_none();
+        self.others.iter().filter(is_theirs).for_each(|(_, fields)| all.extend(fields));
         all
     }
 

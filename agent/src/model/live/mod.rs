@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use croft_manifests::app::AppName;
 use jiff::Timestamp;
 pub use meta::{Meta, OwnerReference, Partial};
-pub use owner::Owner;
+pub use owner::{Deployer, Owner};
 
 use crate::model::fields::{Manager, Operation};
 use crate::model::foreign_marks::{Protection, marks_for};

@@ -18,14 +18,14 @@ pub(super) struct HelmRecord {
 }
 
 impl HelmRecord {
-    pub async fn read(cluster: &Cluster, release: &str) -> Result<Option<Self>, AccessError> {
-        let records = list(cluster, &format!("{OWNER}={HELM},name={release}")).await?;
+    pub async fn read(cluster: &Cluster, namespace: &str, release: &str) -> Result<Option<Self>, AccessError> {
+        let records = list(cluster, namespace, &format!("{OWNER}={HELM},name={release}")).await?;
         let newest =
             records.iter().max_by_key(|record| record.label("version").and_then(|number| number.parse::<u32>().ok()));
         let Some(newest) = newest.filter(|newest| newest.label("status") != Some("uninstalled")) else {
             return Ok(None);
         };
-        let data = secret::read(cluster, &secret::key(&cluster.instance.namespace, &newest.name)).await?.data;
+        let data = secret::read(cluster, &secret::key(namespace, &newest.name)).await?.data;
         let content = data.and_then(|mut data| data.remove("release")).unwrap_or_default();
         Ok(Some(Self { status: newest.label("status").unwrap_or_default().to_owned(), content }))
     }
@@ -37,10 +37,10 @@ impl HelmRecord {
 }
 
 /// Makes Helm overlook its records of `release`, which stay as they are otherwise. Says whether there are any.
-pub async fn hide_from_helm(cluster: &Cluster, release: &str) -> Result<bool, AccessError> {
-    let records = list(cluster, &format!("{OWNER} in ({HELM},{TAKEN}),name={release}")).await?;
+pub async fn hide_from_helm(cluster: &Cluster, namespace: &str, release: &str) -> Result<bool, AccessError> {
+    let records = list(cluster, namespace, &format!("{OWNER} in ({HELM},{TAKEN}),name={release}")).await?;
     for record in records.iter().filter(|record| record.label(OWNER) == Some(HELM)) {
-        let (resource, key) = (secret::resource(), secret::key(&cluster.instance.namespace, &record.name));
+        let (resource, key) = (secret::resource(), secret::key(namespace, &record.name));
         let request = Request::merge_patch(&resource.path_of(&key), &json!({"metadata": {"labels": {OWNER: TAKEN}}}));
         let request = request.manager(&cluster.instance.manager).metadata_only();
         cluster
@@ -50,8 +50,8 @@ pub async fn hide_from_helm(cluster: &Cluster, release: &str) -> Result<bool, Ac
     Ok(!records.is_empty())
 }
 
-async fn list(cluster: &Cluster, selector: &str) -> Result<Vec<Meta>, AccessError> {
+async fn list(cluster: &Cluster, namespace: &str, selector: &str) -> Result<Vec<Meta>, AccessError> {
     let narrow = |all: Request| all.labelled(selector).metadata_only();
     let keep = |record: Partial| Some(record.metadata);
-    Ok(cluster.list(&secret::resource(), Some(&cluster.instance.namespace), narrow, keep).await?.0)
+    Ok(cluster.list(&secret::resource(), Some(namespace), narrow, keep).await?.0)
 }

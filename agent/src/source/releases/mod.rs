@@ -1,5 +1,6 @@
 //! Charts as releases: what the loader is told of their history, and the revisions that a snapshot stands for.
 
+mod adoption;
 mod helm;
 mod host;
 mod lookups;
@@ -8,6 +9,7 @@ mod records;
 
 use std::sync::Arc;
 
+pub use adoption::is_adopted;
 use croft_manifests::Origin;
 use croft_manifests::release::{Release, ReleaseId};
 pub use helm::hide_from_helm;
@@ -23,8 +25,8 @@ pub struct Releases {
     pub charts: Vec<ChartRevision>,
     /// Whether some chart can have no record, and so was rendered standalone.
     pub has_unrecorded: bool,
-    /// The names of the releases that Helm has, and that are not to be taken over.
-    pub foreign: Vec<String>,
+    /// The name and the namespace of each release that Helm has, and that is not to be taken over.
+    pub foreign: Vec<(String, String)>,
     /// What a chart without a record does that only a record would get right.
     pub problems: Vec<Problem>,
 }
@@ -38,6 +40,8 @@ pub struct ChartRevision {
     pub release: Arc<Release>,
     /// Whether it continues a release that Helm still has.
     pub is_from_helm: bool,
+    /// If `sync.adopt` asks for it: the namespace where Helm would have its records.
+    pub taken_from: Option<String>,
     /// The history that it was made from, and the record's epoch at that time.
     earlier: Vec<Arc<Release>>,
     epoch: u64,

@@ -37,7 +37,9 @@ fn a_wave_waits_only_for_its_own_app() {
 
 #[test]
 fn a_hundred_independent_apps_share_their_rounds() {
-    let spec = |n: i64| app(&format!("app{n}"), &[config(&format!("a{n}")).in_wave(n), config(&format!("b{n}")).in_wave(n + 1)]);
+    let spec = |n: i64| {
+        app(&format!("app{n}"), &[config(&format!("a{n}")).in_wave(n), config(&format!("b{n}")).in_wave(n + 1)])
+    };
     let outcome = World::new(&[], &Vec::from_iter((0..100).map(spec))).pass();
     assert_eq!(Vec::from_iter(outcome.rounds.iter().map(Vec::len)), [100, 100]);
 }
@@ -104,8 +106,12 @@ fn a_failure_stops_the_apps_that_depend_on_it_and_the_others_finish_and_prune() 
 #[test]
 fn what_a_removed_app_leaves_waits_for_the_app_that_yielded_it() {
     let infra = |version| waiting(app("infra", &[workload("db").v(version)]));
-    let (parent, child) = (app("parent", &[config("a")]).after("infra"), app("child", &[config("old")]).under("parent"));
-    let mut world = World::new(&[], &[infra(1), parent.clone(), child.with(|it| it.removal = croft_manifests::app::Removal::Delete)]);
+    let (parent, child) =
+        (app("parent", &[config("a")]).after("infra"), app("child", &[config("old")]).under("parent"));
+    let mut world = World::new(
+        &[],
+        &[infra(1), parent.clone(), child.with(|it| it.removal = croft_manifests::app::Removal::Delete)],
+    );
     world.pass();
     world.end("db", true);
     assert_eq!(world.pass().written(), "a | old");
@@ -126,7 +132,8 @@ fn an_app_follows_what_its_parent_yields_beside_it_but_not_that_objects_failure(
 
 #[test]
 fn the_wave_of_an_instruction_orders_its_app_among_the_objects_of_its_parent() {
-    let [first, second] = [("first", "-1"), ("second", "1")].map(|(it, wave)| waiting(app(it, &[workload(it)])).in_wave(wave));
+    let [first, second] =
+        [("first", "-1"), ("second", "1")].map(|(it, wave)| waiting(app(it, &[workload(it)])).in_wave(wave));
     let mut world = World::new(&[config("between"), config("last").in_wave(2)], &[second, first]);
     let written = ["", "first", "second"].map(|healthy| {
         world.end(healthy, true);
@@ -139,7 +146,9 @@ fn the_wave_of_an_instruction_orders_its_app_among_the_objects_of_its_parent() {
 fn a_missing_dependency_or_an_unreadable_wave_is_a_problem_of_that_app_alone() {
     let others = [app("free", &[config("b")]), app("next", &[config("c")]).after("shop")];
     let shop = || app("shop", &[config("a")]);
-    for (shop, problem) in [(shop().after("infro"), "shop: depends on infro, which"), (shop().in_wave("x"), "shop: the annotation")] {
+    for (shop, problem) in
+        [(shop().after("infro"), "shop: depends on infro, which"), (shop().in_wave("x"), "shop: the annotation")]
+    {
         let outcome = World::new(&[], &[&[shop], &others[..]].concat()).pass();
         let [own, next] = &outcome.says()[..] else { panic!("{outcome:?}") };
         assert!(own.starts_with(problem) && next.starts_with("next: shop failed"), "{outcome:?}");
@@ -152,7 +161,10 @@ fn apps_that_wait_for_each_other_are_named() {
     let child = app("child", &[config("a")]).under("parent").after("parent");
     let outcome = World::new(&[], &[waiting(app("parent", &[])), child, app("free", &[config("b")])]).pass();
     assert_eq!(outcome.written(), "b");
-    assert!(outcome.says()[0].starts_with("child: can never be ready, as these wait for each other: parent, child"), "{outcome:?}");
+    assert!(
+        outcome.says()[0].starts_with("child: can never be ready, as these wait for each other: parent, child"),
+        "{outcome:?}"
+    );
 }
 
 #[test]
@@ -187,7 +199,16 @@ fn a_failure_hook_is_due_once_and_only_for_the_app_that_failed() {
     world.scene.state.hooks.applies_all = true;
     for failing in ["a", "b"] {
         world.denied = vec!["a".into(), failing.into()];
-        world.push(&[], &[spec("a"), Spec { objects: spec("b").objects.iter().map(|it| it.v(failing.as_bytes()[0].into())).collect(), ..spec("b") }]);
+        world.push(
+            &[],
+            &[
+                spec("a"),
+                Spec {
+                    objects: spec("b").objects.iter().map(|it| it.v(failing.as_bytes()[0].into())).collect(),
+                    ..spec("b")
+                },
+            ],
+        );
         world.pass();
         let (mut plan, mut state) = (world.plan(), world.scene.state.clone());
         plan.direction = decide::Direction::Forward;

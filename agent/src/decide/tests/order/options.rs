@@ -1,11 +1,12 @@
 //! What an app's policy makes of its objects.
 
 use croft_config::DriftMode;
-use croft_manifests::app::{IgnoredFields, Selector};
+use croft_manifests::app::{AppName, IgnoredFields, Selector};
 
 use super::world::{World, app};
 use crate::decide::Replacement;
 use crate::decide::tests::manifest::{Manifest, config, workload};
+use crate::desired::Wave;
 use crate::model::key::CLAIM;
 use crate::model::marks::{DRIFT, PRUNE, RECREATE};
 use crate::model::problem::Reason;
@@ -41,11 +42,17 @@ fn an_app_tolerates_drift_unless_the_object_says_otherwise() {
 #[test]
 fn an_ignored_field_gets_gits_value_with_a_change_unless_the_rule_says_otherwise() {
     let selector = Selector { kind: Some("Deploy.*".into()), ..Selector::default() };
-    let rule = |at: &str, also_on_change| IgnoredFields { selector: selector.clone(), pointers: vec![at.into()], also_on_change };
+    let rule = |at: &str, also_on_change| IgnoredFields {
+        selector: selector.clone(),
+        pointers: vec![at.into()],
+        also_on_change,
+    };
     let ignored = [rule("/data/a", false), rule("/data/b", true), rule("/data/b", false)];
-    let shop = |version| [app("shop", &[config("a"), workload("web").v(version)]).with(|it| it.ignored = ignored.to_vec())];
+    let shop =
+        |version| [app("shop", &[config("a"), workload("web").v(version)]).with(|it| it.ignored = ignored.to_vec())];
     let mut world = World::new(&[], &shop(1));
-    let left_alone = |world: &World| Vec::from_iter(world.plan().steps().map(|step| Vec::from_iter(step.left_alone()).join(" ")));
+    let left_alone =
+        |world: &World| Vec::from_iter(world.plan().steps().map(|step| Vec::from_iter(step.left_alone()).join(" ")));
     assert_eq!(left_alone(&world), ["", "/data/b /data/a"]);
     world.pass();
     world.push(&[], &shop(2));
@@ -58,10 +65,23 @@ fn an_account_out_of_scope_or_an_unreadable_selector_refuses_the_objects() {
     let selector = Selector { name: Some("(".into()), ..Selector::default() };
     let cases = [
         (shop.clone().with(|it| it.service_account = Some(("flux".into(), "admin".into()))), Reason::OutOfScope),
-        (shop.with(|it| it.ignored = vec![IgnoredFields { selector, ..IgnoredFields::default() }]), Reason::BadAnnotation),
+        (
+            shop.with(|it| it.ignored = vec![IgnoredFields { selector, ..IgnoredFields::default() }]),
+            Reason::BadAnnotation,
+        ),
     ];
     for (shop, reason) in cases {
         let desired = World::new(&[], &[shop]).scene.commit.desired;
         assert_eq!((desired.objects.len(), desired.refused[0].problem.reason), (0, reason));
+    }
+}
+
+#[test]
+fn a_helm_hook_in_a_plain_file_is_an_object_under_flux_and_a_hook_under_argo_cd() {
+    let hook = config("a").with("helm.sh/hook", "post-upgrade").with("helm.sh/hook-weight", "3");
+    for (kind, wave) in [("Kustomization", Wave::Sync(0)), ("Application", Wave::PostSync(3))] {
+        let mut shop = app("shop", std::slice::from_ref(&hook));
+        shop.app.name = AppName::new(kind, "tools", "shop");
+        assert_eq!(World::new(&[], &[shop]).scene.commit.desired.objects[0].options.wave, wave);
     }
 }

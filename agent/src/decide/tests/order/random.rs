@@ -83,11 +83,13 @@ fn no_wave_or_dependant_opens_early_and_none_that_is_free_waits() {
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let nodes = &nodes(rng);
-        let all = || nodes.iter().enumerate().flat_map(|(at, node)| node.objects.iter().map(move |object| (at, object)));
+        let all =
+            || nodes.iter().enumerate().flat_map(|(at, node)| node.objects.iter().map(move |object| (at, object)));
         let mut world = World::new(&nodes[0].objects, &specs(nodes));
         for turn in 0..30 {
             let is_rough = turn < 4;
-            world.denied = all().filter(|_| is_rough && rng.u8(..6) == 0).map(|(_, it)| it.key.name.to_string()).collect();
+            world.denied =
+                all().filter(|_| is_rough && rng.u8(..6) == 0).map(|(_, it)| it.key.name.to_string()).collect();
             let outcome = world.pass_watched(|world, placed| {
                 let (at, object) = all().find(|(_, object)| object.key == placed.key).unwrap();
                 assert!(Truth(world, nodes).is_open(at, object.wave(), &[]), "seed {seed}: {} is early", placed.key);
@@ -112,5 +114,8 @@ fn no_wave_or_dependant_opens_early_and_none_that_is_free_waits() {
             }
         }
     }
-    assert!(waits > 1000 && circles > 10 && circles + finished == 300 && finished > 150, "{waits} {circles} {finished}");
+    assert!(
+        waits > 1000 && circles > 10 && circles + finished == 300 && finished > 150,
+        "{waits} {circles} {finished}"
+    );
 }

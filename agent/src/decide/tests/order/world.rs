@@ -113,7 +113,8 @@ impl World {
         }
         let (settings, scope, instance) = (&setup.settings, &setup.scope, &setup.instance());
         let place = |_: &Object| Ok(Arc::new(Resource::built_in("v1", "things")));
-        let desired = Resolver { settings, scope, instance, digest_key: "key" }.resolve(&snapshot.objects, &snapshot.apps, place);
+        let desired =
+            Resolver { settings, scope, instance, digest_key: "key" }.resolve(&snapshot.objects, &snapshot.apps, place);
         self.scene.commit = Rendered { snapshot, desired };
         let mut state = self.scene.state.clone();
         let courses = self.scene.decide(|it| decide::app_courses(it, &state, Some(&[]), Direction::Forward));
@@ -149,7 +150,8 @@ impl World {
             let mut names = Vec::from_iter(steps.iter().map(|step| step.placed.key.name.to_string()));
             names.sort();
             rounds.extend((!names.is_empty()).then_some(names));
-            let answers: Answers = walk.health_checks().into_iter().map(|it| (it.clone(), Ok(self.foreign.clone()))).collect();
+            let answers: Answers =
+                walk.health_checks().into_iter().map(|it| (it.clone(), Ok(self.foreign.clone()))).collect();
             self.decide(|situation| walk.check(situation, &self.scene.state, &answers));
         }
         let passage = walk.finish(&self.scene.commit.snapshot.apps);
@@ -159,7 +161,8 @@ impl World {
 
     fn write(&mut self, placed: &Placed) {
         if self.denied.iter().any(|denied| **denied == *placed.key.name) {
-            let failure = Failure { problem: placed.problem(Reason::Invalid, "denied"), change: Some(placed.manifest_token()) };
+            let failure =
+                Failure { problem: placed.problem(Reason::Invalid, "denied"), change: Some(placed.manifest_token()) };
             self.failures.insert(placed.key.clone(), failure);
             return;
         }
@@ -174,7 +177,8 @@ impl World {
         (object["metadata"]["uid"], object["metadata"]["generation"]) = (json!(key.name), json!(1));
         object["metadata"]["resourceVersion"] = json!(self.version.to_string());
         let conditions = json!([{"type": "Progressing", "reason": reason}]);
-        object["status"] = json!({"observedGeneration": 1, "updatedReplicas": 1, "availableReplicas": 1, "conditions": conditions});
+        object["status"] =
+            json!({"observedGeneration": 1, "updatedReplicas": 1, "availableReplicas": 1, "conditions": conditions});
         observed.objects.record(key, Some(manifest::live(key, &object["metadata"], &instance)));
         let reading = key.is(DEPLOYMENT).then(|| Reading::of(&key.collection, &mut object, &Default::default()));
         observed.health.take_reply(key, reading, true, Instant::now());

@@ -9,7 +9,10 @@ use super::repository::number;
 use super::selector::{Target, render_of, select};
 use super::{Fault, Memory, Question, Sim, Status};
 use crate::decide::tests::manifest::applied;
-use crate::decide::{self, Answers, Passage, Walk, Dependents, Event, Failure, Gate, Grounds, Plan, Ruling, Situation, Step, Users, advance};
+use crate::decide::{
+    self, Answers, Dependents, Event, Failure, Gate, Grounds, Passage, Plan, Ruling, Situation, Step, Users, Walk,
+    advance,
+};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
 use crate::model::live::Live;
@@ -247,7 +250,15 @@ impl SimPass<'_> {
             let ruling = self.decide(|situation, state| {
                 decide::deletion(
                     live,
-                    &Grounds { situation, ledger: &state.deletions, is_through, handovers, users, dependents, awaits_account: None },
+                    &Grounds {
+                        situation,
+                        ledger: &state.deletions,
+                        is_through,
+                        handovers,
+                        users,
+                        dependents,
+                        awaits_account: None,
+                    },
                 )
             });
             match ruling {

@@ -7,14 +7,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use croft_git::Commit;
+use croft_manifests::app::AppName;
 use croft_manifests::release::{Answer, History, Host, Query, Release, ReleaseId};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, Options, Source as File, Tree};
 use croft_remotes::Pin;
 use tokio::runtime::Handle;
 
-use super::helm::HelmRecord;
+use super::adoption::HelmStorage;
 use super::{ChartRevision, Releases, lookups, token_of};
-use crate::api::{Discovery, SecretData};
+use crate::api::{Account, Discovery, SecretData};
 use crate::model::key::Key;
 use crate::model::marks::{DIGEST, Digest};
 use crate::model::problem::{Class, Problem, Reason};
@@ -52,6 +53,8 @@ pub struct Rendered {
 #[derive(Default)]
 struct Told {
     histories: HashMap<Token, (ReleaseId, History, u64)>,
+    /// See [`ChartRevision::taken_from`].
+    taken_from: HashMap<Token, String>,
     has_met_an_outage: bool,
 }
 
@@ -128,9 +131,8 @@ impl ClusterHost {
         // It may be an unknown app's.
         for name in self.setup.settings.releases.adopted().filter(|_| contents.apps.iter().all(|app| app.is_known())) {
             let is_met = lock(&self.told).histories.values().any(|(id, ..)| id.name == name);
-            if !is_met
-                && self.helms_record(name).map_err(|why| (self.explain(why), "croft tries again".to_owned()))?.is_some()
-            {
+            let record = || self.runtime.block_on(self.storage_of_root(name).record(&self.source.cluster, name));
+            if !is_met && record().map_err(|why| (self.explain(why), "croft tries again".to_owned()))?.is_some() {
                 let message =
                     format!("sync.adopt names the Helm release {name}, and no chart here is rendered under that name");
                 return Err((message, format!("sync its chart with `render.helm.releaseName: {name}`")));
@@ -150,6 +152,7 @@ impl ClusterHost {
                 origin: released.origin.clone(),
                 release: released.release.clone(),
                 is_from_helm: matches!(history, History::Helm(_)),
+                taken_from: told.taken_from.get(&token).cloned(),
                 earlier: if let History::Recorded { revisions, .. } = history { revisions.clone() } else { Vec::new() },
                 epoch: *epoch,
             })
@@ -176,7 +179,9 @@ impl ClusterHost {
                 .histories
                 .values()
                 .filter(|(_, history, _)| matches!(history, History::Foreign))
-                .map(|(id, ..)| id.name.clone())
+                .map(|(id, ..)| {
+                    (id.name.clone(), id.namespace().unwrap_or(&self.source.cluster.instance.namespace).to_owned())
+                })
                 .collect(),
             has_unrecorded: unkept.is_some(),
             problems: random.filter_map(problem).collect(),
@@ -196,20 +201,46 @@ impl ClusterHost {
         self.state.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    fn helms_record(&self, release: &str) -> Result<Option<HelmRecord>, Problem> {
-        let record = self
-            .runtime
-            .block_on(HelmRecord::read(&self.source.cluster, release))
-            .map_err(|error| error.problem(true))?;
-        Ok(record.filter(|record| !record.is_of_croft_itself()))
+    fn storage_of_root(&self, release: &str) -> HelmStorage {
+        HelmStorage::of_root(release, &self.source.cluster.instance.namespace, &self.setup)
+    }
+
+    fn tell(
+        &self,
+        release: &ReleaseId,
+        charts: &BTreeMap<ReleaseId, String>,
+        storage: HelmStorage,
+    ) -> Result<History, String> {
+        let (history, epoch) = self.find_history(release, charts, &storage).map_err(|problem| self.explain(problem))?;
+        let (mut told, token) = (lock(&self.told), token_of(release));
+        told.histories.insert(token, (release.clone(), history.clone(), epoch));
+        told.taken_from.extend(storage.namespace.filter(|_| storage.is_adopted).map(|namespace| (token, namespace)));
+        Ok(history)
     }
 }
 
 impl Host for ClusterHost {
     fn history(&self, release: &ReleaseId, charts: &BTreeMap<ReleaseId, String>) -> Result<History, String> {
-        let (history, epoch) = self.find_history(release, charts).map_err(|problem| self.explain(problem))?;
-        lock(&self.told).histories.insert(token_of(release), (release.clone(), history.clone(), epoch));
-        Ok(history)
+        self.tell(release, charts, self.storage_of_root(&release.name))
+    }
+
+    fn history_in_app(
+        &self,
+        release: &ReleaseId,
+        app: &AppName,
+        above: &[AppName],
+        storage: &str,
+    ) -> Result<History, String> {
+        self.tell(release, &BTreeMap::new(), HelmStorage::of_app(release, app, above, storage, &self.setup))
+    }
+
+    fn look_up_as(&self, query: &Query, account: &(String, String)) -> Result<Answer, String> {
+        let (account, scope, mut discovery) = (Account::new(account), &self.setup.scope, lock(&self.discovery));
+        account.check(scope).map_err(|problem| problem.message)?;
+        let look_up = async {
+            lookups::look_up(&self.source.cluster.acting_as(&account).await?, &mut discovery, scope, query).await
+        };
+        self.runtime.block_on(look_up).map_err(|error| self.explain(error.problem(true)))
     }
 
     fn look_up(&self, query: &Query) -> Result<Answer, String> {

@@ -12,6 +12,7 @@ use crate::api::AccessError;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{ReleaseEntry, ReleaseStage, State, pins_of};
 use crate::model::text::commit_of;
+use crate::source::releases::adoption::HelmStorage;
 use crate::source::releases::helm::HelmRecord;
 use crate::source::releases::{predecessor, token_of};
 use crate::source::remotes::known_for_snapshot;
@@ -23,6 +24,7 @@ impl ClusterHost {
         &self,
         release: &ReleaseId,
         charts: &BTreeMap<ReleaseId, String>,
+        storage: &HelmStorage,
     ) -> Result<(History, u64), Problem> {
         let (token, records) = (token_of(release), &self.source.records);
         let entry = self.state()?.releases.charts.get(&token).copied();
@@ -55,9 +57,9 @@ impl ClusterHost {
             None => match self.runtime.block_on(records.check_rights(token)) {
                 Err(AccessError::Denied(denial)) => return unkept(denial.to_string()),
                 Err(error) => return Err(error.problem(true)),
-                Ok(()) => {
-                    self.predecessor(release, charts)?.map_or_else(|| self.history_before_a_record(release), Ok)?
-                }
+                Ok(()) => self
+                    .predecessor(release, charts)?
+                    .map_or_else(|| self.history_before_a_record(release, storage), Ok)?,
             },
         };
         Ok((history, known.epoch))
@@ -87,11 +89,10 @@ impl ClusterHost {
         Ok(Some(History::Recorded { revisions, progress: self.progress(Some(entry))? }))
     }
 
-    fn history_before_a_record(&self, release: &ReleaseId) -> Result<History, Problem> {
+    fn history_before_a_record(&self, release: &ReleaseId, storage: &HelmStorage) -> Result<History, Problem> {
         let (name, state) = (&release.name, self.state()?);
-        let is_here = release.namespace().is_none_or(|namespace| namespace == self.source.cluster.instance.namespace);
-        match if is_here { self.helms_record(name)? } else { None } {
-            Some(_) if !self.setup.settings.releases.adopts(name) => {
+        match self.runtime.block_on(storage.record(&self.source.cluster, name))? {
+            Some(_) if !storage.is_adopted => {
                 return Ok(History::Foreign);
             }
             Some(HelmRecord { status, content }) if status == "deployed" => return Ok(History::Helm(content)),

@@ -1,0 +1,6 @@
+//! Flux and Argo CD repositories, read as apps.
+
+mod accounts;
+mod adoption;
+mod flux_tree;
+mod order;
