@@ -54,7 +54,7 @@ fn is_ours(live: &Live) -> bool {
 async fn release(cluster: &Cluster, resource: &Resource, mut live: Live) -> Result<(), WriteError> {
     let writer = Writer { cluster, dry_run: false, detail: Detail::Metadata, predecessors: &Predecessors::default() };
     for _ in 0..ATTEMPTS {
-        match writer.release(resource, &live).await {
+        match writer.release(resource, &live, None).await {
             Err(WriteError::Stale) => {}
             result => return result.map(drop),
         }

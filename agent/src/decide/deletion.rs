@@ -138,7 +138,9 @@ fn its_app_stands_still(live: &Live, situation: &Situation) -> Option<Ruling> {
 
 fn its_app_does_not_prune(live: &Live, situation: &Situation) -> Option<Ruling> {
     let Leavers::Kept(app) = situation.desired.apps.leavers(live) else { return None };
-    Some(keep(live, &format!("{app} does not prune. {}", how_to_keep())))
+    // A hook that git still has goes by its delete policy, which is no pruning.
+    (!situation.desired.mentioned.contains(&live.key))
+        .then(|| keep(live, &format!("{app} does not prune. {}", how_to_keep())))
 }
 
 fn its_removed_app_leaves_it(live: &Live, grounds: &Grounds) -> Option<Ruling> {

@@ -7,7 +7,9 @@ use super::Wave;
 use crate::model::key::{JOB, POD};
 use crate::model::marks::{ARGO_HOOK, HELM_HOOK};
 
+pub(super) const APPLICATION: &str = "Application";
 const ARGO_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,24 +49,44 @@ pub(super) enum Timing {
 
 /// `own` is the number in croft's annotation, and `argos` that in Argo CD's.
 pub(super) fn timing(object: &Object, own: Option<i64>, argos: Option<i64>) -> Timing {
-    let number = own.or(argos).unwrap_or(0);
-    if let Some((wave, hook)) = of_a_release(object) {
-        return Timing::Applied(own.map_or(wave, Wave::Sync), hook);
+    let weight = || object.annotation(HELM_WEIGHT).filter(|_| is_in_application(object))?.trim().parse().ok();
+    let number = own.or(argos).or_else(weight).unwrap_or(0);
+    match of_a_release(object) {
+        Some((_, Some(hook))) if is_in_application(object) && own.is_none() && object.hook_step().is_some() => {
+            return of_an_applications_release(object, hook, number);
+        }
+        Some((wave, hook)) => return Timing::Applied(own.map_or(wave, Wave::Sync), hook),
+        None => {}
     }
+    let plain_app = object.app().map(AppName::kind).filter(|_| !object.from_chart());
     match (object.annotation(ARGO_HOOK), object.annotation(HELM_HOOK)) {
         (Some(phases), _) => of_argo(object, phases, number),
-        (None, Some(events)) => {
-            match (object.app().map(AppName::kind).filter(|_| !object.from_chart()), argos_phase(events)) {
-                // Where no chart is released, Flux knows no hooks, and Argo CD takes Helm's for its own.
-                (Some("Kustomization"), _) => Timing::Applied(Wave::Sync(number), None),
-                (Some("Application"), Some(phase)) => {
-                    let weight = object.annotation(HELM_WEIGHT).and_then(|weight| weight.trim().parse().ok());
-                    of_argo(object, phase, own.or(argos).or(weight).unwrap_or(0))
-                }
-                _ => Timing::Skipped(Wave::Sync(number), format!("Helm {events}")),
-            }
-        }
+        (None, Some(events)) => match (plain_app, argos_phase(events)) {
+            // Where no chart is released, Flux knows no hooks, and Argo CD takes Helm's for its own.
+            (Some("Kustomization"), _) => Timing::Applied(Wave::Sync(number), None),
+            (Some(APPLICATION), Some(phase)) => of_argo(object, phase, number),
+            (Some(APPLICATION), None) if events == "crd-install" => Timing::Applied(Wave::Sync(number), None),
+            _ => Timing::Skipped(Wave::Sync(number), format!("Helm {events}")),
+        },
         (None, None) => Timing::Applied(Wave::Sync(number), None),
+    }
+}
+
+fn is_in_application(object: &Object) -> bool {
+    object.app().is_some_and(|app| app.kind() == APPLICATION)
+}
+
+/// Argo CD orders a chart's hooks with its own, and its annotations win. The release still says when they are due.
+fn of_an_applications_release(object: &Object, helms: Hook, number: i64) -> Timing {
+    let is_post = object.hook_step().is_some_and(|step| step.phase == HookPhase::Post);
+    let phases = object.annotation(ARGO_HOOK).unwrap_or(if is_post { "PostSync" } else { "PreSync" });
+    match of_argo(object, phases, number) {
+        Timing::Applied(wave, Some(Hook { life, is_for_failure: false, .. })) => {
+            // What a run needs stays until the whole sync is over.
+            let tool = if life == Life::Temporary { Tool::Helm(HookPhase::Post) } else { helms.tool };
+            Timing::Applied(wave, Some(Hook { tool, life, ..helms }))
+        }
+        other => other,
     }
 }
 
@@ -104,11 +126,13 @@ fn of_argo(object: &Object, phases: &str, number: i64) -> Timing {
     if lists(phases, "Skip") || (wave.is_none() && !lists(phases, "SyncFail")) {
         return Timing::Skipped(Wave::Sync(number), format!("Argo CD {}", phases.trim()));
     }
-    let goes_on = |policy| object.annotation(ARGO_DELETE_POLICY).is_some_and(|policies| lists(policies, policy));
+    let has = |name, policy| object.annotation(name).is_some_and(|policies| lists(policies, policy));
+    let goes_on =
+        |argos, helms| has(ARGO_DELETE_POLICY, argos) || (is_in_application(object) && has(HELM_DELETE_POLICY, helms));
     let kind = (object.group(), object.kind());
-    let life = match goes_on("HookSucceeded") {
+    let life = match goes_on("HookSucceeded", "hook-succeeded") {
         goes_on_success if kind == JOB || kind == POD => {
-            Life::Run { goes_on_success, goes_on_failure: goes_on("HookFailed") }
+            Life::Run { goes_on_success, goes_on_failure: goes_on("HookFailed", "hook-failed") }
         }
         // A custom resource, such as a Workflow, may be the work itself.
         true if croft_manifests::kinds::is_built_in(object.group()) => Life::Temporary,

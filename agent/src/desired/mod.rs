@@ -12,6 +12,7 @@ mod policy;
 mod repeats;
 mod resolve;
 mod selector;
+mod syncs;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

@@ -82,8 +82,9 @@ impl Options {
         let (app, of_app) = (policy.map(|it| it.of_app), policy.map_or(Ok(Vec::new()), |it| it.ignored_in(object))?);
         let is_all_ignored = of_app.iter().any(|rule| rule.pointers.iter().any(String::is_empty));
         let is_tolerated = is_helms || is_all_ignored || app.is_some_and(|app| app.tolerates_drift);
-        // To lose data takes croft's own annotations.
-        let is_forced = app.is_some_and(|app| app.force || asks_for_replacement(values))
+        // To lose data, or to delete anything while pruning is off, takes croft's own annotations.
+        let is_forced = settings.sync.prune
+            && app.is_some_and(|app| app.force || asks_for_replacement(values))
             && !Collection::new((object.group(), object.kind()), None).key(object.name()).holds_data();
         let drift = parsed(object, marks::DRIFT, "correct, tolerate or strict")?
             .or(marked(Protection::TolerateDrift).map(|_| DriftMode::Tolerate))

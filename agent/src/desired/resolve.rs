@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::options::{is_marked_to_stay, wave_of_refused};
 use super::policy::{Policies, Policy};
+use super::syncs::Syncs;
 use super::{Desired, Options, Placed, Refusal, repeats, scale_target, tier};
 use crate::api::{Account, Resource};
 use crate::model::key::{AUTOSCALER, Collection, Key, NAMESPACE, SECRET};
@@ -32,7 +33,7 @@ pub struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&self, objects: &[Object], apps: &[App], place: impl Fn(&Object) -> Placement) -> Desired {
-        let policies = Policies::new(apps, self.settings);
+        let (policies, syncs) = (Policies::new(apps, self.settings), Syncs::new(objects, apps, self.digest_key));
         let mut desired = Desired::default();
         let mut collections = HashMap::new();
         let mut first_seen = HashMap::with_capacity(objects.len());
@@ -57,7 +58,7 @@ impl Resolver<'_> {
                 desired.marked_to_stay.extend(placement.is_err().then(|| key.without_namespace()));
                 desired.marked_to_stay.insert(key.clone());
             }
-            self.admit(&mut desired, key, object, placement, policies.of(object));
+            self.admit(&mut desired, key, object, placement, policies.of(object), &syncs);
         }
         desired.mentioned.extend(first_seen.into_keys());
         desired.objects.sort_by(|a, b| {
@@ -79,7 +80,15 @@ impl Resolver<'_> {
         desired
     }
 
-    fn admit(&self, desired: &mut Desired, key: Key, object: &Object, placement: Placement, policy: Option<&Policy>) {
+    fn admit(
+        &self,
+        desired: &mut Desired,
+        key: Key,
+        object: &Object,
+        placement: Placement,
+        policy: Option<&Policy>,
+        syncs: &Syncs,
+    ) {
         if *object.role() == Role::Dormant {
             return desired.dormant.push(key);
         }
@@ -114,6 +123,9 @@ impl Resolver<'_> {
                 if key.is(AUTOSCALER) {
                     desired.autoscaled.extend(scale_target(&object.value(), key.namespace()));
                 }
+                // A chart's own hooks run for each revision of the release.
+                let runs_in_each_sync = options.is_hook_run() && !options.is_helm_run();
+                let digest = if runs_in_each_sync { syncs.digest_of_run(object, digest) } else { digest };
                 let mut hasher = DefaultHasher::new();
                 (digest, std::mem::discriminant(&options.drift), &options.ignored, object.app()).hash(&mut hasher);
                 let fingerprint = hasher.finish();

@@ -9,7 +9,6 @@ use super::selector::Target;
 use crate::api::Cluster;
 use crate::apply::delete_record;
 use crate::model::problem::{Problem, Reason};
-use crate::model::setup::Setup;
 use crate::model::state::{ReleaseEntry, ReleaseLedger, ReleaseStage, State, Token};
 use crate::source::{Head, Records, Snapshot, hide_from_helm};
 
@@ -36,7 +35,7 @@ impl ReleaseKeeper {
     }
 
     /// A generated value must be kept before any object has it. Says whether a takeover has ended that the pass did not plan for.
-    pub async fn record(&self, target: &Target, setup: &Setup, state: &mut State) -> Result<bool, Halt> {
+    pub async fn record(&self, target: &Target, state: &mut State) -> Result<bool, Halt> {
         let (ledger, probations) = (&mut state.releases, &state.probation.commits);
         let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
         // A release stays Helm's while its app stands still.

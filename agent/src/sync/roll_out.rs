@@ -55,8 +55,8 @@ impl Pass<'_> {
     async fn record_releases(&mut self, plan: &Plan) -> Result<(), Halt> {
         self.decide(|situation, state| decide::check_takeovers(plan, situation, state))?;
         if !self.is_dry_run() {
-            let Syncer { setup, keeper, releases, .. } = &mut *self.syncer;
-            self.changes.lost_a_race |= releases.record(self.target, setup, &mut keeper.state).await?;
+            let Syncer { keeper, releases, .. } = &mut *self.syncer;
+            self.changes.lost_a_race |= releases.record(self.target, &mut keeper.state).await?;
         }
         Ok(())
     }

@@ -68,6 +68,9 @@ fn an_applications_objects_are_taken_whichever_way_they_are_tracked() {
     };
     let by_label =
         objects[2].clone().with("/metadata/labels/app.kubernetes.io~1instance", "shop").with("/data/stale", "x");
+    // This leaves the default `imagePullPolicy: Always`, which a pinned tag would not get.
+    let first = tracked(&deployment("web", "app:latest"), "apps").to_string();
+    t.kubectl(&["apply", "--field-manager=argocd-controller", "-f", "-"], &first).succeeded();
     let live = documents(&[tracked(&objects[0], "apps"), tracked(&objects[1], ""), by_label]);
     t.kubectl(&["apply", "--field-manager=argocd-controller", "-f", "-"], &live).succeeded();
     let restart =

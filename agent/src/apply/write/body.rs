@@ -8,8 +8,10 @@ use super::sharing::{Merge, Sharing};
 use crate::decide::{self, Cause, Step};
 use crate::model::change::Drift;
 use crate::model::fields::{self, Ownership, Path, pointer};
-use crate::model::live::{Meta, Owner};
+use crate::model::live::{Deployer, Meta, Owner};
 use crate::model::marks::{DIGEST, IDENTITY, Instance, LEFT_ALONE, PART_OF, RESTART_MARK};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// An apply that is ready to send.
 pub(super) struct Prepared {
@@ -108,11 +110,20 @@ pub(super) fn prepare(step: &Step, instance: &Instance, entries: &[fields::Manag
     going.retain(|path| ownership.let_go(path));
     // Helm 3 owns each map that it has put a key in, and others' keys may be there too.
     dropped.retain(|path| !stays(path) && !matches!(path.last_field(), Some("annotations" | "labels")));
+    // A client-side apply owns the defaults too. To drop one may bring another value, and so replace the pods.
+    if let Some(applied) = live.filter(|_| step.succeeds == Some(Deployer::ArgoCd)).and_then(last_applied) {
+        dropped.retain(|path| path.last_field() == Some(LAST_APPLIED) || path.pointer_in(&applied).is_some());
+    }
     for path in decide::added_by_hand(placed, &body, &ownership).into_iter().chain(merge.going).chain(dropped) {
         ownership.claim(&path);
         going.push(path);
     }
     Prepared { body, ownership, kept, going, drift: merge.drift }
+}
+
+/// The manifest that a client-side apply last sent.
+fn last_applied(live: &Value) -> Option<Value> {
+    serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()
 }
 
 /// The patch that stores edits to `managedFields`, and removes the marks of a tool that the object is taken from.

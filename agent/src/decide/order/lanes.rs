@@ -76,7 +76,8 @@ pub(super) fn of(changes: &[Step], plan: &Plan, situation: &Situation, state: &S
         lane.waves.insert(wave);
         // An app whose hooks are long over has nothing that could wait for another app.
         let is_open = || app.is_none() || placed.recorded_run(&state.jobs) != Some(JobResult::Succeeded);
-        lane.ends_with_a_run |= placed.options.is_helm_run() && matches!(wave, Wave::AfterRelease(_)) && is_open();
+        let is_last = matches!(wave, Wave::AfterRelease(_)) || (app.is_some() && matches!(wave, Wave::PostSync(_)));
+        lane.ends_with_a_run |= placed.options.is_helm_run() && is_last && is_open();
     }
     for refusal in &desired.refused {
         let lane = &mut lanes[index.of(refusal.app.as_ref())];

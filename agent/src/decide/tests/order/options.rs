@@ -3,12 +3,12 @@
 use croft_config::DriftMode;
 use croft_manifests::app::{AppName, IgnoredFields, Selector};
 
-use super::world::{World, app};
-use crate::decide::Replacement;
-use crate::decide::tests::manifest::{Manifest, config, workload};
-use crate::desired::Wave;
+use super::world::{Spec, World, app};
+use crate::decide::tests::manifest::{Manifest, config, job, workload};
+use crate::decide::{Replacement, Ruling};
+use crate::desired::{Leavers, Life, Wave};
 use crate::model::key::CLAIM;
-use crate::model::marks::{DRIFT, PRUNE, RECREATE};
+use crate::model::marks::{ARGO_HOOK, DRIFT, PRUNE, RECREATE};
 use crate::model::problem::Reason;
 
 #[test]
@@ -29,6 +29,53 @@ fn force_replaces_what_recreate_would_but_never_data() {
         world.push(&[], &shop(2));
         assert_eq!(world.plan().steps().next().unwrap().replacement, expected, "{manifest:?}");
     }
+}
+
+#[test]
+fn no_tools_force_replaces_anything_while_pruning_is_off() {
+    let own = config("b").with(RECREATE, "true");
+    let shop = |version| [app("shop", &[config("a").v(version), own.v(version)]).with(|policy| policy.force = true)];
+    let mut world = World::new(&[], &shop(1));
+    world.pass();
+    world.scene.setup.settings.sync.prune = false;
+    world.push(&[], &shop(2));
+    let replacements = Vec::from_iter(world.plan().steps().map(|step| step.replacement));
+    assert_eq!(replacements, [Replacement::NotAskedFor, Replacement::Allowed]);
+}
+
+fn application(name: &str, objects: &[Manifest]) -> Spec {
+    let mut spec = app(name, objects);
+    spec.app.name = AppName::new("Application", "argocd", name);
+    spec
+}
+
+#[test]
+fn an_applications_hook_runs_again_with_each_change_of_that_app_alone() {
+    let hook = job("smoke").with(ARGO_HOOK, "PostSync");
+    let digest = |app: fn(&str, &[Manifest]) -> Spec, own, other| {
+        let apps = [app("shop", &[config("a").v(own), hook.clone()]), app("other", &[config("b").v(other)])];
+        World::new(&[], &apps).scene.commit.desired.objects.last().unwrap().digest
+    };
+    assert_ne!(digest(application, 1, 1), digest(application, 2, 1));
+    assert_eq!(digest(application, 1, 1), digest(application, 1, 2));
+    assert_eq!(digest(app, 1, 1), digest(app, 2, 1));
+}
+
+#[test]
+fn a_hook_goes_by_its_policy_where_its_app_does_not_prune_but_not_where_croft_does_not() {
+    let hook = job("a").with("helm.sh/hook", "pre-install").with("helm.sh/hook-delete-policy", "hook-succeeded");
+    let mut world = World::new(&[], &[application("shop", std::slice::from_ref(&hook))]);
+    world.scene.state.hooks.applies_all = true;
+    world.pass();
+    let desired = &mut world.scene.commit.desired;
+    let life = desired.objects[0].options.hook.unwrap().life;
+    assert_eq!(life, Life::Run { goes_on_success: true, goes_on_failure: false });
+    desired.apps.0.iter_mut().for_each(|(app, course)| course.leavers = Leavers::Kept(app.clone()));
+    let live = world.scene.observed.objects.labelled(&hook.key).unwrap().clone();
+    world.scene.dependents.insert(hook.key.clone(), crate::model::evidence::Evidence::Known(None));
+    assert_eq!(world.scene.ruling(&live), Ruling::Delete);
+    world.scene.setup.settings.sync.prune = false;
+    assert!(matches!(world.scene.ruling(&live), Ruling::Keep(_)));
 }
 
 #[test]
