@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use croft_manifests::app::{App, AppName, AppPolicy};
+use croft_manifests::app::{App, AppName, AppPolicy, Readiness};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, Skipped};
 
 use crate::catalog::{Catalog, Outcomes};
@@ -51,6 +51,9 @@ pub(crate) fn contents(
             all.warnings.extend(unused_policy(&app));
         } else {
             app.policy.depends_on.retain(|other| !bootstraps.contains(other));
+            if let Readiness::Listed(listed) = &mut app.policy.readiness {
+                listed.retain(|entry| entry.app(name.namespace()).is_none_or(|other| !bootstraps.contains(&other)));
+            }
             (app.parent, app.unknown) = (node.parent.clone(), unknown);
             app.above = catalog.above(name, bootstraps.iter());
             all.apps.push(app);

@@ -28,6 +28,8 @@ pub struct Request {
     pub namespace: String,
     pub name: String,
     pub code: u16,
+    /// The user that it impersonated, or nothing.
+    pub acting_as: String,
 }
 
 /// Requests in the order of their arrival. `Debug` shows one on a line.
@@ -85,6 +87,7 @@ impl Request {
             resource: field("/objectRef/resource"),
             namespace: field("/objectRef/namespace"),
             name: field("/objectRef/name"),
+            acting_as: field("/impersonatedUser/username"),
             code: event["responseStatus"]["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(0),
         }
     }

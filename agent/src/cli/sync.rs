@@ -79,6 +79,9 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             head = Head::read(&source, &setup).await;
             continue;
         };
+        if report.asks_for_a_render {
+            head = Head::read(&source, &setup).await;
+        }
         changes.extend(report.written.drain(..).map(|written| written.change));
         bar.suspend(|| report.controls.actions.iter().for_each(log_action));
         let deferral = report.standing().deferral().filter(|_| syncer.defers_commits() && !report.is_worth_waiting);

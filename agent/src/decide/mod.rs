@@ -53,7 +53,7 @@ pub use holds::{lift_by_trailers, unread_trailers};
 pub use hooks::{due_failure_hooks, is_idle, record_failure_hooks, spent_hooks};
 use jiff::Timestamp;
 pub use jobs::{awaits_a_result, record_jobs};
-pub use order::{Answers, Gate, HealthCheck, Order, Passage, Through, Walk, order_problems};
+pub use order::{Answers, Gate, HealthCheck, Order, Passage, Through, Walk, due_health_checks, order_problems};
 pub use pins::{record_pins, reject_moved_pins, rejected_pin_notes};
 pub use plan::{Cause, Plan, Step};
 pub use probation::{end_failed_probation, fail_probation, prove};

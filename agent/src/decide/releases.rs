@@ -17,21 +17,20 @@ pub(super) fn was_taken(chart: &ChartRevision, state: &State) -> bool {
 }
 
 /// Half a takeover would leave objects that neither tool keeps up.
+pub(super) fn bars_takeover(chart: &ChartRevision, plan: &Plan, state: &State) -> Option<Problem> {
+    let mut refused = plan.refused.iter().filter(|_| chart.is_from_helm && !was_taken(chart, state));
+    let (_, problem) = refused.find(|(placed, problem)| {
+        problem.reason == Reason::OwnedByOther && chart.origin == *placed.object.release_origin()
+    })?;
+    let message = format!("the Helm release is not taken over, as this object {}", problem.message);
+    Some(Problem { message, ..problem.clone() })
+}
+
+/// For the charts that the order of apps does not hold back.
 pub fn check_takeovers(plan: &Plan, situation: &Situation, state: &State) -> Result<(), Problem> {
-    let is_to_be_taken = |placed: &Placed| {
-        let mut charts = situation.snapshot.releases.charts.iter();
-        charts.any(|chart| {
-            chart.is_from_helm && !was_taken(chart, state) && chart.origin == *placed.object.release_origin()
-        })
-    };
-    let mut refused = plan.refused.iter();
-    match refused.find(|(placed, problem)| problem.reason == Reason::OwnedByOther && is_to_be_taken(placed)) {
-        Some((_, problem)) => {
-            let message = format!("the Helm release is not taken over, as this object {}", problem.message);
-            Err(Problem { message, ..problem.clone() })
-        }
-        None => Ok(()),
-    }
+    let charts = situation.snapshot.releases.charts.iter();
+    let mut recorded = charts.filter(|chart| !plan.order.unrecorded.contains(&chart.token));
+    recorded.find_map(|chart| bars_takeover(chart, plan, state)).map_or(Ok(()), Err)
 }
 
 /// Notes what the pass has made of each release. Gives those whose next revision may now be another.

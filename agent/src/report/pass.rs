@@ -45,6 +45,8 @@ pub struct Report {
     pub is_unfinished: bool,
     /// Whether a pass in a moment could get further.
     pub is_worth_waiting: bool,
+    /// Whether the pass has outdated its own head, to have a chart see what was applied before it.
+    pub asks_for_a_render: bool,
     /// Whether the snapshot has been through all of its waves, now or earlier.
     pub is_complete: bool,
     pub is_paused: bool,

@@ -3,6 +3,7 @@
 mod apps;
 mod controls;
 mod health;
+mod health_checks;
 mod hooks;
 mod install;
 mod pass;
@@ -300,6 +301,7 @@ impl Syncer {
     ) -> Result<(), Halt> {
         if is_full {
             self.observer.forget_all();
+            self.health_checks.forget_healthy();
             self.rights = RightsCheck::default();
         }
         if self.role != Role::Preview {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::selector::Target;
 use super::{Halt, Role, Syncer, health, install};
 use crate::apply::{ChangeSet, Detail, Executor, Progress, Writer, content_drift};
-use crate::decide::{self, Plan, Situation};
+use crate::decide::{self, Answers, Plan, Situation};
 use crate::desired::Placed;
 use crate::model::backoff::MINUTE;
 use crate::model::key::Key;
@@ -46,6 +46,7 @@ pub(super) struct Pass<'a> {
     pub consequences: Vec<Problem>,
     /// See [`decide::Passage::premature`].
     pub premature: HashSet<Key>,
+    pub answers: Answers,
 }
 
 impl<'a> Pass<'a> {
@@ -55,8 +56,8 @@ impl<'a> Pass<'a> {
         report: &'a mut Report,
         progress: &'a dyn Fn(Progress),
     ) -> Self {
-        let (changes, findings, consequences, premature) = Default::default();
-        Self { syncer, target, report, progress, changes, findings, consequences, premature }
+        let (changes, findings, consequences, premature, answers) = Default::default();
+        Self { syncer, target, report, progress, changes, findings, consequences, premature, answers }
     }
 
     pub async fn run(mut self, pause: Option<&InstancePause>, is_full: bool) -> Result<Ending, Halt> {

@@ -8,9 +8,10 @@ use super::Halt;
 use super::selector::Target;
 use crate::api::Cluster;
 use crate::apply::delete_record;
+use crate::decide::Plan;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::{ReleaseEntry, ReleaseLedger, ReleaseStage, State, Token};
-use crate::source::{Head, Records, Snapshot, hide_from_helm};
+use crate::source::{ChartRevision, Head, Records, Snapshot, hide_from_helm};
 
 pub(super) struct ReleaseKeeper {
     cluster: Cluster,
@@ -35,11 +36,13 @@ impl ReleaseKeeper {
     }
 
     /// A generated value must be kept before any object has it. Says whether a takeover has ended that the pass did not plan for.
-    pub async fn record(&self, target: &Target, state: &mut State) -> Result<bool, Halt> {
+    pub async fn record(&self, target: &Target, plan: &Plan, state: &mut State) -> Result<bool, Halt> {
         let (ledger, probations) = (&mut state.releases, &state.probation.commits);
         let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
         // A release stays Helm's while its app stands still.
-        for chart in releases.charts.iter().filter(|chart| !(chart.is_from_helm && target.desired.withholds(chart))) {
+        let stays_helms = |chart: &ChartRevision| chart.is_from_helm && target.desired.withholds(chart);
+        for chart in releases.charts.iter().filter(|it| !stays_helms(it) && !plan.order.unrecorded.contains(&it.token))
+        {
             let known = ledger.charts.get(&chart.token).copied();
             let earlier = probations.iter().map(|probation| probation.revisions.get(&chart.token).copied());
             let recent = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]);
@@ -74,6 +77,10 @@ impl ReleaseKeeper {
     /// For releases whose next revision may now be another.
     pub fn outdate(&self, releases: Vec<Token>) {
         releases.into_iter().for_each(|token| self.records.outdate(token));
+    }
+
+    pub fn give_turn(&self, releases: Vec<Token>) {
+        releases.into_iter().for_each(|token| self.records.give_turn(token));
     }
 
     /// Deletes the records of these releases. Gives a note for each that stays.

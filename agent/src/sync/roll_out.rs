@@ -1,7 +1,7 @@
 //! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
 
 use super::pass::Pass;
-use super::{Halt, Role, Syncer, health, hooks, waves};
+use super::{Halt, Role, Syncer, health, health_checks, hooks, waves};
 use crate::decide::{self, Plan, Step};
 use crate::model::evidence::Evidence;
 use crate::model::key::JOB;
@@ -56,7 +56,7 @@ impl Pass<'_> {
         self.decide(|situation, state| decide::check_takeovers(plan, situation, state))?;
         if !self.is_dry_run() {
             let Syncer { keeper, releases, .. } = &mut *self.syncer;
-            self.changes.lost_a_race |= releases.record(self.target, &mut keeper.state).await?;
+            self.changes.lost_a_race |= releases.record(self.target, plan, &mut keeper.state).await?;
         }
         Ok(())
     }
@@ -166,6 +166,7 @@ impl Pass<'_> {
         let mut verdict = health::judge(self, plan, is_through);
         self.findings.problems.append(&mut verdict.problems);
         self.findings.notes.append(&mut verdict.notes);
+        health_checks::judge(self, plan).await;
         let is_rolling_out =
             OverallHealth::of(&self.findings.problems, &self.findings.notes, false) == OverallHealth::Progressing;
         self.report.is_worth_waiting |= self.awaits_health() && is_rolling_out;

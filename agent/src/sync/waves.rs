@@ -1,12 +1,10 @@
 //! Making a plan's writes round by round, as far as its waves and dependencies let them.
 
-use tokio::time::Instant;
-
-use super::Syncer;
+use super::health_checks;
 use super::pass::Pass;
-use crate::decide::{self, Answers, Gate, Passage, Plan, Step, Through, Walk};
+use crate::decide::{self, Gate, Passage, Plan, Step, Through, Walk};
 use crate::model::evidence::Evidence;
-use crate::observe::health::{Health, HealthChecks};
+use crate::observe::health::HealthChecks;
 
 /// Says how far the applies have come, so that pruning may follow.
 pub(super) async fn apply(pass: &mut Pass<'_>, plan: &Plan) -> Through {
@@ -32,12 +30,15 @@ async fn walk(pass: &mut Pass<'_>, plan: &Plan) -> Passage {
     if pass.target.is_new {
         pass.syncer.health_checks = HealthChecks::default();
     }
-    let (mut walk, mut answers) = (Walk::new(plan), Answers::new());
+    let mut walk = Walk::new(plan);
     while let Some(steps) = walk.next_round() {
         write(pass, steps).await;
         if walk.needs_health() {
             pass.read_health().await;
-            read_health_checks(pass.syncer, &walk, &mut answers).await;
+            for check in walk.health_checks() {
+                health_checks::read(pass, check).await;
+            }
+            let answers = pass.answers.clone();
             pass.decide(|situation, state| walk.check(situation, state, &answers));
         }
     }
@@ -50,25 +51,14 @@ async fn write(pass: &mut Pass<'_>, steps: Vec<&Step>) {
     executor.apply(&due, settled).await;
 }
 
-async fn read_health_checks(syncer: &mut Syncer, walk: &Walk<'_>, answers: &mut Answers) {
-    let Syncer { cluster, setup, observer, health_checks, timer, .. } = syncer;
-    for check in walk.health_checks() {
-        if answers.contains_key(check) {
-            continue;
-        }
-        let rules = observer.observed().health.rules.clone();
-        let means = (&*cluster, observer.discovery(), &setup.scope, &rules);
-        let answer = health_checks.read(means, &check.key, check.timeout).await;
-        match answer {
-            Ok(Health::Healthy) => {}
-            Ok(Health::Progressing(_)) => timer.at(Instant::now() + HealthChecks::INTERVAL),
-            Ok(Health::Failed(_)) | Err(_) => timer.at(Instant::now() + 6 * HealthChecks::INTERVAL),
-        }
-        answers.insert(check.clone(), answer);
+fn report(pass: &mut Pass<'_>, plan: &Plan, passage: Passage) -> Through {
+    let Passage { through, gates, causes, premature, due_renders } = passage;
+    // After a lost race, what the charts look for may not have been written.
+    if !due_renders.is_empty() && !pass.changes.lost_a_race {
+        pass.syncer.releases.give_turn(due_renders);
+        pass.report.asks_for_a_render = true;
+        pass.syncer.timer.at_once();
     }
-}
-
-fn report(pass: &mut Pass<'_>, plan: &Plan, Passage { through, gates, causes, premature }: Passage) -> Through {
     pass.findings.problems.extend(causes);
     for gate in gates {
         match gate {

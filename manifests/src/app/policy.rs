@@ -54,6 +54,15 @@ pub struct ObjectRef {
     pub name: String,
 }
 
+impl ObjectRef {
+    /// The app that it names, if it is a Flux Kustomization or HelmRelease. `namespace` is for one that has none.
+    pub fn app(&self, namespace: &str) -> Option<AppName> {
+        let (group, _) = self.api_version.as_deref()?.split_once('/')?;
+        matches!(group, "kustomize.toolkit.fluxcd.io" | "helm.toolkit.fluxcd.io")
+            .then(|| AppName::new(&self.kind, self.namespace.as_deref().unwrap_or(namespace), &self.name))
+    }
+}
+
 /// Fields whose live values are left alone.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct IgnoredFields {

@@ -24,6 +24,12 @@ pub(super) struct Seen {
     answers: Vec<(Query, [u8; 32])>,
 }
 
+impl Seen {
+    pub fn has_answers(&self) -> bool {
+        !self.answers.is_empty()
+    }
+}
+
 /// How a lookup is answered.
 #[derive(Clone, Copy)]
 pub(super) enum View<'a> {

@@ -242,6 +242,11 @@ impl Release {
         self.inputs.mark()
     }
 
+    /// Whether its chart has looked up anything but its own objects.
+    pub fn reads_other_objects(&self) -> bool {
+        self.seen.has_answers()
+    }
+
     /// Whether it only describes what was live when it was made.
     pub fn was_live(&self) -> bool {
         self.making != Making::Change

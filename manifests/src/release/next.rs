@@ -120,6 +120,15 @@ impl<'a> Subject<'a> {
         Ok(Some(draft))
     }
 
+    /// The same for an `old` that a post-renderer has edited. A new checksum of a random value would replace the pods.
+    fn repeat_edited(&self, reviser: &mut Reviser<'_>, revision: Revision, old: &[Object]) -> Result<Draft, Errors> {
+        let mut draft = reviser.draft(revision, View::Live)?;
+        let (varied, is_unordered) = (reviser.vary(&draft, View::Live)?, reviser.renderer.workspace.usage.unordered);
+        let renders = Renders { new: &draft.objects, varied: &varied, namespace: self.namespace(), is_unordered };
+        draft.objects = renders.with_varying_texts_of(old)?;
+        Ok(draft)
+    }
+
     pub(super) fn revise(&self, revisions: &[Arc<Release>], revision: Revision) -> Result<Arc<Release>, Errors> {
         let lookups = Lookups::new(self.host, self.namespace(), earlier_objects(revisions));
         let known = Generated {
@@ -148,7 +157,9 @@ impl<'a> Subject<'a> {
         let same = self.next(helm.revision.saturating_sub(1), helm.revision > 1);
         let (draft, making) = match self.repeat(&mut reviser, same, &helm.objects)? {
             Some(draft) if helm.has_hashed_the_same(&draft) => (draft, Making::Found),
-            None if helm.is_current_under_flux() => (reviser.draft(same, View::Live)?, Making::Found),
+            None if helm.is_current_under_flux() => {
+                (self.repeat_edited(&mut reviser, same, &helm.objects)?, Making::Found)
+            }
             _ => (reviser.draft(self.next(helm.revision, true), View::Live)?, Making::Change),
         };
         let mut release = self.finish(reviser, draft, making)?;

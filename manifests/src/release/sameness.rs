@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::fields::{self, is_permutation};
 use super::identity;
+use crate::diagnostic::Diagnostic;
 use crate::object::{Object, Role};
 use crate::render::compare;
 use crate::render::helm::hooks::{self, Event};
@@ -38,6 +39,29 @@ impl Renders<'_> {
             versions.push(if counts(object) { Some(unpaired.remove(position?)) } else { None });
         }
         unpaired.is_empty().then_some(versions)
+    }
+
+    /// The new objects, each with the texts that its version in `old` has for what is new in each render. It is for an
+    /// `old` that was edited after its render, and so may differ elsewhere.
+    pub fn with_varying_texts_of(&self, old: &[Object]) -> Result<Vec<Object>, Diagnostic> {
+        let keep = |(object, varied): (&Object, Option<&Object>)| {
+            let old = old.iter().find(|old| identity(old, self.namespace) == identity(object, self.namespace));
+            let Some((old, varied)) = old.map(fields::folded).zip(varied.map(Object::value)) else {
+                return Ok(object.clone());
+            };
+            let mut value = object.value();
+            for at in compare::differences(&value, Some(&varied)) {
+                if let (Some(Value::String(new)), Some(Value::String(varied)), Some(Value::String(old))) =
+                    (value.pointer_mut(&at), varied.pointer(&at), old.pointer(&at))
+                    && new.len() == old.len()
+                    && self.is_same_text(new, varied, old)
+                {
+                    new.clone_from(old);
+                }
+            }
+            object.with_value(value)
+        };
+        self.new.iter().zip(compare::counterparts(self.new, self.varied)).map(keep).collect()
     }
 
     fn is_same(&self, new: &Object, varied: &Object, old: &Object) -> bool {

@@ -11,7 +11,8 @@ fn as_deployer() -> Value {
 #[test]
 fn an_app_is_written_and_removed_as_its_account_which_the_same_commits_make_and_remove() {
     let t = tenant_with(&Rights::Admin);
-    let mut audit = Audit::start(&t.plane, &format!("system:serviceaccount:{}:deployer", t.name));
+    let (mut audit, deployer) = (t.audit(), format!("system:serviceaccount:{}:deployer", t.name));
+    let mut as_the_account = || audit.take().filter(|request| request.acting_as == deployer);
     let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create", "patch", "delete"]}]);
     let rights = [
         service_account("deployer"),
@@ -25,18 +26,18 @@ fn an_app_is_written_and_removed_as_its_account_which_the_same_commits_make_and_
     commit(&[config_map("shop", "1")]);
     t.croft.exec(&["diff"]).exited(1).mentions(&["ConfigMap/shop"]);
     t.croft.sync();
-    assert_eq!(audit.take().object_writes().lines(), ["patch configmaps/shop"]);
+    assert_eq!(as_the_account().object_writes().lines(), ["patch configmaps/shop"]);
 
     commit(&[config_map("shop", "2"), secret("shop", "x")]);
     t.croft.exec(&["diff"]).mentions(&[":deployer may not create secrets"]);
-    assert_eq!(audit.take().filter(|request| request.uri.contains("dryRun")).lines(), ["patch configmaps/shop"]);
+    assert_eq!(as_the_account().filter(|request| request.uri.contains("dryRun")).lines(), ["patch configmaps/shop"]);
     let rule = "resources: [secrets], verbs: [get, create, patch, delete]";
     t.croft.sync_fails().problem("Secret/shop", &["MissingRights", ":deployer may not create secrets", rule]);
-    audit.take().forbidden().assert_none();
+    as_the_account().forbidden().assert_none();
 
     t.commit_files(&root);
     t.croft.sync();
-    assert_eq!(audit.take().object_writes().lines(), ["delete configmaps/shop"]);
+    assert_eq!(as_the_account().object_writes().lines(), ["delete configmaps/shop"]);
     assert!(!t.exists("ConfigMap/shop") && !t.exists("RoleBinding/deployer") && !t.exists("Role/deployer"));
 }
 
@@ -63,13 +64,9 @@ fn a_charts_lookup_reads_only_what_its_account_may() {
     let deployer = Account::new(&t, "deployer");
     deployer.grant(&t, &Rights::on(&["/configmaps"]));
     t.create(&service("db"));
-    let chart = json!({"spec": {"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}});
-    let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop").with("/metadata/namespace", &*t.name);
-    let release = release.with("/spec", as_deployer().with("/chart", chart));
     let template = config_map("shop", "{{ (lookup `v1` `Service` .Release.Namespace `db`).metadata.uid }}");
-    let description = ("chart/Chart.yaml".to_owned(), "{apiVersion: v2, name: shop, version: 1.0.0}".to_owned());
-    let template = ("chart/templates/all.yaml".to_owned(), format!("{template:#}"));
-    t.commit_files(&[folder("cluster", &[release]), vec![description, template]].concat());
+    let (release, chart) = release(&t, "shop", as_deployer(), &[template]);
+    t.commit_files(&[folder("cluster", &[release]), chart].concat());
     t.croft.sync_fails().mentions(&[":deployer may not get services"]);
 
     deployer.grant(&t, &Rights::on(&["/services"]));

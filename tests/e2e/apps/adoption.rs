@@ -52,7 +52,7 @@ fn a_kustomization_and_what_it_yields_are_taken_in_place_and_no_other_owners_obj
     audit.take().object_writes().assert_none();
 
     let sync = t.croft.set("sync.adopt", json!(["flux:shop"])).sync_fails();
-    assert_eq!(sync.problem_objects(), [format!("{}/ConfigMap/theirs", t.name)]);
+    assert_eq!(sync.problem_objects(), ["ConfigMap/theirs"]);
     assert_eq!(essence(&t, &["Deployment/web", "ConfigMap/theirs"]), before);
     assert_no_trace(&t, &["Deployment/web", "ConfigMap/settings"], &["fluxcd.io", "kustomize-controller"]);
     assert_eq!(["/data/stale", "/data/added"].map(|at| t.field("ConfigMap/settings", at)), [Value::Null, json!("x")]);
@@ -125,12 +125,16 @@ fn install_as_flux(t: &Tenant, storage: &Namespace, post_render: impl Fn(Value) 
 
 /// As `flux bootstrap` leaves it: with a Kustomization for the synced path itself.
 fn commit_release(t: &Tenant, home: &Namespace, spec: Value) {
+    commit_release_beside(t, home, spec, Files::new());
+}
+
+fn commit_release_beside(t: &Tenant, home: &Namespace, spec: Value, others: Files) {
     let source = json!({"spec": {"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}});
     let spec = spec.with("/chart", source).with("/releaseName", "app").with("/targetNamespace", &*t.name);
     let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app").with("/spec", spec);
     let instructions = [kustomization(t, "flux-system", json!({"path": "./cluster"})), release];
     let files = folder("cluster", &instructions.map(|it| it.with("/metadata/namespace", &*home.name)));
-    let files = files.into_iter().map(|(path, text)| (path, text.into_bytes()));
+    let files = files.into_iter().chain(others).map(|(path, text)| (path, text.into_bytes()));
     t.commit_files(&Vec::from_iter(files.chain(chart().files_in("chart/"))));
 }
 
@@ -168,4 +172,22 @@ fn a_post_rendered_release_is_no_upgrade() {
     let runs = run_hooks(&t, t.croft.set("sync.adopt", json!(["flux:app"])).start(&["sync"]));
     assert_eq!((runs.len(), essence(&t, &RELEASED), secret_value(&t, "db", "password")), (0, before, password));
     assert_eq!(t.field("Deployment/web", "/metadata/labels/team"), "shop");
+}
+
+#[test]
+fn a_release_that_cannot_be_taken_whole_stays_helms_and_the_other_apps_go_on() {
+    let t = tenant_with(&Rights::Admin);
+    install_as_flux(&t, &t, |object| object);
+    let claim = |release| json!({"metadata": {"annotations": {"meta.helm.sh/release-name": release}}});
+    t.edit_as("helm", "Deployment/web", claim("another"));
+    commit_release_beside(&t, &t, json!({}), app(&t, "free", json!({}), &[config_map("free", "1")]));
+    let (before, mut audit) = (essence(&t, &RELEASED), t.audit());
+    t.croft.set("sync.adopt", json!(["flux:app"]));
+    t.croft.sync_fails().mentions(&["Deployment/web", "is not taken over"]);
+    assert_eq!(audit.take().object_writes().lines(), ["patch configmaps/free"]);
+    assert_eq!(t.field(RECORD, "/metadata/labels/owner"), "helm");
+
+    t.edit_as("helm", "Deployment/web", claim("app"));
+    t.croft.sync();
+    assert_eq!((essence(&t, &RELEASED), t.field(RECORD, "/metadata/labels/owner")), (before, json!("croft")));
 }

@@ -30,3 +30,18 @@ pub fn folder(name: &str, objects: &[Value]) -> Files {
 pub fn app(t: &Tenant, name: &str, spec: Value, objects: &[Value]) -> Files {
     [folder("cluster", &[kustomization(t, name, spec)]), folder(name, objects)].concat()
 }
+
+/// A HelmRelease of the chart in the folder of its own name, and that chart.
+pub fn release(t: &Tenant, name: &str, spec: Value, templates: &[Value]) -> (Value, Files) {
+    let source = json!({"kind": "GitRepository", "name": "flux-system"});
+    let spec = spec.with("/chart/spec", json!({"chart": format!("./{name}"), "sourceRef": source}));
+    let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name).with("/metadata/namespace", &*t.name);
+    let description = (format!("{name}/Chart.yaml"), format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"));
+    let template = (format!("{name}/templates/all.yaml"), documents(templates));
+    (release.with("/spec", spec), vec![description, template])
+}
+
+/// A Deployment that is not healthy until its pod is made ready.
+pub fn workload(name: &str) -> Value {
+    deployment(name, "app:1").with("/spec/replicas", 1)
+}

@@ -2,5 +2,5 @@
 
 mod accounts;
 mod adoption;
-mod flux_tree;
+pub mod flux_tree;
 mod order;

@@ -29,6 +29,7 @@ fn the_example_is_deployed_beside_what_flux_keeps_for_itself() {
     ];
     files.push(("clusters/production/flux-system/own.yaml".into(), documents(&own)));
     t.commit_files(&files);
+    t.croft.set("git.path", "clusters/production");
     let arguments = ["--config".to_owned(), t.work_tree().join("croft.yaml").display().to_string()];
 
     let mut audit = t.audit();
@@ -48,6 +49,5 @@ fn the_example_is_deployed_beside_what_flux_keeps_for_itself() {
         names,
         ["HelmRelease/shop/web", "Kustomization/flux-system/apps", "Kustomization/flux-system/infrastructure"]
     );
-    t.croft.set("git.path", "clusters/production");
     t.assert_settled();
 }

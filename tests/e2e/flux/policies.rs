@@ -1,6 +1,7 @@
 //! How a Kustomization's objects are kept.
 
 use super::*;
+use crate::apps::flux_tree::workload;
 
 #[test]
 fn prune_suspend_force_and_the_marks_decide_what_is_changed_and_deleted() {
@@ -32,12 +33,12 @@ fn prune_suspend_force_and_the_marks_decide_what_is_changed_and_deleted() {
     t.croft.sync();
 
     commit(&t, &[&staying[..], &[app("resting", json!({"suspend": true}))]].concat(), &files("2", false));
-    t.croft.try_sync();
-    assert_eq!(settings(&t), ["forced=2", "kept=1", "marked=2", "once=1", "orphan=1", "resting=1", "spared=1"]);
+    t.croft.sync_fails().mentions(&["3 deletions are held", "Kustomization/flux-system/resting"]);
+    assert_eq!(t.field("ConfigMap/resting", "/data/key"), "1");
 
     commit(&t, &[&staying[..], &[app("resting", json!({}))]].concat(), &files("2", false));
     t.croft.sync();
-    assert_eq!(t.field("ConfigMap/resting", "/data/key"), "2");
+    assert_eq!(settings(&t), ["forced=2", "kept=1", "marked=2", "once=1", "orphan=1", "resting=2", "spared=1"]);
 }
 
 #[test]
@@ -55,9 +56,9 @@ fn an_app_waits_for_the_health_that_its_dependency_names() {
         after("hasty"),
     ];
     let files = [
-        ("waiting/a.yaml", yaml(deployment("awaited", "app:1"))),
-        ("checking/a.yaml", documents(&[deployment("checked", "app:1"), deployment("other", "app:1")])),
-        ("hasty/a.yaml", yaml(deployment("never", "app:1"))),
+        ("waiting/a.yaml", yaml(workload("awaited"))),
+        ("checking/a.yaml", documents(&[workload("checked"), workload("other")])),
+        ("hasty/a.yaml", yaml(workload("never"))),
         ("after-waiting/a.yaml", yaml(config_map("after-waiting", "1"))),
         ("after-checking/a.yaml", yaml(config_map("after-checking", "1"))),
         ("after-hasty/a.yaml", yaml(config_map("after-hasty", "1"))),

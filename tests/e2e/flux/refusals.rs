@@ -62,14 +62,17 @@ fn each_refusal_names_its_file_line_and_field_and_leaves_the_objects() {
         app("of-git", &from("GitRepository", "joined")),
     ]);
     root.push(within(HOME, object("v1", "Secret", "values")).with("/stringData/comma", "MARKER,MARKER"));
-    commit(&t, &root, &files("2"));
+    // After a separator it is read as YAML, which has a line for each field.
+    let paths = Vec::from_iter(root.iter().map(|object| format!("cluster/{}", file_of(object))));
+    let root = paths.iter().map(String::as_str).zip(root.into_iter().map(yaml));
+    commit(&t, &[], &Vec::from_iter(root.chain(files("2"))));
     let sync = t.croft.sync_fails();
 
     assert_eq!(settings(&t), ["good-a=2", "lost-a=1", "typo-a=1"]);
     assert!(!sync.output().contains("MARKER"));
     for (object, field) in wrong {
         let key = field.rsplit('.').next().unwrap();
-        let written = format!("{object:#}");
+        let written = yaml(object.clone());
         let line = match key.strip_suffix("[0]") {
             Some(list) => written.lines().position(|line| line.contains(&format!("\"{list}\":"))).unwrap() + 2,
             None => {

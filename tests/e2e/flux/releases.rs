@@ -114,7 +114,8 @@ fn post_renderers_values_files_and_switches_shape_a_release() {
 #[test]
 fn a_release_waits_for_its_dependency_and_rests_while_it_is_suspended() {
     let t = tenant();
-    let workload = format!("{{{{ if .Values.workload }}}}\n{}\n{{{{ end }}}}", yaml(deployment("db", "db:1")));
+    let workload =
+        format!("{{{{ if .Values.workload }}}}\n{}\n{{{{ end }}}}", yaml(crate::apps::flux_tree::workload("db")));
     let files = |version: &str| {
         let chart = CHART_FILE.replace("1.0.0", version);
         [

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use croft_manifests::app::{App, AppName};
 
+use super::listed::apps_listed_by;
 use crate::decide::{Plan, Situation, Step};
 use crate::desired::{Courses, Placed, Refusal, Wave, wave_of_instruction};
 use crate::model::key::Key;
 use crate::model::live::Live;
 use crate::model::problem::{Problem, Reason, Subject};
-use crate::model::state::{AppStanding, JobResult, State};
+use crate::model::state::{AppStanding, JobResult, State, Token};
 
 /// The root app's lane. Those of a snapshot's apps follow it, in their order.
 pub(super) const ROOT: usize = 0;
@@ -31,6 +32,10 @@ pub(in crate::decide) struct Lane {
     pub(super) prunes: bool,
     /// Whether the rollout is not over before a chart's last hook is.
     pub(super) ends_with_a_run: bool,
+    /// Whether its release is to be taken from Helm, and cannot be taken whole.
+    pub(super) is_barred: bool,
+    /// Those that are rendered again when it starts.
+    pub(super) early_charts: Vec<Token>,
 }
 
 impl Lane {
@@ -110,7 +115,7 @@ pub(super) fn of(changes: &[Step], plan: &Plan, situation: &Situation, state: &S
     lanes
 }
 
-/// The apps that name a dependency which does not exist, or whose wave cannot be read. Neither is ever applied.
+/// The apps that name another which does not exist, or whose wave cannot be read.
 pub fn order_problems(apps: &[App], courses: &Courses) -> Vec<Problem> {
     let listed: HashSet<_> = apps.iter().map(|app| &app.name).collect();
     let hint = if apps.iter().all(App::is_known) { "" } else { ", unless an app that is unknown yields it" };
@@ -121,6 +126,13 @@ pub fn order_problems(apps: &[App], courses: &Courses) -> Vec<Problem> {
             let message = format!(
                 "depends on {missing}, which this commit does not have{hint}, so its changes are not applied. \
                  Add that app, or remove it from dependsOn"
+            );
+            problems.push(about(app, Problem::new(Reason::Stopped, message)));
+        }
+        for missing in apps_listed_by(app).filter(|name| is_missing(&name)) {
+            let message = format!(
+                "its healthChecks name {missing}, which this commit does not have{hint}, so it is never ready. \
+                 Add that app, or remove the check"
             );
             problems.push(about(app, Problem::new(Reason::Stopped, message)));
         }

@@ -5,6 +5,7 @@
 
 mod graph;
 mod lanes;
+mod listed;
 mod stages;
 mod walk;
 
@@ -12,15 +13,15 @@ use std::collections::HashSet;
 
 pub(super) use lanes::Lane;
 pub use lanes::order_problems;
-pub use stages::HealthCheck;
+pub use listed::{HealthCheck, due_health_checks};
 use stages::{Stage, Task};
 pub(super) use walk::failed_apps;
 pub use walk::{Answers, Gate, Passage, Walk};
 
-use super::{Plan, Rollout, Situation, Step};
+use super::{Plan, Rollout, Situation, Step, releases};
 use crate::model::key::Key;
 use crate::model::problem::Problem;
-use crate::model::state::State;
+use crate::model::state::{State, Token};
 
 #[derive(Debug, Default)]
 pub struct Order {
@@ -29,6 +30,8 @@ pub struct Order {
     stages: Vec<Stage>,
     /// What makes an app wait for ever.
     pub problems: Vec<Problem>,
+    /// The charts whose revision is not to be recorded, as none of it is applied in this pass.
+    pub unrecorded: HashSet<Token>,
 }
 
 impl Order {
@@ -45,11 +48,29 @@ impl Order {
         if !rollout.has_completed(situation.desired.content()) {
             let changes: Vec<_> = steps.extract_if(.., |step| !step.cause.is_repair()).collect();
             order.lanes = lanes::of(&changes, plan, situation, state);
+            order.hold_releases(plan, situation, state);
             let all = stages::of(&order.lanes, changes, situation);
             order.stages = graph::sort(all, &situation.snapshot.apps, &mut order.problems);
         }
         order.stages.push(Stage::new(lanes::ROOT, Task::Write(steps), Vec::new()));
         order
+    }
+
+    fn hold_releases(&mut self, plan: &Plan, situation: &Situation, state: &State) {
+        let charts = &situation.snapshot.releases.charts;
+        for chart in charts.iter().filter(|chart| chart.is_from_helm || chart.is_early) {
+            let is_its = |lane: &&mut Lane| lane.objects.iter().any(|it| *it.object.release_origin() == chart.origin);
+            let Some(lane) = self.lanes.iter_mut().skip(lanes::ROOT + 1).find(is_its) else { continue };
+            if let Some(problem) = releases::bars_takeover(chart, plan, state) {
+                lane.is_barred = true;
+                self.problems.push(problem);
+            } else if chart.is_early && !lane.changes.is_empty() && !state.recovering {
+                lane.early_charts.push(chart.token);
+            } else {
+                continue;
+            }
+            self.unrecorded.insert(chart.token);
+        }
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {

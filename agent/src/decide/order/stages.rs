@@ -1,19 +1,17 @@
 //! The stages of each lane, and what each of them needs.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use croft_manifests::app::{App, AppName, ObjectRef, Readiness};
+use croft_manifests::app::{App, AppName, Readiness};
 
 use super::lanes::{Index, Lane, app_of};
+use super::listed::{self, HealthCheck, Listed};
 use crate::decide::waves::{Barrier, Hindrance};
 use crate::decide::{Situation, Step};
 use crate::desired::{Placed, Wave, wave_of_instruction};
-use crate::model::key::{Collection, Key, group_of};
 use crate::model::problem::Class;
-use crate::model::state::AppStanding;
+use crate::model::state::{AppStanding, Token};
 
 #[derive(Debug)]
 pub(super) struct Stage {
@@ -28,6 +26,8 @@ pub(super) struct Stage {
 pub(super) enum Task {
     /// It is passed as soon as its needs are.
     Nothing,
+    /// What these charts look up may be there now. A later pass goes on, with a new render.
+    Render(Vec<Token>),
     Write(Vec<Step>),
     /// Between two waves, or before pruning.
     Barrier(Barrier),
@@ -40,13 +40,6 @@ pub(super) enum Task {
     Refused(Hindrance),
     /// This app is needed, and stands still.
     Still(AppName, Hindrance),
-}
-
-/// An object that must be healthy, and that croft does not apply.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct HealthCheck {
-    pub key: Key,
-    pub timeout: Duration,
 }
 
 impl Stage {
@@ -81,17 +74,14 @@ pub(super) fn of<'a>(lanes: &'a [Lane], changes: Vec<Step>, situation: &'a Situa
             task => *task = Task::Write(vec![step]),
         }
     }
-    let placed = LazyCell::new(|| situation.desired.objects.iter().map(|placed| (&placed.key, placed)).collect());
     for lane in 0..lanes.len() {
         builder.link_children(lane);
         let Some(app) = app_of(lane, apps).filter(|app| !situation.desired.apps.stands_still(Some(&app.name))) else {
             continue;
         };
         builder.link_dependencies(lane, app);
-        if let Readiness::Listed(listed) = &app.policy.readiness {
-            listed.iter().for_each(|object| builder.link_listed(lane, app, object, &placed));
-        }
     }
+    listed::all(situation).into_iter().for_each(|(app, listed)| builder.link_listed(app, listed));
     builder.stages
 }
 
@@ -119,7 +109,12 @@ impl Builder<'_> {
         let has_own_waves = lane.waves.iter().filter(is_own).count() > 1;
         let last = lane.objects.last().map(|last| last.options.wave);
         let unneeded = last.filter(|last| lane.children.iter().all(|(_, wave)| wave <= last));
-        let mut passed = self.add(at, Task::Nothing, None);
+        let start = match &lane.early_charts[..] {
+            _ if lane.is_barred => Task::Refused(Hindrance::of(Class::Failure, "its release cannot be taken over")),
+            [] => Task::Nothing,
+            charts => Task::Render(charts.to_vec()),
+        };
+        let mut passed = self.add(at, start, None);
         self.starts.push(passed);
         let (mut waves, mut write) = (lane.waves.iter().copied().peekable(), passed);
         while let Some(wave) = waves.next() {
@@ -189,28 +184,16 @@ impl Builder<'_> {
         self.stages[stage].needs.push(closed);
     }
 
-    fn link_listed(&mut self, at: usize, app: &App, object: &ObjectRef, placed: &HashMap<&Key, &Arc<Placed>>) {
-        // Flux takes a check without an apiVersion for one of a workload.
-        let (ready, group) = (self.ready(at), object.api_version.as_deref().map_or("apps", group_of));
-        let name =
-            AppName::new(&object.kind, object.namespace.as_deref().unwrap_or(app.name.namespace()), &object.name);
-        let settings = self.situation.settings;
-        let namespace = object.namespace.as_deref().unwrap_or(&self.situation.instance.namespace);
-        let key = Collection::new((group, &object.kind), Some(namespace)).key(&object.name);
-        let need = match placed.get(&key).or_else(|| placed.get(&key.without_namespace())) {
-            Some(placed) => {
+    fn link_listed(&mut self, app: &App, listed: Listed) {
+        let at = self.index.of(Some(&app.name));
+        let ready = self.ready(at);
+        let need = match listed {
+            Listed::Applied(placed) => {
                 let owner = self.index.of(placed.object.app());
                 self.add(at, Task::Listed(Arc::clone(placed), owner), [self.write(owner, placed.options.wave)])
             }
-            // A source is ready if the apps that use it are known.
-            None if name == app.name || group == "source.toolkit.fluxcd.io" => return,
-            None if self.index.get(&name).is_some() || group.ends_with(".toolkit.fluxcd.io") => {
-                return self.require(ready, &name, None);
-            }
-            None => {
-                let check = HealthCheck { key, timeout: app.policy.timeout.unwrap_or(settings.health.timeout) };
-                self.add(at, Task::Foreign(check), [ready - 2])
-            }
+            Listed::App(name) => return self.require(ready, &name, None),
+            Listed::Foreign(check) => self.add(at, Task::Foreign(check), [ready - 2]),
         };
         self.stages[ready].needs.push(need);
     }

@@ -5,13 +5,14 @@ use std::collections::{HashMap, HashSet};
 use croft_manifests::app::{App, AppName};
 
 use super::lanes::{about, app_of};
-use super::stages::{HealthCheck, Stage, Task};
+use super::listed::HealthCheck;
+use super::stages::{Stage, Task};
 use super::{Order, Through};
 use crate::decide::waves::{self, Hindrance};
 use crate::decide::{Plan, Situation, Step};
 use crate::model::key::Key;
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::State;
+use crate::model::state::{State, Token};
 use crate::observe::health::Health;
 
 /// How each object stands that croft does not apply, or why that cannot be told.
@@ -33,6 +34,8 @@ pub struct Passage {
     pub causes: Vec<Problem>,
     /// The objects of an unknown kind whose app has yet to start. What it waits for may bring the kind.
     pub premature: HashSet<Key>,
+    /// The charts to render again, as their app may start now.
+    pub due_renders: Vec<Token>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -119,10 +122,13 @@ impl<'a> Walk<'a> {
             _ if stopped.is_empty() => Through::All,
             lanes => Through::Only(lanes.flat_map(|(_, lane)| lane.orphans.iter().cloned()).collect()),
         };
+        let reached = self.hindrances.keys().map(|at| &stages[*at].task);
+        let due_renders = reached.flat_map(|task| if let Task::Render(charts) = task { &charts[..] } else { &[] });
+        let due_renders = due_renders.copied().collect();
         let mut causes: Vec<_> = self.hindrances.into_values().flat_map(|hindrance| hindrance.causes).collect();
         causes.sort();
         causes.dedup();
-        Passage { through, gates, causes, premature }
+        Passage { through, gates, causes, premature, due_renders }
     }
 
     fn due(&self) -> impl Iterator<Item = &'a Task> {
@@ -150,6 +156,10 @@ impl<'a> Walk<'a> {
                 (Status::Pending | Status::Writing, _) => continue,
                 (closed @ Status::Closed(_), _) => Err(closed),
                 (_, Task::Nothing) => Ok(None),
+                (_, Task::Render(_)) => {
+                    let names = "its chart is rendered again, as what it looks up may be there now".to_owned();
+                    Ok(Some(Hindrance { names, class: None, causes: Vec::new() }))
+                }
                 (_, Task::Refused(hindrance) | Task::Still(_, hindrance)) => Ok(Some(hindrance.clone())),
                 _ => take(stage),
             };
@@ -219,7 +229,7 @@ fn hindrance_of(check: &HealthCheck, answer: &Result<Health, Problem>) -> Option
         Ok(Health::Failed(what)) => (Some(Class::Failure), what),
         Err(problem) => (Some(problem.class), &problem.message),
     };
-    Some(Hindrance { names: format!("{} of its healthChecks: {why}", check.key), class, causes: Vec::new() })
+    Some(Hindrance { names: check.says(why), class, causes: Vec::new() })
 }
 
 /// The apps in which it takes another commit, or a person, to get past a wave. The root app is `None`.

@@ -1,6 +1,6 @@
 //! The health of objects that an app's `healthChecks` name, and that croft does not apply. Nothing watches them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use croft_config::Scope;
@@ -12,13 +12,25 @@ use crate::api::{AccessError, Cluster, Discovery};
 use crate::model::key::Key;
 use crate::model::problem::{Problem, Reason};
 
-/// Since when each has been waited for.
 #[derive(Default)]
-pub struct HealthChecks(HashMap<Key, Instant>);
+pub struct HealthChecks {
+    /// Since when each has been waited for.
+    awaited: HashMap<Key, Instant>,
+    healthy: HashSet<Key>,
+}
 
 impl HealthChecks {
     /// How long until the next look at one that is not healthy.
     pub const INTERVAL: Duration = Duration::from_secs(5);
+
+    /// At the last look.
+    pub fn was_healthy(&self, key: &Key) -> bool {
+        self.healthy.contains(key)
+    }
+
+    pub fn forget_healthy(&mut self) {
+        self.healthy.clear();
+    }
 
     pub async fn read(
         &mut self,
@@ -26,6 +38,7 @@ impl HealthChecks {
         key: &Key,
         timeout: Duration,
     ) -> Result<Health, Problem> {
+        self.healthy.remove(key);
         let failed = |error: AccessError| error.problem(false);
         let health = match discovery.find_any(&key.collection).await.map_err(|error| failed(error.into()))? {
             None => {
@@ -43,10 +56,11 @@ impl HealthChecks {
             }
         };
         let Health::Progressing(what) = &health else {
-            self.0.remove(key);
+            self.awaited.remove(key);
+            self.healthy.extend((health == Health::Healthy).then(|| key.clone()));
             return Ok(health);
         };
-        let is_overdue = self.0.entry(key.clone()).or_insert_with(Instant::now).elapsed() >= timeout;
+        let is_overdue = self.awaited.entry(key.clone()).or_insert_with(Instant::now).elapsed() >= timeout;
         Ok(if is_overdue { Health::Failed(format!("not healthy within {timeout:?}: {what}")) } else { health })
     }
 }

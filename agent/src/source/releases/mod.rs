@@ -40,6 +40,8 @@ pub struct ChartRevision {
     pub release: Arc<Release>,
     /// Whether it continues a release that Helm still has.
     pub is_from_helm: bool,
+    /// Whether it is an install that has looked at the cluster before its app's turn came.
+    pub is_early: bool,
     /// If `sync.adopt` asks for it: the namespace where Helm would have its records.
     pub taken_from: Option<String>,
     /// The history that it was made from, and the record's epoch at that time.

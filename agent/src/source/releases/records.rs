@@ -36,6 +36,8 @@ pub(super) struct Known {
     version: Option<String>,
     /// Grows whenever the next revision might be rendered differently.
     pub epoch: u64,
+    /// Whether all that its install waits for has been seen ready.
+    has_had_its_turn: bool,
 }
 
 impl Known {
@@ -56,7 +58,7 @@ impl Records {
     fn replace(&self, token: Token, revisions: Vec<Arc<Release>>, version: Option<String>) {
         let mut all = lock(&self.known);
         let known = all.entry(token).or_default();
-        *known = Known { revisions, version, epoch: known.epoch + 1 };
+        *known = Known { revisions, version, epoch: known.epoch + 1, has_had_its_turn: false };
     }
 
     /// The record, from memory if that ends with the revision `newest`.
@@ -103,6 +105,17 @@ impl Records {
     /// For a change beside the record that the next revision depends on.
     pub fn outdate(&self, token: Token) {
         lock(&self.known).entry(token).or_default().epoch += 1;
+    }
+
+    /// For an early install: its next render is the one to apply.
+    pub fn give_turn(&self, token: Token) {
+        let mut all = lock(&self.known);
+        let known = all.entry(token).or_default();
+        (known.epoch, known.has_had_its_turn) = (known.epoch + 1, true);
+    }
+
+    pub(super) fn has_had_its_turn(&self, token: Token) -> bool {
+        self.known(token).has_had_its_turn
     }
 
     /// Adds the revision to its record, with those earlier ones whose numbers are in `kept`. Gives the number of the

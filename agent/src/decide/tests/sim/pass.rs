@@ -176,7 +176,8 @@ impl SimPass<'_> {
     fn apply_waves(&mut self, plan: &Plan) -> Result<bool, Halt> {
         let mut walk = Walk::new(plan);
         while let Some(steps) = walk.next_round() {
-            let due = decide::unheld(steps, &self.sim.memory.state.deletions);
+            let mut due = decide::unheld(steps, &self.sim.memory.state.deletions);
+            due.sort_by_key(|step| (step.wave(), crate::desired::tier(&step.placed.key.collection)));
             due.into_iter().try_for_each(|step| self.apply(step))?;
             if walk.needs_health() {
                 self.sim.read_health(&self.target.commit.desired);

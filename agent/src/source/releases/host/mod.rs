@@ -152,6 +152,9 @@ impl ClusterHost {
                 origin: released.origin.clone(),
                 release: released.release.clone(),
                 is_from_helm: matches!(history, History::Helm(_)),
+                is_early: matches!(history, History::New)
+                    && released.release.reads_other_objects()
+                    && !self.source.records.has_had_its_turn(token),
                 taken_from: told.taken_from.get(&token).cloned(),
                 earlier: if let History::Recorded { revisions, .. } = history { revisions.clone() } else { Vec::new() },
                 epoch: *epoch,
