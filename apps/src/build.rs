@@ -42,7 +42,12 @@ impl Job<'_> {
             product.errors.extend(errors.into_iter().filter(|error| error.kind != DiagnosticKind::Duplicate));
             if product.errors.len() == count && self.effort != Effort::Survey {
                 match self.finish(recipe, std::mem::take(&mut contents.objects), &mut memory.finished) {
-                    Ok(objects) => {
+                    Ok(mut objects) => {
+                        if recipe.is_addition {
+                            let key = |object: &Object| Key::of(object, self.load.default_namespace());
+                            let earlier = &product.contents.objects;
+                            objects.retain(|new| !earlier.is_empty() && earlier.iter().all(|old| key(old) != key(new)));
+                        }
                         contents.warnings.extend(memory.finished.iter().flat_map(|done| done.warnings.clone()));
                         self.add(&mut product, contents, objects);
                     }
@@ -107,7 +112,7 @@ impl Job<'_> {
             return Ok(known.after.clone());
         }
         let namespace = match &recipe.build {
-            Build::Chart(chart) => Some(&chart.namespace),
+            Build::Chart(chart) => recipe.namespace.as_ref().or(Some(&chart.namespace)),
             _ => recipe.namespace.as_ref(),
         };
         // The root's objects stay as they are written.
@@ -202,7 +207,7 @@ pub(crate) fn is_bootstrap(recipes: &[Recipe<'_>], instruction: &Object, options
     } else {
         options.paths.iter().map(|path| names(path)).collect()
     };
-    let [recipe] = recipes else { return false };
+    let [recipe] = Vec::from_iter(recipes.iter().filter(|recipe| !recipe.is_addition))[..] else { return false };
     let own = names(&instruction.source().path);
     recipe.files.as_ref().is_some_and(Files::is_this_commit)
         && match &recipe.build {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use croft_manifests::app::AppName;
 use croft_manifests::{Diagnostic, DiagnosticKind, Object};
 
-use crate::limits;
 use crate::outcome::Outcome;
 use crate::yielded::{Key, Yield, is_data, name_of};
+use crate::{argocd, limits};
 
 /// One instruction, and where it stands among the others.
 pub(crate) struct Node {
@@ -129,7 +129,10 @@ impl Catalog {
             self.nodes.insert(name, Node { instruction: instruction.clone(), parent: parent.cloned(), depth, errors });
             return true;
         };
-        let (failing, error) = match parent.filter(|parent| self.lineage(parent).skip(1).any(|above| *above == name)) {
+        // An Argo CD that manages itself has an Application with the instructions that lead to it.
+        let is_usual = instruction.group() == argocd::GROUP && say_the_same(&first.instruction, instruction);
+        let closes_a_circle = |parent: &&AppName| !is_usual && self.lineage(parent).skip(1).any(|above| *above == name);
+        let (failing, error) = match parent.filter(closes_a_circle) {
             Some(parent) => {
                 let message = format!("{parent} yields {name}, which yields it in turn");
                 (parent, refuse(DiagnosticKind::Duplicate, message, "take one of them out of the other's path"))

@@ -203,6 +203,12 @@ impl<'a> Context<'a> for Inquiry<'a, '_> {
         self.unpacked(at, "the chart", &chart.digest, &chart.archive, 1)
     }
 
+    fn download(&self, at: &Fields, url: &str) -> Result<String, Refused> {
+        let fetched = self.fetch(at, |remotes| remotes.file(url))?;
+        self.record.whole.add(&[fetched.digest.as_bytes()]);
+        String::from_utf8(fetched.bytes.to_vec()).map_err(|_| at.refuse("", "is not UTF-8 text", "check the URL"))
+    }
+
     fn values_file(&self, at: &Fields, files: &Files<'a>, path: &str) -> Result<Option<Twin<Value>>, Refused> {
         self.go_on()?;
         // This records the file as an input.

@@ -189,6 +189,9 @@ impl Run<'_> {
                 let memory = self.expander.parts.of(app, &record.questions.borrow());
                 let contents;
                 Product { contents, errors, version } = job.run(&recipes, memory);
+                if let Some(ignores) = recipes.iter().find_map(|recipe| recipe.ignores.as_deref()) {
+                    policy.ignored.extend(contents.objects.iter().filter_map(ignores));
+                }
                 yielded = errors.is_empty().then(|| Yield::new(contents, &mut Vec::new(), &load));
             }
             // What the commit has changed must be told of an unknown app too.

@@ -20,7 +20,9 @@ pub(crate) fn finding(finding: &Finding, tree: &dyn Tree) -> Diagnostic {
 
 /// One note for all the fields that have no effect.
 pub(crate) fn accepted(findings: &[Finding], tree: &dyn Tree) -> Option<Diagnostic> {
-    let fields: BTreeSet<_> = findings.iter().map(|finding| format!("`{}`", field(&finding.pointer))).collect();
+    let name =
+        |finding: &Finding| if finding.message.is_empty() { field(&finding.pointer) } else { finding.message.clone() };
+    let fields: BTreeSet<_> = findings.iter().map(|finding| format!("`{}`", name(finding))).collect();
     let message = format!("these fields are accepted and have no effect: {}", Vec::from_iter(fields).join(", "));
     let remedy = "croft watches for drift and retries by itself; `git.pollInterval` and `remotesInterval` say how often it fetches";
     Some(Diagnostic::new(place(findings.first()?, tree), DiagnosticKind::InvalidObject, message, remedy))
@@ -56,7 +58,11 @@ fn place(finding: &Finding, tree: &dyn Tree) -> Source {
     let mut line = None;
     yaml::read(&text, &mut |item| match item {
         Item::Document(node) if Some(node.line) == source.line => {
-            line = line_of(&node, &finding.pointer, &text);
+            // An Application that an ApplicationSet makes has its fields from the template.
+            let is_generated = node.get("kind").and_then(Node::as_str) == Some("ApplicationSet")
+                && finding.object.kind() == "Application";
+            let template = if is_generated { "/spec/template" } else { "" };
+            line = line_of(&node, &format!("{template}{}", finding.pointer), &text);
             ControlFlow::Break(())
         }
         _ => ControlFlow::Continue(()),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use croft_manifests::app::{AppName, Unknown};
 use croft_manifests::{Diagnostic, DiagnosticKind, Object};
 
+use crate::argocd;
 use crate::catalog::{Catalog, Outcomes};
 use crate::load::Load;
 use crate::outcome::Answer;
@@ -20,6 +21,14 @@ pub(crate) fn may_yield_definitions(app: &AppName) -> bool {
     app.kind() == "Kustomization"
 }
 
+/// A missing login of Argo CD's changes no object, but a missing name of the cluster does.
+fn may_yield(app: &AppName, key: &Key) -> bool {
+    match key.group.as_str() {
+        argocd::GROUP => key.kind == argocd::CLUSTER && app.kind() == argocd::APPLICATION,
+        _ => may_yield_definitions(app),
+    }
+}
+
 /// `undefined` has what the last load's apps did without, and gets this load's.
 pub(crate) fn judge(
     root: &Yield,
@@ -30,7 +39,7 @@ pub(crate) fn judge(
 ) -> Unknowns {
     let mut judge = Judge { catalog, outcomes, unknown: Unknowns::new() };
     judge.own_errors();
-    let unrendered = Vec::from_iter(judge.unknown.keys().filter(|app| may_yield_definitions(app)).cloned());
+    let unrendered = Vec::from_iter(judge.unknown.keys().cloned());
     judge.cycles();
     judge.shared_objects(root, load.default_namespace());
     *undefined = judge.doubts(&unrendered, undefined);
@@ -147,7 +156,9 @@ impl<'a> Judge<'a> {
         for app in self.known() {
             for (key, _) in outcomes[app].questions.iter().filter(|(_, answer)| matches!(answer, Answer::Undefined)) {
                 // No app is the only one to define what it needs itself, or what an app above it needs.
-                let may_define = |other: &&AppName| !catalog.lineage(other).any(|above| asks_for(above, key));
+                let may_define = |other: &&AppName| {
+                    may_yield(other, key) && !catalog.lineage(other).any(|above| asks_for(above, key))
+                };
                 let is_settled = before.contains(key) || key.name == FLUX_BOOTSTRAP && !key.is_data();
                 let Some(other) = unrendered.iter().find(may_define).filter(|_| !is_settled) else {
                     undefined.insert(key.clone());

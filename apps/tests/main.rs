@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod argocd;
 mod charts;
 mod expansion;
 mod references;

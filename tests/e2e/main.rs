@@ -6,6 +6,7 @@
 mod agent;
 mod apply;
 mod apps;
+mod argocd;
 mod chart;
 mod cli;
 mod controls;

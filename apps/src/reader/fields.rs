@@ -19,7 +19,7 @@ pub struct Finding {
     pub object: Object,
     /// A JSON pointer into the object.
     pub pointer: String,
-    /// It follows the field's name in a sentence.
+    /// It follows the field's name in a sentence. For an accepted field, it is empty or takes the place of that name.
     pub message: String,
     pub remedy: String,
 }
@@ -54,7 +54,23 @@ struct Marks {
 
 struct Document {
     object: Object,
+    /// The JSON pointer of the part of the object that `content` stands for.
+    start: String,
     content: Twin<Value>,
+    /// What a finding adds to its message, if `content` is not what the object has.
+    remark: String,
+}
+
+impl Document {
+    fn within<'v>(&self, content: &'v Value, pointer: &str) -> Option<&'v Value> {
+        content.pointer(pointer.strip_prefix(&self.start)?)
+    }
+
+    fn finding(&self, severity: Severity, pointer: String, message: &str, remedy: &str) -> Finding {
+        let remark = if severity == Severity::Accepted { "" } else { &self.remark };
+        let (object, message) = (self.object.clone(), format!("{message}{remark}"));
+        Finding { severity, object, pointer, message, remedy: remedy.to_owned() }
+    }
 }
 
 impl Findings {
@@ -63,7 +79,8 @@ impl Findings {
         let documents = &mut self.0.borrow_mut().documents;
         let index = documents.iter().position(|(known, _)| known.object == *object).unwrap_or_else(|| {
             let whole = ["/apiVersion", "/kind", "/metadata", "/sops"].map(String::from).into();
-            let document = Document { object: object.clone(), content: object.twin() };
+            let (start, remark) = Default::default();
+            let document = Document { object: object.clone(), start, content: object.twin(), remark };
             documents.push((Rc::new(document), Marks { whole, opened: [String::new()].into() }));
             documents.len() - 1
         });
@@ -75,14 +92,15 @@ impl Findings {
         let Log { findings, documents } = &mut *self.0.borrow_mut();
         for (document, marks) in documents.iter() {
             let mut unread = Vec::new();
-            marks.unread(document.content.real(), String::new(), &mut unread);
-            findings.extend(unread.into_iter().map(|pointer| Finding {
-                severity: Severity::Refusal,
-                object: document.object.clone(),
-                pointer,
-                message: "is not supported".to_owned(),
-                remedy: "check its spelling, or remove it".to_owned(),
-            }));
+            marks.unread(document.content.real(), document.start.clone(), &mut unread);
+            for pointer in unread {
+                let remedy = "check its spelling, or remove it";
+                let finding = document.finding(Severity::Refusal, pointer, "is not supported", remedy);
+                // One map may have been replaced many times.
+                if document.start.is_empty() || !findings.contains(&finding) {
+                    findings.push(finding);
+                }
+            }
         }
     }
 
@@ -135,7 +153,7 @@ impl Fields {
 
     /// It does not count as reading the field.
     pub fn peek(&self, key: &str) -> Option<&Value> {
-        self.document.content.real().pointer(&self.to(key)).filter(|value| !value.is_null())
+        self.document.within(self.document.content.real(), &self.to(key)).filter(|value| !value.is_null())
     }
 
     /// An empty text is absent, as it is to the tools. Where the text goes into an object, use [`Self::value`].
@@ -169,10 +187,18 @@ impl Fields {
 
     /// A field with all that it holds, and with its secrets known.
     pub fn value(&self, key: &str) -> Option<Twin<Value>> {
-        let at = self.to(key);
-        self.typed(key, "", Some)?;
-        let part = self.document.content.as_ref().map(|content| content.pointer(&at).cloned().unwrap_or_default());
-        Some(if part.real() == part.harmless() { Twin::plain(part.real().clone()) } else { part })
+        self.typed(key, "", Some).map(|_| self.at(key).content())
+    }
+
+    /// As [`Self::value`] for this map, but it does not count as reading any field.
+    pub fn content(&self) -> Twin<Value> {
+        let at = self.to("");
+        let part = self
+            .document
+            .content
+            .as_ref()
+            .map(|content| self.document.within(content, &at).cloned().unwrap_or_default());
+        if part.real() == part.harmless() { Twin::plain(part.real().clone()) } else { part }
     }
 
     /// A map whose fields are then read one by one.
@@ -186,9 +212,21 @@ impl Fields {
         Fields { pointer: self.to(key), ..self.clone() }
     }
 
+    /// This map as a template or an override leaves it. The new fields are read in place of its own.
+    pub fn replaced(&self, content: Twin<Value>, remark: String) -> Fields {
+        self.mark("");
+        let document = Rc::new(Document { object: self.object().clone(), start: self.to(""), content, remark });
+        let documents = &mut self.findings.0.borrow_mut().documents;
+        documents.push((document.clone(), Marks { opened: [self.to("")].into(), ..Marks::default() }));
+        Fields { document, index: documents.len() - 1, ..self.clone() }
+    }
+
     /// A text for a message, with a stand-in if it is secret.
     pub fn shown(&self, key: &str) -> &str {
-        self.document.content.harmless().pointer(&self.to(key)).and_then(Value::as_str).unwrap_or_default()
+        self.document
+            .within(self.document.content.harmless(), &self.to(key))
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 
     /// A list of such maps.
@@ -209,6 +247,11 @@ impl Fields {
         keys.iter().filter(|key| self.has(key)).for_each(|key| self.record(Severity::Accepted, key, "", ""));
     }
 
+    /// As [`Self::accept`] for this field, which the note calls by another name.
+    pub fn accept_as(&self, name: &str) {
+        self.record(Severity::Accepted, "", name, "");
+    }
+
     /// `message` follows the field's name, as in "is not enforced". It must quote no secret.
     pub fn warn(&self, key: &str, message: &str, remedy: &str) {
         self.record(Severity::Warning, key, message, remedy);
@@ -224,8 +267,7 @@ impl Fields {
         if !key.is_empty() || severity != Severity::Warning {
             self.mark(key);
         }
-        let (object, pointer) = (self.object().clone(), self.to(key));
-        let finding = Finding { severity, object, pointer, message: message.into(), remedy: remedy.into() };
+        let finding = self.document.finding(severity, self.to(key), message, remedy);
         self.findings.0.borrow_mut().findings.push(finding);
     }
 

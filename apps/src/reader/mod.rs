@@ -6,7 +6,7 @@ mod files;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use croft_manifests::app::{AppName, AppPolicy, Build, Twin};
+use croft_manifests::app::{AppName, AppPolicy, Build, IgnoredFields, Twin};
 use croft_manifests::{ArtifactRequest, FetchedChart, GitRequest, HelmRequest, Login, Object};
 pub use fields::{Fields, Finding, Findings, Severity};
 pub use files::{Files, parse_yaml};
@@ -69,7 +69,11 @@ pub struct Recipe<'a> {
     pub rewrite: Option<Rewrite>,
     /// What there is to warn of in an object, before it is rewritten.
     pub caution: Option<Caution>,
-    /// For objects that then have none, unless their kind is known to have no namespace. A chart's is its release's.
+    /// Whether its objects only go with those of the earlier parts: they replace none, and an empty app stays empty.
+    pub is_addition: bool,
+    /// Adds to the policy, for each object of the app.
+    pub ignores: Option<Ignores>,
+    /// For objects that then have none, unless their kind is known to have no namespace. By default a chart's is its release's.
     pub namespace: Option<String>,
 }
 
@@ -80,9 +84,22 @@ pub type Rewrite = Rc<dyn Fn(Twin<Value>) -> Result<Twin<Value>, Option<String>>
 /// Gives a message, which follows the object's name in a sentence, and a remedy. It depends on what a [`Rewrite`] may.
 pub type Caution = Rc<dyn Fn(&Object) -> Option<(String, &'static str)>>;
 
+/// Gives the fields to leave alone that can be told only from a finished object.
+pub type Ignores = Rc<dyn Fn(&Object) -> Option<IgnoredFields>>;
+
 impl<'a> Recipe<'a> {
     pub fn new(files: Option<Files<'a>>, build: Build) -> Self {
-        Self { files, build, age_keys: None, decrypts: false, rewrite: None, caution: None, namespace: None }
+        Self {
+            files,
+            build,
+            age_keys: None,
+            decrypts: false,
+            rewrite: None,
+            caution: None,
+            ignores: None,
+            is_addition: false,
+            namespace: None,
+        }
     }
 }
 
@@ -169,6 +186,9 @@ pub trait Context<'a> {
 
     /// The files of a fetched chart, from the folder with its `Chart.yaml`.
     fn chart_files(&self, at: &Fields, chart: &FetchedChart) -> Result<Files<'a>, Refused>;
+
+    /// The text at an HTTP or HTTPS URL.
+    fn download(&self, at: &Fields, url: &str) -> Result<String, Refused>;
 
     /// A values file, decrypted if it is this commit's. Absent if there is no such file; an empty one is `null`.
     fn values_file(&self, at: &Fields, files: &Files<'a>, path: &str) -> Result<Option<Twin<Value>>, Refused>;

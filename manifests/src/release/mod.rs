@@ -105,7 +105,8 @@ pub struct Progress {
 pub struct ReleaseId {
     /// `.Release.Name`.
     pub name: String,
-    /// The chart's name; or its path, if another chart has the same name. For a release of an app, `/NAMESPACE`.
+    /// The chart's name; or its path, if another chart has the same name. For a release of an app, `/NAMESPACE`,
+    /// or `/NAMESPACE/CHART` under Argo CD.
     pub chart: String,
 }
 

@@ -20,7 +20,7 @@ pub struct Oracle {
 #[derive(Debug, PartialEq)]
 pub struct Run {
     pub image: String,
-    beside: Vec<Value>,
+    pub beside: Vec<Value>,
 }
 
 impl Oracle {

@@ -55,8 +55,13 @@ impl Chart {
             true => files::gather(repo, &entry, &[])?,
             false => files::of_archive(&entry, field("name").ok_or_else(not_a_chart)?),
         };
-        let place = format!("release:{}/{}", build.namespace, build.release);
-        chart.id = Some(ReleaseId::in_namespace(&build.release, &build.namespace));
+        // Argo CD keeps no releases, and gives all the charts of one Application the same release name.
+        let home = match field("name").filter(|_| build.mode == HelmMode::Template) {
+            Some(name) => format!("{}/{name}", build.namespace),
+            None => build.namespace.clone(),
+        };
+        let place = format!("release:{home}/{}", build.release);
+        chart.id = Some(ReleaseId::in_namespace(&build.release, &home));
         chart.app =
             Some(Box::new(AppChart { build: build.clone(), place, source: source.clone(), version: field("version") }));
         chart.capabilities = chart.ask_cluster(options)?;

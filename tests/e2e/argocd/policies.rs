@@ -1,0 +1,51 @@
+//! How an Application's objects are kept.
+
+use super::*;
+
+const KEY: &str = "/data/key";
+
+#[test]
+fn an_application_without_automated_sync_waits_for_each_approval() {
+    let t = tenant();
+    let root = [application(&t, "auto"), application(&t, "manual").with("/spec/syncPolicy", json!({}))];
+    let mut before = Vec::new();
+    for value in ["1", "2"] {
+        let files =
+            [("auto/a.yaml", yaml(config_map("auto", value))), ("manual/a.yaml", yaml(config_map("manual", value)))];
+        commit(&t, &root, &files);
+        t.croft.sync_fails().mentions(&["Application/argocd/manual", "croft approve"]);
+        assert_eq!(settings(&t), [vec![format!("auto={value}")], before].concat());
+        t.croft.exec(&["diff"]).mentions(&["ConfigMap/manual"]);
+        t.croft.exec(&["approve", "--app", "manual"]).succeeded();
+        t.croft.sync();
+        assert_eq!(t.field("ConfigMap/manual", KEY), value);
+        before = vec![format!("manual={value}")];
+    }
+}
+
+#[test]
+fn in_an_app_of_apps_a_mistake_deletes_nothing_and_only_a_finalizer_deletes_a_removed_apps_objects() {
+    let t = tenant();
+    let child = |name: &str| {
+        let chart = json!({"repoURL": t.git_url(), "path": "chart", "helm": {"valuesObject": {"key": "a"}}});
+        application(&t, name).with("/spec/source", chart)
+    };
+    // It yields itself too, as a root that was once applied by hand does.
+    let root = [application(&t, "cluster"), application(&t, "parent")];
+    let deploy = |children: &[Value]| {
+        let chart = [("chart/Chart.yaml", CHART_FILE.to_owned()), ("chart/templates/a.yaml", TEMPLATE.to_owned())];
+        commit(&t, &root, &[&chart[..], &[("parent/apps.yaml", documents(children))]].concat());
+    };
+    deploy(&[cascading(child("deleted")), child("released"), cascading(child("wrong"))]);
+    t.croft.sync();
+    assert_eq!(settings(&t), ["deleted=1.0.0/a", "released=1.0.0/a", "wrong=1.0.0/a"]);
+
+    let far = cascading(child("wrong")).with("/spec/destination/server", "https://far.example");
+    deploy(&[cascading(child("deleted")), child("released").with("/spec/source/helm/valuesObject/key", "b"), far]);
+    t.croft.sync_fails().mentions(&["parent/apps.yaml:", "`spec.destination.server`", "another cluster"]);
+    assert_eq!(settings(&t), ["deleted=1.0.0/a", "released=1.0.0/b", "wrong=1.0.0/a"]);
+
+    deploy(&[cascading(child("wrong"))]);
+    t.croft.sync();
+    assert_eq!(settings(&t), ["released=1.0.0/b", "wrong=1.0.0/a"]);
+}
