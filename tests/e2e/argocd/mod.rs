@@ -1,6 +1,7 @@
 //! Repositories that were written for Argo CD.
 
 mod example;
+mod order;
 mod policies;
 mod sets;
 mod sources;

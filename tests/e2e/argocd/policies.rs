@@ -5,6 +5,47 @@ use super::*;
 const KEY: &str = "/data/key";
 
 #[test]
+fn the_sync_policy_and_the_differences_decide_what_is_repaired_changed_and_pruned() {
+    let t = tenant();
+    let ignoring = |name, field: &str, path| {
+        application(&t, name).with("/spec/ignoreDifferences", json!([{"kind": "ConfigMap", field: [path]}]))
+    };
+    let root = [
+        application(&t, "healing"),
+        application(&t, "lax").with("/spec/syncPolicy/automated", json!({})),
+        ignoring("pointer", "jsonPointers", KEY),
+        ignoring("respecting", "jqPathExpressions", ".data[]")
+            .with("/spec/syncPolicy/syncOptions", json!(["RespectIgnoreDifferences=true", "CreateNamespace=true"])),
+    ];
+    let files = |value, is_whole: bool| {
+        let all = |name: &str| {
+            let leaving = is_whole.then(|| config_map(&format!("{name}-old"), value));
+            documents(&Vec::from_iter([config_map(name, value)].into_iter().chain(leaving)))
+        };
+        [
+            ("healing/a.yaml", all("healing")),
+            ("lax/a.yaml", all("lax")),
+            ("pointer/a.yaml", yaml(config_map("pointer", value))),
+            ("respecting/a.yaml", yaml(config_map("respecting", value))),
+        ]
+    };
+    commit(&t, &root, &files("1", true));
+    t.croft.sync().mentions(&["have no effect", "CreateNamespace=true"]);
+    for name in ["healing", "lax", "pointer", "respecting"] {
+        t.edit_field(&format!("ConfigMap/{name}"), KEY, "hand");
+    }
+    t.croft.try_sync();
+    assert_eq!(
+        settings(&t),
+        ["healing=1", "healing-old=1", "lax=hand", "lax-old=1", "pointer=hand", "respecting=hand"]
+    );
+
+    commit(&t, &root, &files("2", false));
+    t.croft.try_sync();
+    assert_eq!(settings(&t), ["healing=2", "lax=2", "lax-old=1", "pointer=2", "respecting=hand"]);
+}
+
+#[test]
 fn an_application_without_automated_sync_waits_for_each_approval() {
     let t = tenant();
     let root = [application(&t, "auto"), application(&t, "manual").with("/spec/syncPolicy", json!({}))];
