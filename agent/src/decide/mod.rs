@@ -56,7 +56,7 @@ pub use jobs::{awaits_a_result, record_jobs};
 pub use order::{Answers, Gate, HealthCheck, Order, Passage, Through, Walk, due_health_checks, order_problems};
 pub use pins::{record_pins, reject_moved_pins, rejected_pin_notes};
 pub use plan::{Cause, Plan, Step};
-pub use probation::{end_failed_probation, fail_probation, prove};
+pub use probation::{end_failed_probation, fail_probation, prove, release_paused};
 pub use releases::{check_takeovers, ended_releases, review_releases};
 pub use replacement::{Cascade, Replacement, immutable_fields};
 pub use restarts::{Restart, record_configs, stale_configs};

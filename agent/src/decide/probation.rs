@@ -1,5 +1,6 @@
 //! The time after a commit has become healthy in which a failure of what it changed still counts against it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -76,16 +77,31 @@ pub fn prove(state: &mut State, situation: &Situation, is_head: bool) {
     }
 }
 
-/// The place of the commit whose probation `placed` was on when its lapse began. What a person has paused is theirs.
+/// What is not healthy while a person has paused it, or all of croft, is theirs. It leaves probation for good, or the
+/// commit would be blamed as soon as they resume.
+pub fn release_paused(state: &mut State, situation: &Situation, is_all_paused: bool) {
+    let is_theirs = |placed: &&Arc<Placed>| {
+        let live = || situation.observed.objects.labelled(&placed.key);
+        situation.observed.health.lapse(&placed.key).is_some()
+            && (is_all_paused || live().is_some_and(|live| live.pause_at(situation.now).is_some()))
+    };
+    let is_open = |probation: &&mut Probation| !probation.has_failed && is_recent(probation, situation);
+    for probation in state.probation.commits.iter_mut().filter(is_open) {
+        for placed in situation.desired.objects.iter().filter(is_theirs) {
+            probation.objects.remove(&placed.token());
+        }
+    }
+}
+
+/// The place of the commit whose probation `placed` was on when its lapse began.
 pub(super) fn covering(placed: &Placed, lapse: Lapse, situation: &Situation, state: &State) -> Option<usize> {
-    let live = situation.observed.objects.labelled(&placed.key)?;
+    situation.observed.objects.labelled(&placed.key)?;
     let covers = |probation: &Probation| {
         probation.objects.contains(&placed.token())
             && situation.now <= later(probation.until, lapse.age)
             && is_recent(probation, situation)
     };
-    let is_as_it_left_it = !is_unproven(placed.token(), state) && live.pause_at(situation.now).is_none();
-    state.probation.commits.iter().position(covers).filter(|_| is_as_it_left_it)
+    state.probation.commits.iter().position(covers).filter(|_| !is_unproven(placed.token(), state))
 }
 
 /// The commit that changed `object` and has failed its probation.

@@ -10,6 +10,7 @@ use crate::model::text::short_id;
 /// Judges the objects. A failure on probation takes back that its commit was healthy, and that changes the verdict.
 pub(super) fn judge(pass: &mut Pass<'_>, plan: &Plan, is_through: bool) -> HealthVerdict {
     pass.decide(|situation, state| {
+        decide::release_paused(state, situation, false);
         let verdict = decide::judge_health(plan, situation, state, is_through);
         let Some(place) = verdict.failed_probation else { return verdict };
         decide::fail_probation(state, situation, place);
@@ -37,6 +38,7 @@ pub(super) async fn act(pass: &mut Pass<'_>, verdict: HealthVerdict) {
 pub(super) async fn watch_while_paused(pass: &mut Pass<'_>) {
     pass.read_health().await;
     pass.syncer.observer.diagnose().await;
+    pass.decide(|situation, state| decide::release_paused(state, situation, true));
     let problems = record_breakages(pass);
     pass.findings.problems.extend(problems);
 }

@@ -104,6 +104,32 @@ fn a_pod_that_finds_no_node_after_a_drain_is_reported_and_rolls_nothing_back() {
 }
 
 #[test]
+fn what_breaks_during_a_pause_is_not_held_against_the_commit_when_that_ends() {
+    let t = Tenant::new();
+    let (agent, _, revision) = on_probation(&t, "1h");
+    t.croft.exec(&["pause", "--reason", "an experiment"]).succeeded();
+    agent.wait_for_log(&["an experiment"]);
+    crash_later(&t, "web:2", 3);
+    agent.wait_for_log(&["became unhealthy"]);
+    t.croft.exec(&["resume"]).succeeded();
+    (0..2).for_each(|_| t.wait_for_repair());
+    assert_eq!(t.stored_status()["revision"]["id"], revision);
+}
+
+#[test]
+fn pods_that_crash_after_a_hand_edit_of_their_template_roll_nothing_back() {
+    let t = Tenant::new();
+    t.croft.set("sync.drift", "tolerate");
+    let (agent, _, revision) = on_probation(&t, "1h");
+    t.set_status(&pod_with(&t, "web:2"), json!({"conditions": [{"type": "Ready", "status": "False"}]}));
+    t.edit_field("Deployment/web", IMAGE, "web:by-hand");
+    crash_later(&t, "web:by-hand", 3);
+    agent.wait_for_log(&["crashes with exit code 3"]);
+    assert_eq!(agent.lines_with(&["became unhealthy"]).len(), 1);
+    assert_eq!(t.stored_status()["revision"]["id"], revision);
+}
+
+#[test]
 fn sync_wait_stable_sits_the_probation_out_and_rolls_a_chart_back_to_its_revision() {
     let t = Tenant::new();
     t.croft.give(&["helm"]);

@@ -206,7 +206,7 @@ impl Entry {
         Some(Lapse {
             age: now.saturating_duration_since(episode.since),
             is_broken: episode.broken.is_some(),
-            is_own_fault: shows_a_fault && !self.reading.is_held(),
+            is_own_fault: shows_a_fault && !self.reading.is_held() && !self.reading.is_edited,
             is_routine: self.past == Past::Seen && episode.broken.is_none(),
         })
     }

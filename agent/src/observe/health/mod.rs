@@ -17,6 +17,7 @@ mod tracker;
 mod waiting;
 mod workload_pods;
 mod workloads;
+mod writes;
 
 use croft_manifests::kinds::is_built_in;
 use serde_json::Value;
@@ -83,7 +84,13 @@ fn assess(object: &Value, rules: &Rules) -> (Health, Option<Wait>) {
         (Some(own), _) => rules::assess(own, object),
         (None, Some(built_in)) => built_in(object),
     };
-    (health, wait)
+    match health {
+        // Else the commit that mends it would be rolled back before its controller has had a look.
+        Health::Failed(what) if !is_built_in(kind.0) && writes::is_status_older_than_apply(object) => {
+            (Health::Progressing(format!("its status is from before the change: {what}")), wait)
+        }
+        health => (health, wait),
+    }
 }
 
 /// A verdict's text with the cause in front, where it survives being cut to the length of a commit status.

@@ -4,15 +4,19 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{
     ContainerState, ContainerStateTerminated, ContainerStateWaiting, ContainerStatus, PodCondition, PodStatus,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Health;
 use super::fields::first_text;
+
+/// The kubelet may restart a container before it reports that the pod is not ready.
+const REPORTING_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 pub(super) fn status_of(object: &Value) -> PodStatus {
     PodStatus::deserialize(&object["status"]).unwrap_or_default()
@@ -51,7 +55,22 @@ pub(super) fn cause(pod: &PodStatus) -> Option<String> {
 }
 
 pub(super) fn cause_in_containers(pod: &PodStatus) -> Option<String> {
-    containers(pod).filter(|container| !container.ready).find_map(cause_in_container)
+    failing_containers(pod).find_map(cause_in_container)
+}
+
+/// Those that are not ready, and have not been since they last started. A status keeps the last crash for good, so of
+/// the others it would name one that is long over.
+fn failing_containers(pod: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
+    let lapsed = condition_if(pod, "Ready", "False").and_then(|ready| ready.last_transition_time.as_ref());
+    let has_been_ready = move |container: &ContainerStatus| {
+        let times = lapsed.zip(running_since(container));
+        times.is_some_and(|(lapsed, started)| lapsed.0.duration_since(started.0) > REPORTING_LAG)
+    };
+    containers(pod).filter(move |container| !container.ready && !has_been_ready(container))
+}
+
+fn running_since(container: &ContainerStatus) -> Option<&Time> {
+    container.state.as_ref()?.running.as_ref()?.started_at.as_ref()
 }
 
 /// The weakest of causes, since every pod passes through it.
@@ -71,15 +90,13 @@ pub(super) fn keeps_crashing(pod: &PodStatus) -> bool {
         "CrashLoopBackOff" | "CreateContainerConfigError" => true,
         _ => is_a_crash(&container.last_state) && (is_a_crash(&container.state) || container.restart_count > 1),
     };
-    condition_if(pod, "DisruptionTarget", "True").is_none()
-        && containers(pod).filter(|container| !container.ready).any(fails)
+    condition_if(pod, "DisruptionTarget", "True").is_none() && failing_containers(pod).any(fails)
 }
 
 /// For how long a container has run without being ready. On a node that is lost, they still count as ready.
 pub(super) fn unready_for(pod: &PodStatus, now: Timestamp) -> Option<Duration> {
     let unready = pod.container_statuses.iter().flatten().filter(|container| !container.ready);
-    let started =
-        unready.filter_map(|container| container.state.as_ref()?.running.as_ref()?.started_at.as_ref()).min()?;
+    let started = unready.filter_map(running_since).min()?;
     let lapsed = condition_if(pod, "Ready", "False").and_then(|ready| ready.last_transition_time.as_ref());
     now.duration_since(lapsed.map_or(started, |lapsed| lapsed.max(started)).0).try_into().ok()
 }

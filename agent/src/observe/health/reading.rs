@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::{Diagnosis, Health, Rules, Wait, assess, is_a_hook, with_cause, workloads};
+use super::{Diagnosis, Health, Rules, Wait, assess, is_a_hook, with_cause, workloads, writes};
 use crate::api::Resource;
 use crate::model::key::{Collection, JOB, Key, POD};
 use crate::model::marks::{DIGEST, Digest};
@@ -36,6 +36,8 @@ pub struct Reading {
     /// Whether it can fail after it has been healthy.
     pub(super) can_break: bool,
     pub(super) runs_pods: bool,
+    /// Whether its pods run what somebody has edited by hand, and not just its manifest.
+    pub(super) is_edited: bool,
     /// Whether a failure in its status may come of the cluster's nodes or volumes.
     is_failure_ambiguous: bool,
 }
@@ -75,6 +77,7 @@ impl Reading {
             job: manifest.filter(|_| is_remembered).map(|digest| (Token::of_manifest(&key, digest), result)),
             can_break: !(key.is(JOB) || is_hook_run || is_plain_service),
             runs_pods: workloads::runs_pods(object),
+            is_edited: writes::has_edited_pods(object),
             is_failure_ambiguous: is_stopped_pod || (is_built_in(object.group()) && !key.is(POD)),
             manifest,
             wait,

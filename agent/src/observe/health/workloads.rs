@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::fields::Fields;
 use super::operators::ROLLOUT;
-use super::{Health, unobserved};
+use super::{Health, unobserved, writes};
 
 pub(super) fn deployment(object: &Value) -> Health {
     let wanted = wanted_replicas(object);
@@ -35,14 +35,8 @@ pub(super) fn runs_pods(object: &Value) -> bool {
 /// rollout's failure. Taking that for final would reject the very commit that repairs it. A rollback comes
 /// within the same second as the failure, while a failure of its own comes at least a second later.
 fn predates_last_apply(object: &Value, condition: &Value) -> bool {
-    let time = |value: &Value, pointer| value.text(pointer).parse::<jiff::Timestamp>().ok();
-    let applied = object
-        .items("/metadata/managedFields")
-        .iter()
-        .filter(|entry| entry.text("/operation") == "Apply" && entry.text("/subresource").is_empty())
-        .filter_map(|entry| time(entry, "/time"))
-        .max();
-    time(condition, "/lastUpdateTime").zip(applied).is_some_and(|(failed, applied)| failed <= applied)
+    let failed = condition.text("/lastUpdateTime").parse::<jiff::Timestamp>().ok();
+    failed.zip(writes::last_apply(object)).is_some_and(|(failed, applied)| failed <= applied)
 }
 
 pub(super) fn stateful_set(object: &Value) -> Health {

@@ -134,6 +134,34 @@ fn a_custom_resource_is_judged_by_its_conditions() {
 }
 
 #[test]
+fn a_failure_that_names_no_generation_and_is_older_than_the_last_apply_is_not_final() {
+    let written = |time: &str, observed: Option<i64>| {
+        let status = json!({ "conditions": conditions("Stalled", "True", "BadSpec"), "observedGeneration": observed });
+        let mut failed = object("a.test/v1", "Database", json!({}), status);
+        failed["metadata"]["managedFields"] = json!([
+            { "operation": "Apply", "time": "2026-01-01T10:00:00Z", "fieldsV1": { "f:spec": {} } },
+            { "operation": "Update", "time": format!("2026-01-01T{time}Z"), "fieldsV1": { "f:status": {} } },
+        ]);
+        assess(&failed)
+    };
+    assert_eq!(written("09:59:59", None), progressing("its status is from before the change: BadSpec"));
+    assert_eq!(written("10:00:00", None), Health::Failed("BadSpec".into()));
+    assert_eq!(written("09:59:59", Some(2)), Health::Failed("BadSpec".into()));
+}
+
+#[test]
+fn a_crash_after_which_the_pod_has_been_ready_is_not_why_it_is_unready_now() {
+    let unready_since = |time: &str| {
+        let container = json!({ "name": "app", "ready": false, "restartCount": 2,
+            "state": { "running": { "startedAt": "2026-01-01T10:00:00Z" } }, "lastState": { "terminated": { "exitCode": 3 } } });
+        let ready = json!({ "type": "Ready", "status": "False", "lastTransitionTime": format!("2026-01-01T{time}Z") });
+        let status = pod::status_of(&json!({ "status": { "conditions": [ready], "containerStatuses": [container] } }));
+        (pod::cause(&status).is_some(), pod::keeps_crashing(&status))
+    };
+    assert_eq!(["09:59:50", "10:00:02", "10:01:00"].map(unready_since), [(true, true), (true, true), (false, false)]);
+}
+
+#[test]
 fn only_kinds_with_a_status_have_health() {
     assert!(
         has_health(&Collection::new(("apps", "Deployment"), None))
