@@ -23,6 +23,7 @@ pub struct StandingRollback<'a> {
     pub is_pushed: bool,
     /// Why the commit to go back to cannot be had.
     pub obstacle: Option<&'a Problem>,
+    pub is_paused: bool,
 }
 
 pub struct Obeyed<'a> {
@@ -58,7 +59,8 @@ impl Obeyed<'_> {
 
     /// It lasts until a later commit is put in force, so one that is broken or waits does not bring the bad one back.
     fn roll_back(&mut self, rollout: &Rollout, head: Option<&CommitInfo>, rollback: StandingRollback, orders: &Orders) {
-        let StandingRollback { request, is_pushed, obstacle } = rollback;
+        let StandingRollback { request, is_pushed, obstacle, is_paused } = rollback;
+        let awaits_resume = is_paused && rollout.in_force() != Some(&request.to);
         let is_outranked = is_pushed || orders.is_approved;
         if is_outranked && self.choice.pick == Pick::Head {
             self.ends_rollback = true;
@@ -71,7 +73,8 @@ impl Obeyed<'_> {
             Some(_) if is_outranked => self.choice.problems.retain(|problem| problem.class != Class::Unrelated),
             Some(head) => self.defer(rollout, head, Wait { cause: WaitCause::Rollback, until: None }, orders.controls),
             None => {
-                let passed_over = (obstacle.is_none() || rollout.rollback().is_some()).then(|| left.clone());
+                let goes_back = obstacle.is_none() && !awaits_resume;
+                let passed_over = (goes_back || rollout.rollback().is_some()).then(|| left.clone());
                 self.choice = Choice { pick: rollout.fallback(), passed_over, problems: Vec::new(), event: None };
                 self.wait = None;
             }
@@ -83,6 +86,10 @@ impl Obeyed<'_> {
                 obstacle.message
             );
             return self.choice.problems.push(Problem::new(Reason::RollbackFailed, message));
+        }
+        if awaits_resume {
+            let message = format!("the rollback to {to} waits for the pause to end: `croft resume`");
+            return self.choice.problems.push(Problem::new(Reason::Waiting, message).classed(Class::Interruption));
         }
         let message = format!(
             "commit {} was rolled back to {to} by {by}: {reason}. That lasts until someone pushes a commit, or `croft resume --rollback`",

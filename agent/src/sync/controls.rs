@@ -144,7 +144,9 @@ impl Answers {
 
     pub fn orders<'a>(&'a self, with: &Selecting<'a>) -> Orders<'a> {
         let Self { is_pushed, obstacle, .. } = self;
-        let standing = |request| StandingRollback { request, is_pushed: *is_pushed, obstacle: obstacle.as_ref() };
+        let (is_pushed, obstacle) = (*is_pushed, obstacle.as_ref());
+        let is_paused = with.controls.pause_at(Timestamp::now()).is_some();
+        let standing = |request| StandingRollback { request, is_pushed, obstacle, is_paused };
         let rollback = with.controls.standing_rollback(with.state).map(standing);
         Orders { controls: with.controls, wait: with.wait, is_approved: self.approval.is_some(), rollback }
     }
