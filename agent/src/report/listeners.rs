@@ -77,6 +77,10 @@ fn log(transition: &Transition, report: &Report, changes: usize) {
             let (object, source) = (problem.object_name(), &problem.source);
             tracing::error!(reason = %problem.reason, object, source, "became unhealthy: {problem}");
         }
+        Transition::StillUnhealthy(problem) => {
+            let (object, source) = (problem.object_name(), &problem.source);
+            tracing::error!(reason = %problem.reason, object, source, "is still unhealthy: {problem}");
+        }
         Transition::Recovered(recovery) => tracing::info!(reason = %RECOVERED, object = recovery.object, "{recovery}"),
         Transition::NoteBegan(note) => match note.reason {
             // The forge's task has logged its own.
@@ -130,7 +134,7 @@ fn events(transition: &Transition, report: &Report, anchor: &Subject) -> Vec<Eve
             vec![normal(anchor.clone(), "Synced".into(), tally(written.iter().map(|written| &written.change)))]
         }
         Transition::Wrote(written) => written.iter().map(of_object).collect(),
-        Transition::NoteBegan(_) | Transition::CommitAdvanced { .. } => Vec::new(),
+        Transition::StillUnhealthy(_) | Transition::NoteBegan(_) | Transition::CommitAdvanced { .. } => Vec::new(),
     }
 }
 

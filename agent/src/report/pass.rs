@@ -26,6 +26,8 @@ pub struct Report {
     pub health: Option<OverallHealth>,
     /// The objects that had been healthy with the manifests that they have, and are not now.
     pub broken: Tokens,
+    /// Those, and all that broke earlier and have not been seen healthy since. Absent if the pass did not look.
+    pub unrecovered: Option<Tokens>,
     /// Those that had broken, and have now left git.
     pub removed: Tokens,
     /// The problems of the broken ones that the state did not list as broken before this pass.

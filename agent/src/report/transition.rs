@@ -12,6 +12,8 @@ pub(super) enum Transition<'a> {
     NoteBegan(&'a Problem),
     /// An object that had been healthy is not any more. It takes the place of `ProblemBegan`, and a restart does not repeat it.
     Unhealthy(&'a Problem),
+    /// An earlier process has told of that.
+    StillUnhealthy(&'a Problem),
     Recovered(&'a Recovery),
     /// The newest commit is another, or stands otherwise.
     CommitAdvanced {
@@ -29,6 +31,7 @@ pub(super) enum Transition<'a> {
 pub(super) struct Transitions {
     known: HashSet<Problem>,
     commit: Option<(String, &'static str, OverallHealth)>,
+    has_seen_health: bool,
 }
 
 impl Transitions {
@@ -37,7 +40,14 @@ impl Transitions {
         let notes = report.notes.iter().chain(report.images.iter().flat_map(|images| &images.notes));
         let is_new = |problem: &&Problem| !self.known.contains(problem) && !report.broke.contains(problem);
         let mut transitions: Vec<_> = report.controls.actions.iter().map(Transition::Controlled).collect();
-        transitions.extend(report.all_problems().filter(is_new).map(Transition::ProblemBegan));
+        let is_first_look = !self.has_seen_health;
+        self.has_seen_health |= report.unrecovered.is_some();
+        transitions.extend(report.all_problems().filter(is_new).map(|problem| {
+            match is_first_look && report.is_breakage(problem) {
+                true => Transition::StillUnhealthy(problem),
+                false => Transition::ProblemBegan(problem),
+            }
+        }));
         transitions.extend(report.broke.iter().map(Transition::Unhealthy));
         transitions.extend(report.recovered.iter().map(Transition::Recovered));
         transitions.extend(notes.clone().filter(is_new).map(Transition::NoteBegan));

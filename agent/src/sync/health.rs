@@ -52,6 +52,8 @@ fn record_breakages(pass: &mut Pass<'_>) -> Vec<Problem> {
         (broken.iter().map(|placed| placed.token()).collect(), removed, problems)
     });
     (pass.report.broken, pass.report.removed) = (objects, removed);
+    let stored = pass.syncer.state().status.broken.iter().map(|breakage| breakage.token);
+    pass.report.unrecovered = Some(stored.chain(pass.report.broken.iter().copied()).collect());
     problems
 }
 

@@ -73,6 +73,23 @@ fn a_pod_that_breaks_later_is_told_and_then_its_recovery() {
 }
 
 #[test]
+fn a_recovery_is_told_when_it_is_seen_not_when_a_fix_is_tried_and_also_during_a_pause() {
+    let (t, receiver) = with_webhook();
+    let _agent = t.run(&[canary(), web("web:1")]);
+    run_well(&t, "web:1");
+    receiver.expect(&["deployed"]);
+    crash_later(&t, "web:1", 3);
+    receiver.expect(&["deployed", "unhealthy"]);
+    t.commit(&[canary(), web("web:2")]);
+    wait_for_entry(&t, &["Progressing", "Deployment/web"]);
+    t.wait_for_repair();
+    t.croft.exec(&["pause", "--reason", "to mend it by hand"]).succeeded();
+    receiver.expect(&["deployed", "unhealthy", "paused"]);
+    run_well(&t, "web:2");
+    receiver.expect(&["deployed", "unhealthy", "paused", "recovered"]);
+}
+
+#[test]
 fn a_receiver_gets_only_its_events_and_repairs_are_summed_up() {
     let (t, all) = with_webhook();
     let drift = Receiver::start();
@@ -102,8 +119,13 @@ fn a_freeze_the_commit_that_it_holds_and_a_rollback_by_hand_are_told_with_who_an
     expect(&["held"], &format!("Commit {} waits", &second[..7]));
     t.croft.exec(&["resume", "--freeze"]).succeeded();
     expect(&["resumed", "deployed"], &second[..7]);
+    t.croft.exec(&["pause", "--reason", "a look"]).succeeded();
+    expect(&["paused"], "a look");
     t.croft.exec(&["rollback", "--reason", "wrong prices"]).succeeded();
-    expect(&["rolledBack"], ":tenant: wrong prices");
+    let status = wait_for_entry(&t, &["the rollback to", "waits for the pause to end"]);
+    assert!(status.json()["head"].is_null() && !status.stdout.contains("was rolled back"), "{}", status.stdout);
+    t.croft.exec(&["resume"]).succeeded();
+    expect(&["resumed", "rolledBack"], ":tenant: wrong prices");
     t.croft.exec(&["resume", "--rollback"]).succeeded();
     expect(&["deployed", "recovered"], "wrong prices");
 }

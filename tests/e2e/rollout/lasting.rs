@@ -58,6 +58,7 @@ fn a_pod_that_breaks_later_is_told_once_while_it_flaps_and_across_a_restart_and_
     let transitions = |to| Web::of(&agent).metric(&format!(r#"croft_health_transitions_total{{to="{to}"}}"#));
     assert_eq!((transitions("unhealthy"), transitions("recovered")), (0.0, 1.0));
     assert_eq!(agent.lines_with(&["became unhealthy"]), [""; 0]);
+    assert_eq!((agent.lines_with(&["is still unhealthy"]).len(), events(&t, "Unhealthy")), (1, 1));
 }
 
 #[test]
@@ -90,6 +91,7 @@ fn a_pause_does_not_hide_a_failure_and_removing_the_workload_ends_it() {
     agent.wait_for_log(&["a restore"]);
     crash_later(&t, "web:1", 3);
     agent.wait_for_log(&["became unhealthy", "Deployment/web"]);
+    t.croft.exec(&["status"]).mentions(&["Paused, and ", "Deployment/web is unhealthy"]);
     t.croft.exec(&["resume"]).succeeded();
     t.commit(&[canary()]);
     agent.wait_for_log(&["Deployment/web is no longer in git"]);

@@ -125,7 +125,7 @@ impl Letter {
 
     /// For a program, so the text is as it was written.
     fn for_webhook(&self) -> Value {
-        let Notification { id, event, time, commit, headline, details } = &self.notification;
+        let Notification { id, event, time, commit, headline, details, is_partial } = &self.notification;
         let (commit, details) = (commit.as_ref(), details.all_lines());
         json!({
             "id": id, "event": event.word(), "namespace": self.namespace, "name": self.name,
@@ -134,7 +134,7 @@ impl Letter {
             "subject": commit.map(|commit| &commit.subject), "author": commit.map(|commit| &commit.author),
             "url": self.link.as_ref().map(Url::as_str),
             "message": if details.is_empty() { headline.clone() } else { format!("{headline}: {}", details.join("; ")) },
-            "details": details, "dropped": self.dropped,
+            "details": details, "dropped": self.dropped, "partial": is_partial,
         })
     }
 
@@ -142,6 +142,7 @@ impl Letter {
         match self.notification.event {
             NotifyEvent::Failed | NotifyEvent::RolledBack | NotifyEvent::Unhealthy => "🔴",
             NotifyEvent::Held | NotifyEvent::Paused | NotifyEvent::Drift => "🟡",
+            _ if self.notification.is_partial => "🟡",
             _ => "🟢",
         }
     }

@@ -3,6 +3,7 @@
 //! Each pass gives an `Observation`. `Told` compares it with what people know, the `Journal` queues the news for each
 //! receiver, and the `Courier` stores the journal and then delivers.
 
+mod broken_objects;
 mod courier;
 mod format;
 mod journal;

@@ -22,6 +22,9 @@ pub(super) struct Notification {
     /// In croft's own words, with no text from the repository or the cluster.
     pub headline: String,
     pub details: Details,
+    /// Of a recovery: whether other trouble goes on.
+    #[serde(default)]
+    pub is_partial: bool,
 }
 
 /// The first few causes, objects or images, a line each. Anybody may have written them.
@@ -64,7 +67,7 @@ impl Notification {
         time: Timestamp,
     ) -> Self {
         let id = Token::of_parts([event.word(), &headline, &time.to_string(), &details.lines.concat()]);
-        Self { id, event, time, commit: commit.cloned(), headline, details }
+        Self { id, event, time, commit: commit.cloned(), headline, details, is_partial: false }
     }
 }
 

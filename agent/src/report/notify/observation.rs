@@ -6,8 +6,8 @@ use croft_config::NotifyEvent;
 use serde::{Deserialize, Serialize};
 
 use super::notification::Details;
-use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{CommitInfo, OverallHealth, Token};
+use crate::model::problem::{Class, Problem, Reason, Subject};
+use crate::model::state::{CommitInfo, Token, Tokens};
 use crate::model::text::{one_line, short_id};
 use crate::report::{Report, Verdict};
 
@@ -47,6 +47,8 @@ pub(super) struct Condition {
     pub cause_count: usize,
     /// Then only a look at health can tell that it is over.
     pub is_of_health: bool,
+    /// If the causes are objects that recover one by one: all that have not been seen to.
+    pub unrecovered: Option<Tokens>,
 }
 
 impl Condition {
@@ -89,7 +91,10 @@ impl Observation {
         let problems =
             |wanted: &dyn Fn(&Problem) -> bool| Vec::from_iter(report.problems.iter().filter(|one| wanted(one)));
         let of_commit = |commit: Option<&CommitInfo>| Token::of_parts(commit.map(|commit| &commit.id));
-        let by_object = |problem: &Problem| Token::of_parts(problem.object_name());
+        let by_object = |problem: &Problem| match &problem.object {
+            Some(Subject::Object(key)) => Token::of(key),
+            _ => Token::of_parts(problem.object_name()),
+        };
         let by_words = |problem: &Problem| Token::of_parts([&problem.message]);
 
         let pause = problems(&|problem| problem.reason == Reason::Paused && problem.object.is_none());
@@ -117,12 +122,9 @@ impl Observation {
             see(Topic::InForce, failed, is_well);
 
             let broken = problems(&|problem| report.is_breakage(problem));
-            let is_over = in_force.is_some() && report.broken.is_empty();
-            see(
-                Topic::Health,
-                condition(NotifyEvent::Unhealthy, "Unhealthy".into(), current, broken, by_object),
-                is_over,
-            );
+            let unhealthy = condition(NotifyEvent::Unhealthy, "Unhealthy".into(), current, broken, by_object)
+                .map(|unhealthy| Condition { unrecovered: report.unrecovered.clone(), ..unhealthy });
+            see(Topic::Health, unhealthy, report.unrecovered.as_ref().is_some_and(|objects| objects.is_empty()));
         }
 
         // A rollback goes on behind a later head, which may be rejected or wait in its turn.
@@ -175,7 +177,7 @@ impl Observation {
             condition(NotifyEvent::Drift, "Changed by hand, and left so".into(), current, edits, by_object),
             is_well,
         );
-        let has_seen_health = report.health.is_some_and(|health| health != OverallHealth::Unknown);
+        let has_seen_health = report.unrecovered.is_some();
         Self { topics, in_force, deployed, has_seen_health }
     }
 }
@@ -206,5 +208,6 @@ fn condition(
         causes,
         cause_count: problems.len(),
         is_of_health: problems.iter().any(|problem| problem.is_of_health()),
+        unrecovered: None,
     })
 }

@@ -6,6 +6,7 @@ use croft_config::NotifyEvent;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::broken_objects::BrokenObjects;
 use super::notification::{Details, Notification};
 use super::observation::{Condition, MOST_CAUSES, Observation, Topic};
 use crate::model::state::Token;
@@ -15,7 +16,7 @@ pub(super) const STEADY: SignedDuration = SignedDuration::from_mins(10);
 /// A shorter outage is nobody's business.
 pub(super) const OUTAGE_GRACE: SignedDuration = SignedDuration::from_mins(5);
 /// Trouble flaps once it has begun so many times.
-const FLAPPING: u32 = 3;
+pub(super) const FLAPPING: u32 = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -35,6 +36,8 @@ struct Episode {
     causes: BTreeSet<Token>,
     /// What was last said of it, to be recalled when it ends.
     words: Details,
+    /// The causes that can end one by one.
+    objects: BrokenObjects,
     is_of_health: bool,
     /// Whether it is there, and since when that has been so.
     is_present: bool,
@@ -81,6 +84,9 @@ impl Episode {
         }
         let mut headline = condition.headline.clone();
         let details = condition.details(|token| !self.is_open || !self.causes.contains(token));
+        if !self.is_open || self.causes.len() > 3 * MOST_CAUSES {
+            (self.causes, self.objects) = Default::default();
+        }
         if !self.is_open {
             self.count = self.count.saturating_add(1);
             if self.count >= FLAPPING {
@@ -89,12 +95,23 @@ impl Episode {
                     &format!(", and flapping: {count} times now. The next message comes after {minutes} good minutes");
             }
         }
-        if self.causes.len() > 3 * MOST_CAUSES {
-            self.causes.clear();
+        if condition.unrecovered.is_some() {
+            self.objects.add(&condition.causes);
         }
         self.causes.extend(condition.causes.iter().map(|(token, _)| *token));
         (self.is_open, self.is_of_health, self.words) = (true, condition.is_of_health, condition.details(|_| true));
         Some(Notification::new(condition.event, headline, condition.commit.as_ref(), details, now))
+    }
+
+    /// Gives what was said of the objects that have recovered while `condition` goes on, if that is to be told now.
+    fn end_in_part(&mut self, condition: &Condition, now: Timestamp) -> Details {
+        let recovered = condition.unrecovered.as_ref().map(|rest| self.objects.take_recovered(rest, now));
+        let recovered = recovered.unwrap_or_default();
+        if !recovered.is_empty() {
+            self.causes.retain(|cause| recovered.iter().all(|(object, _)| object != cause));
+            self.words = condition.details(|_| true);
+        }
+        Details::of(recovered.iter().map(|(_, words)| words))
     }
 
     /// Gives how often it had begun, if its end is to be told now.
@@ -121,7 +138,9 @@ impl Told {
         let (mut news, mut ended, mut most) = (Vec::new(), Details::default(), 0);
         for (&topic, condition) in &seen.topics {
             if let Some(condition) = condition {
-                news.extend(self.topics.entry(topic).or_default().begin(topic, condition, now));
+                let episode = self.topics.entry(topic).or_default();
+                news.extend(episode.begin(topic, condition, now));
+                ended.add(&recalled(&episode.end_in_part(condition, now)));
                 if condition.event == NotifyEvent::RolledBack {
                     // That one message stands for the failure, and for the return to the earlier commit.
                     self.deployed = seen.in_force.as_ref().map(|commit| commit.id.clone()).or(self.deployed.take());
@@ -137,8 +156,7 @@ impl Told {
                 Topic::Freeze => news.push(tell(NotifyEvent::Resumed, "The freeze is over", Details::default())),
                 Topic::InForce if is_rolled_back() => {}
                 _ if topic.is_trouble() => {
-                    let lines = episode.words.lines.iter().map(|line| format!("It was: {line}"));
-                    ended.add(&Details { more: episode.words.more, ..Details::of(lines) });
+                    ended.add(&recalled(&episode.words));
                     most = most.max(count);
                 }
                 _ => {}
@@ -156,7 +174,8 @@ impl Told {
             let is_partial = self.topics.iter().any(|(topic, episode)| topic.is_trouble() && episode.is_open);
             let flaps = if most >= FLAPPING { format!(" after flapping {most} times") } else { String::new() };
             let rest = if is_partial { ", but another problem goes on" } else { "" };
-            news.push(tell(NotifyEvent::Recovered, &format!("Recovered{flaps}{rest}"), ended));
+            let recovery = tell(NotifyEvent::Recovered, &format!("Recovered{flaps}{rest}"), ended);
+            news.push(Notification { is_partial, ..recovery });
         }
         if self.repairs_due().is_some_and(|due| due <= now) {
             news.push(tell(NotifyEvent::Drift, "Changed by hand, and repaired", std::mem::take(&mut self.repairs)));
@@ -180,8 +199,13 @@ impl Told {
         let due = |(topic, episode): (&Topic, &Episode)| match (episode.is_present, episode.is_open) {
             (true, false) => episode.since.checked_add(topic.grace()).ok(),
             (false, true) => episode.since.checked_add(STEADY).ok(),
-            _ => None,
+            (true, true) => episode.objects.due(),
+            (false, false) => None,
         };
         self.topics.iter().filter_map(due).chain(self.repairs_due())
     }
+}
+
+fn recalled(words: &Details) -> Details {
+    Details { more: words.more, ..Details::of(words.lines.iter().map(|line| format!("It was: {line}"))) }
 }

@@ -27,6 +27,7 @@ fn with(mut seen: Observation, topic: Topic, event: NotifyEvent, causes: &[&str]
         causes: causes.iter().map(|cause| (Token::of_parts([cause]), (*cause).to_owned())).collect(),
         cause_count: causes.len(),
         is_of_health: topic == Topic::Health,
+        unrecovered: (topic == Topic::Health).then(|| causes.iter().map(|cause| Token::of_parts([cause])).collect()),
     };
     seen.topics.insert(topic, Some(condition));
     seen
@@ -57,15 +58,30 @@ impl Channel {
 }
 
 #[test]
-fn each_object_that_breaks_is_told_once_and_the_recovery_when_all_are_well() {
+fn each_object_that_breaks_is_told_once_and_so_is_its_recovery() {
     let mut channel = Channel::new();
     assert_eq!(channel.events(&broken(&["web"]), 1), [Unhealthy]);
     assert_eq!(channel.see(&broken(&["web", "db"]), 2)[0].details.lines, ["db"]);
-    assert_eq!(channel.events(&broken(&["db"]), 3), []);
+    assert_eq!(channel.see(&broken(&["db"]), 3)[0].details.lines, ["It was: web"]);
     assert_eq!(channel.events(&Observation::default(), 4), [], "a pass that saw nothing");
     assert_eq!(channel.events(&Observation { has_seen_health: false, ..well() }, 4), []);
-    assert_eq!(channel.events(&well(), 5), [Recovered]);
+    assert_eq!(channel.see(&well(), 5)[0].details.lines, ["It was: db"]);
     assert_eq!(channel.events(&well(), 6), []);
+}
+
+#[test]
+fn an_object_that_stays_broken_hides_no_news_of_the_others_and_their_flapping_is_summed_up() {
+    let (mut channel, one, both) = (Channel::new(), broken(&["db"]), broken(&["db", "web"]));
+    channel.see(&one, 0);
+    let mut told = Vec::new();
+    for at in 1..=30 {
+        told.extend(channel.events(if at % 2 == 1 { &both } else { &one }, at));
+    }
+    assert_eq!(told, [Unhealthy, Recovered, Unhealthy, Recovered, Unhealthy]);
+    assert_eq!(channel.0.due_times().min(), Some(minute(40)));
+    assert_eq!(channel.see(&one, 40)[0].headline, "Recovered, but another problem goes on");
+    assert_eq!(channel.events(&both, 1000), [Unhealthy]);
+    assert_eq!(channel.events(&one, 1001), [Recovered]);
 }
 
 #[test]
@@ -149,7 +165,7 @@ proptest! {
         for (kind, pause) in steps {
             now += pause;
             let seen = [well(), broken(&["web"]), broken(&["db"]), Observation::default()][usize::from(kind)].clone();
-            for event in channel.events(&seen, now) {
+            for Notification { event, .. } in channel.see(&seen, now).into_iter().filter(|told| !told.is_partial) {
                 prop_assert!(event == Unhealthy || (last, event) == (Unhealthy, Recovered));
                 last = event;
             }
