@@ -56,23 +56,32 @@ pub fn prove(state: &mut State, situation: &Situation, is_head: bool) {
         return;
     }
     let commits = &mut state.probation.commits;
-    commits.iter_mut().for_each(|earlier| earlier.objects.retain(|object| !changed.contains(object)));
-    commits.retain(|earlier| !earlier.has_failed && !earlier.objects.is_empty() && is_recent(earlier, situation));
-    // What was rolled back to has had its probation, and there is nothing before it to go to.
-    let Some(commit) = state.status.revision_id().filter(|_| !length.is_zero() && state.rollout.rolled_back.is_none())
-    else {
+    for earlier in commits.iter_mut() {
+        let taken = Vec::from_iter(earlier.objects.extract_if(.., |object| changed.contains(object)));
+        earlier.cut_short.extend(taken.into_iter().filter(|_| situation.now < earlier.until));
+    }
+    commits.retain(|earlier| !earlier.has_failed && earlier.size() > 0 && is_recent(earlier, situation));
+    let Some(commit) = state.status.revision_id().filter(|_| !length.is_zero()) else { return };
+    // What was rolled back to has had its probation, unless that was cut short.
+    if let Some(rollback) = &state.rollout.rolled_back {
+        let is_unfinished = |own: &&mut Probation| own.commit == commit && !own.cut_short.is_empty();
+        if let Some(own) = commits.iter_mut().find(is_unfinished).filter(|_| !rollback.by_hand) {
+            own.objects.append(&mut own.cut_short);
+            own.until = later(situation.now, length);
+        }
         return;
-    };
+    }
     let healthy_revisions = state.releases.charts.iter().filter_map(|(chart, entry)| Some((*chart, entry.healthy?)));
     commits.push(Probation {
         commit: commit.to_owned(),
         until: later(situation.now, length),
         objects: changed.iter().copied().take(ON_PROBATION).collect(),
+        cut_short: Tokens::default(),
         before: before.filter(|_| situation.settings.health.rollback),
         revisions: healthy_revisions.collect(),
         has_failed: false,
     });
-    while commits.len() > PROBATIONS || commits.iter().map(|kept| kept.objects.len()).sum::<usize>() > ON_PROBATION {
+    while commits.len() > PROBATIONS || commits.iter().map(Probation::size).sum::<usize>() > ON_PROBATION {
         commits.remove(0);
     }
 }

@@ -65,6 +65,26 @@ fn a_commit_that_was_rolled_back_to_is_still_on_its_probation() {
 }
 
 #[test]
+fn a_probation_that_the_next_release_cut_short_begins_again_when_that_is_rolled_back() {
+    let t = Tenant::new();
+    let (_agent, good, second) = on_probation(&t, "1h");
+    let only_pod_runs = |image: &str| {
+        run_well(&t, image);
+        wait_until("the other pods are gone", || t.list("Pod").len() == 1);
+    };
+    let third = t.commit(&[web("web:3"), canary()]);
+    only_pod_runs("web:3");
+    wait_until_live(&t, &third);
+    crash_later(&t, "web:3", 3);
+    wait_for_entry(&t, &["RolledBack", &format!("to {}", &second[..7])]);
+    only_pod_runs("web:2");
+    wait_until("the second commit is healthy", || t.stored_status()["health"] == "Healthy");
+    crash_later(&t, "web:2", 3);
+    wait_for_entry(&t, &["RolledBack", &format!("to {}", &good[..7])]);
+    t.wait_for_field("Deployment/web", IMAGE, "web:1");
+}
+
+#[test]
 fn a_failure_after_probation_is_not_held_against_a_later_commit_and_its_end_costs_no_write() {
     let t = Tenant::new();
     let (agent, _, _) = on_probation(&t, "1s");

@@ -25,12 +25,21 @@ pub struct Probation {
     pub until: Timestamp,
     /// What it changed, and no later commit has changed again.
     pub objects: Tokens,
+    /// What a later commit changed again before `until`. It is judged anew after a rollback to this one.
+    pub cut_short: Tokens,
     /// What the rollout had as `healthy` before it.
     pub before: Option<String>,
     /// The revision that each chart had then.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<Token, u32>,
     pub has_failed: bool,
+}
+
+impl Probation {
+    /// How many objects it remembers.
+    pub fn size(&self) -> usize {
+        self.objects.len() + self.cut_short.len()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
