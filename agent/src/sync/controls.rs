@@ -96,7 +96,7 @@ impl Answers {
             let is_pushed = selector.archive.is_pushed_since(with.setup, newest, &request.seen).await;
             answers.is_pushed = is_pushed == Evidence::Known(true);
         }
-        if !with.state.status.revision.as_ref().is_some_and(|commit| commit.id == request.to) {
+        if with.state.status.revision_id() != Some(&request.to) {
             // Only the first try holds repairs up.
             let is_needed = selector.failed_rollback != Some(request.number);
             let target = selector.earlier(&request.to, with.setup, with.state, is_needed).await;
