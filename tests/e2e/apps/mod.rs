@@ -2,5 +2,6 @@
 
 mod accounts;
 mod adoption;
+mod applications;
 pub mod flux_tree;
 mod order;

@@ -153,3 +153,27 @@ fn an_app_waits_for_a_kind_that_its_dependency_brings_and_a_cycle_stops_only_its
     t.croft.sync_fails().mentions(&["wait for each other", "outer/Kustomization-inner.yaml"]);
     assert!(t.exists("ConfigMap/free") && !t.exists("ConfigMap/inner"));
 }
+
+#[test]
+fn an_agent_repairs_an_app_that_is_stopped_and_goes_on_when_its_dependency_recovers() {
+    let t = tenant_with(&Rights::Admin);
+    let commit = |infra: Value, version| {
+        let ignore = json!([{"paths": ["/data/tuned"], "target": {"name": "shop"}}]);
+        let objects = [config_map("shop", version).with("/data/tuned", version), config_map("steady", "1")];
+        let infra = app(&t, "infra", json!({"wait": true, "timeout": "1s"}), &[config_map("infra", "1"), infra]);
+        t.commit_files(&[infra, app(&t, "shop", after("infra").with("/ignore", ignore), &objects)].concat())
+    };
+    commit(service_account("db"), "1");
+    t.croft.sync();
+    t.edit_field("ConfigMap/shop", "/data/tuned", "by-hand");
+    let revision = commit(workload("db"), "2");
+    let _agent = t.croft.run();
+    rollouts::wait_for_entry(&t, &["infra failed", "which stops 1 object"]);
+    t.edit_field("ConfigMap/steady", "/data/key", "by-hand");
+    t.wait_for_field("ConfigMap/steady", "/data/key", "1");
+    assert_eq!(t.field("ConfigMap/shop", "/data/key"), "1");
+
+    t.make_ready(&t.wait_for_pods("db")[0]);
+    rollouts::wait_until_live(&t, &revision);
+    assert_eq!(t.field("ConfigMap/shop", "/data"), json!({"key": "2", "tuned": "by-hand"}));
+}
