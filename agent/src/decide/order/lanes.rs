@@ -32,7 +32,7 @@ pub(in crate::decide) struct Lane {
     pub(super) prunes: bool,
     /// Whether the rollout is not over before a chart's last hook is.
     pub(super) ends_with_a_run: bool,
-    /// Whether its release is to be taken from Helm, and cannot be taken whole.
+    /// Whether another tool still has a part of it, so that it must not start.
     pub(super) is_barred: bool,
     /// Those that are rendered again when it starts.
     pub(super) early_charts: Vec<Token>,

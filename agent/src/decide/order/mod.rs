@@ -10,6 +10,7 @@ mod stages;
 mod walk;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 pub(super) use lanes::Lane;
 pub use lanes::order_problems;
@@ -19,9 +20,11 @@ pub(super) use walk::failed_apps;
 pub use walk::{Answers, Gate, Passage, Walk};
 
 use super::{Plan, Rollout, Situation, Step, releases};
+use crate::desired::Placed;
 use crate::model::key::Key;
-use crate::model::problem::Problem;
+use crate::model::problem::{Problem, Reason};
 use crate::model::state::{State, Token};
+use crate::observe::Found;
 
 #[derive(Debug, Default)]
 pub struct Order {
@@ -49,6 +52,7 @@ impl Order {
             let changes: Vec<_> = steps.extract_if(.., |step| !step.cause.is_repair()).collect();
             order.lanes = lanes::of(&changes, plan, situation, state);
             order.hold_releases(plan, situation, state);
+            order.hold_hooks(plan, situation);
             let all = stages::of(&order.lanes, changes, situation);
             order.stages = graph::sort(all, &situation.snapshot.apps, &mut order.problems);
         }
@@ -70,6 +74,26 @@ impl Order {
                 continue;
             }
             self.unrecorded.insert(chart.token);
+        }
+    }
+
+    /// An app's own tool may still be syncing it, and a migration must not run for objects that croft cannot write.
+    fn hold_hooks(&mut self, plan: &Plan, situation: &Situation) {
+        let apps = &situation.snapshot.apps;
+        for (placed, _) in plan.refused.iter().filter(|(_, problem)| problem.reason == Reason::OwnedByOther) {
+            let Found::Present(live) = situation.observed.objects.find(&placed.key) else { continue };
+            let Some(owner) = &live.facts.owner else { continue };
+            let own = apps.iter().zip(&mut self.lanes[lanes::ROOT + 1..]).find(|(app, _)| owner.is(&app.name));
+            let Some((app, lane)) = own.filter(|(app, _)| placed.object.app() == Some(&app.name)) else { continue };
+            let is_due = |hook: &Arc<Placed>| hook.options.is_hook_run() && lane.changes.contains_key(&hook.key);
+            if !lane.is_barred && lane.objects.iter().any(is_due) {
+                lane.is_barred = true;
+                let message = format!(
+                    "is not applied, as its hooks would run while {owner} still has its objects. \
+                     Take it over as docs/moving-in.md shows"
+                );
+                self.problems.push(lanes::about(app, Problem::new(Reason::Stopped, message)));
+            }
         }
     }
 

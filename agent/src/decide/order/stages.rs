@@ -110,7 +110,7 @@ impl Builder<'_> {
         let last = lane.objects.last().map(|last| last.options.wave);
         let unneeded = last.filter(|last| lane.children.iter().all(|(_, wave)| wave <= last));
         let start = match &lane.early_charts[..] {
-            _ if lane.is_barred => Task::Refused(Hindrance::of(Class::Failure, "its release cannot be taken over")),
+            _ if lane.is_barred => Task::Refused(Hindrance::of(Class::Failure, "another tool still has it")),
             [] => Task::Nothing,
             charts => Task::Render(charts.to_vec()),
         };
