@@ -11,6 +11,7 @@ mod duplicates;
 pub mod edit;
 mod file;
 mod gap;
+mod gzip;
 mod jobs;
 pub mod kinds;
 pub mod limits;

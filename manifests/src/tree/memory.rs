@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
 use super::{ContentId, Entry, EntryKind, Tree, TreeError, join};
-use crate::limits;
+use crate::{gzip, limits};
 
 /// Files by their paths. It has no links.
 #[derive(Default)]
@@ -27,15 +27,11 @@ impl MemoryTree {
 
     /// The regular files of a gzipped tar, without the first `skipped` names of each path.
     pub fn unpack(archive: &[u8], skipped: usize) -> io::Result<Self> {
-        let mut reader = tar::Archive::new(GzDecoder::new(archive).take(limits::UNPACKED_BYTES));
+        gzip::check_size(archive, limits::UNPACKED_BYTES)?;
+        let mut reader = tar::Archive::new(GzDecoder::new(archive));
         let tree = Self::read(&mut reader, skipped);
-        let mut rest = reader.into_inner();
         // Only its end shows whether the archive is whole.
-        let end = io::copy(&mut rest, &mut io::sink());
-        if rest.limit() == 0 {
-            return Err(io::Error::other(format!("it unpacks to more than {} MiB", limits::UNPACKED_BYTES >> 20)));
-        }
-        end.and(tree)
+        io::copy(&mut reader.into_inner(), &mut io::sink()).and(tree)
     }
 
     fn read(archive: &mut tar::Archive<impl Read>, skipped: usize) -> io::Result<Self> {

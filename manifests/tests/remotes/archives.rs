@@ -61,3 +61,33 @@ fn a_bad_archive_is_refused_by_name_before_anything_runs() {
     }
     Servers::default().with_archive("db", "1.0.0", whole).refuse(&tree, &no_programs(), &["needs the program `helm`"]);
 }
+
+/// The most memory that this process has held, in KiB.
+fn peak() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok()).unwrap()
+}
+
+#[test]
+fn a_bomb_is_refused_before_it_takes_memory() {
+    const ALONE: &str = "CROFT_TEST_INNER";
+    if std::env::var_os(ALONE).is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = alone.args(["--exact", std::thread::current().name().unwrap()]).env(ALONE, "1").output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        return assert!(printed.contains("1 passed"), "{printed}");
+    }
+    let tree = files(&[("kustomization.yaml", &format!("helmCharts:\n- {{name: db, repo: '{CHARTS}'}}"))]);
+    // One header that the tar reader takes in whole, and files that are each within the limit.
+    for (kind, count, mebibytes) in [(EntryType::XHeader, 1, 101), (EntryType::Regular, 101, 1)] {
+        let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        for _ in 0..count {
+            packed.write_all(&entry("db/a", kind, mebibytes << 20, b"")).unwrap();
+            (0..mebibytes).for_each(|_| packed.write_all(&vec![0; 1 << 20]).unwrap());
+        }
+        let (bomb, before) = (packed.finish().unwrap(), peak());
+        assert!(croft_manifests::MemoryTree::unpack(&bomb, 0).is_err());
+        Servers::default().with_archive("db", "1.0.0", bomb).refuse(&tree, &no_programs(), &["more than 100 MiB"]);
+        assert!(peak().saturating_sub(before) < 20 << 10, "{kind:?} took {} KiB", peak().saturating_sub(before));
+    }
+}

@@ -6,6 +6,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
+use crate::gzip::{self, too_large};
 use crate::limits;
 
 /// Each file by its path in the chart.
@@ -27,6 +28,7 @@ pub(super) fn unpack(archive: &[u8], allowance: &mut u64) -> io::Result<Files> {
 /// For an archive from another server. Those inside it are checked too.
 pub(super) fn unpack_strictly(archive: &[u8], allowance: &mut u64, nesting: usize) -> io::Result<Files> {
     check_nesting(nesting)?;
+    gzip::check_size(archive, *allowance)?;
     let files = read(archive, allowance, Oddities::Refuse)?;
     for (_, inner) in files.iter().filter(|(path, _)| is_subchart(super::workspace::in_own_chart(path))) {
         unpack_strictly(inner, allowance, nesting + 1)?;
@@ -106,10 +108,6 @@ fn read_files(archive: &mut tar::Archive<impl Read>, mut allowance: u64, odditie
         files.extend((!parts.is_empty()).then(|| (parts.join("/"), content)));
     }
     Ok(files)
-}
-
-fn too_large() -> io::Error {
-    io::Error::other(format!("it unpacks to more than {} MiB", limits::UNPACKED_BYTES >> 20))
 }
 
 pub(super) fn pack(files: &Files) -> io::Result<Vec<u8>> {
