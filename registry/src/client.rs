@@ -54,6 +54,14 @@ impl Client {
         self.ask(Instant::now() + QUESTION_TIMEOUT, tags::list)
     }
 
+    /// What a tag stands for, if it is there. Unlike a manifest, this does not count against a limit on pulls.
+    pub fn digest(&mut self, tag: &str) -> Result<Option<String>, Error> {
+        if !is_tag(tag) {
+            return Ok(None);
+        }
+        self.ask(Instant::now() + QUESTION_TIMEOUT, |session| crate::build::digest(session, tag))
+    }
+
     /// The manifest is checked against the digest that was asked for, or else the one that the registry names.
     pub fn manifest(&mut self, tag_or_digest: &str) -> Result<Manifest, Error> {
         let name = tag_or_digest;

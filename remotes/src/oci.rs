@@ -32,10 +32,19 @@ pub(crate) fn cached_manifest(cache: &Cache, digest: &str) -> Option<Manifest> {
 
 /// By its tag or its digest.
 pub(crate) fn manifest(load: &mut Load, route: &Route, name: &str) -> Result<Manifest> {
-    if let Some(manifest) = digest::parse(name).and_then(|_| cached_manifest(&load.shared.cache, name)) {
-        return Ok(manifest);
+    let (cache, failed) = (load.shared.cache.clone(), |error| explain(route, error));
+    if digest::parse(name).is_some() {
+        return cached_manifest(&cache, name)
+            .map_or_else(|| registry(load, route)?.client.manifest(name).map_err(failed), Ok);
     }
-    registry(load, route)?.client.manifest(name).map_err(|error| explain(route, error))
+    // Docker Hub counts each manifest as a pull, from an allowance that the nodes need too.
+    let (key, client) = (format!("{}:{name}", route.target), &mut registry(load, route)?.client);
+    if let Some(former) = cache.note::<String>(&key).and_then(|digest| cached_manifest(&cache, &digest))
+        && client.digest(name).map_err(failed)?.as_ref() == Some(&former.digest)
+    {
+        return Ok(former);
+    }
+    client.manifest(name).map_err(failed).inspect(|manifest| cache.write_note(&key, &manifest.digest))
 }
 
 pub(crate) fn referrers(load: &mut Load, route: &Route, digest: &str) -> Result<Vec<Referrer>> {

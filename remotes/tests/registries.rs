@@ -66,6 +66,16 @@ fn a_moved_tag_is_refused_and_the_pinned_content_is_still_pulled() {
 }
 
 #[test]
+fn looking_at_an_unchanged_chart_again_uses_up_no_pull() {
+    let (registry, url, client) = setup();
+    registry.push_chart("charts", "db", "1.0.0", &[]);
+    let pins = client.pins(|session| chart(session, &url, "db", "1.0.0"));
+    registry.take_lines();
+    assert_eq!(client.refresh(&pins), pins);
+    assert_eq!(registry.take_lines(), ["HEAD /v2/charts/db/manifests/1.0.0"]);
+}
+
+#[test]
 fn a_registry_takes_a_password_or_a_docker_config() {
     let (registry, url, mut client) = setup();
     registry.push_chart("charts", "db", "1.0.0", &[]);
