@@ -17,16 +17,17 @@ fn peak() -> u64 {
 #[test]
 fn an_index_of_100_mb_is_read_once_in_little_memory() {
     if let Some(url) = inner_value() {
-        let client = Client::allowing(&[&url]);
+        let mut client = Client::allowing(&[&url]);
+        client.policy.timeout *= 10;
         // The client's thread and code are no part of what an index costs.
         file(&client.session(&[]), &format!("{url}/db-1.0.0.tgz")).unwrap();
         let before = peak();
         for (name, range) in [("db", "<=1.0.0"), ("web", "")] {
             let start = Instant::now();
             assert_eq!(chart(&client.session(&[]), &url, name, range).unwrap().version, "1.0.0");
-            println!("{name}: {:?}, {} KiB more", start.elapsed(), peak() - before);
+            println!("{name}: {:?}, {} KiB more", start.elapsed(), peak().saturating_sub(before));
         }
-        return assert!(peak() - before <= 10 << 10);
+        return assert!(peak().saturating_sub(before) <= 10 << 10);
     }
     let server = FileServer::plain();
     server.add_chart("db", "1.0.0", &[]);

@@ -16,19 +16,19 @@ pub(crate) struct Body {
     limit: u64,
     received: u64,
     timeout: Duration,
-    /// The caller's own work between two reads does not count against the server.
-    waited: Duration,
+    /// The caller's work between two reads counts too: a reply can be made slow to parse.
+    start: Instant,
 }
 
 impl Body {
     pub(super) fn new(reader: impl Read + 'static, source: &Source, timeout: Duration) -> Self {
         let (name, limit) = (shown(&source.url), source.limit);
-        Self { reader: Box::new(reader), name, limit, received: 0, timeout, waited: Duration::ZERO }
+        Self { reader: Box::new(reader), name, limit, received: 0, timeout, start: Instant::now() }
     }
 
-    /// Only this much of the timeout is left.
-    pub(super) fn within(self, time_left: Duration) -> Self {
-        Self { waited: self.timeout.saturating_sub(time_left), ..self }
+    /// The timeout has been running since `start`.
+    pub(super) fn since(self, start: Instant) -> Self {
+        Self { start, ..self }
     }
 
     /// The limits hold on both sides of the decoder, which could read for ever without giving a byte.
@@ -39,14 +39,12 @@ impl Body {
 
 impl Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let start = Instant::now();
         let result = self.reader.read(buffer);
-        self.waited += start.elapsed();
         self.received += *result.as_ref().unwrap_or(&0) as u64;
         Err(io::Error::other(match result {
             Err(error) if error.get_ref().is_some_and(|inner| inner.is::<RemoteError>()) => return Err(error),
             _ if self.received > self.limit => too_large(&self.name, self.limit),
-            _ if self.waited >= self.timeout => too_slow(&self.name, self.timeout),
+            _ if self.start.elapsed() >= self.timeout => too_slow(&self.name, self.timeout),
             Ok(length) => return Ok(length),
             Err(error) => unavailable(
                 format!(
@@ -70,4 +68,22 @@ pub(super) fn too_slow(name: &str, timeout: Duration) -> RemoteError {
 
 pub(crate) fn failure_of(error: io::Error) -> RemoteError {
     error.downcast().unwrap_or_else(|error| unavailable(error, "check the server and the network"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::allow::AllowList;
+    use crate::location::Location;
+    use crate::policy::Allowed;
+
+    #[test]
+    fn a_reply_that_is_always_ready_ends_at_the_timeout_however_slowly_it_is_parsed() {
+        let url = Location::parse("https://charts.example/index.yaml").unwrap();
+        let route = AllowList::new(&[Allowed { url: "*".into(), ..Allowed::default() }]).route(&url, &url).unwrap();
+        let timeout = Duration::from_millis(200);
+        let mut body = Body::new(io::repeat(b'#'), &Source::new(&route, &url, u64::MAX).unwrap(), timeout);
+        std::thread::sleep(timeout);
+        assert!(failure_of(body.read(&mut [0]).unwrap_err()).message.contains("did not arrive within 200ms"));
+    }
 }

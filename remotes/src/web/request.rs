@@ -37,7 +37,9 @@ pub(super) fn get(load: &mut Load, source: &Source, since: &Validators) -> Resul
         let response = send(load, source, &url, since)?;
         let text =
             |name: HeaderName| response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        let time_left = timeout.checked_sub(start.elapsed()).ok_or_else(|| too_slow(&shown(&source.url), timeout))?;
+        if start.elapsed() >= timeout {
+            return Err(too_slow(&shown(&source.url), timeout));
+        }
         match (response.status(), text(header::LOCATION)) {
             (StatusCode::NOT_MODIFIED, _) => return Ok(None),
             (status, Some(location)) if status.is_redirection() => url = redirected(&url, &location)?,
@@ -51,7 +53,7 @@ pub(super) fn get(load: &mut Load, source: &Source, since: &Validators) -> Resul
                 let validators = Validators { etag: text(header::ETAG), last_modified };
                 let is_gzipped =
                     source.accepts_gzip && text(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
-                let body = Body::new(response, source, timeout).within(time_left);
+                let body = Body::new(response, source, timeout).since(start);
                 return Ok(Some((if is_gzipped { body.gunzipped(source) } else { body }, validators)));
             }
             (status, _) => {
