@@ -58,6 +58,21 @@ fn a_redirect_does_not_leave_https() {
 }
 
 #[test]
+fn an_index_leaves_https_only_for_an_archive_whose_digest_it_gives() {
+    let (server, other) = (FileServer::tls(), FileServer::plain());
+    let mut client = Client::allowing(&[&server.url(), &other.url()]);
+    client.set_secret(&[("ca.crt", server.ca())]);
+    let archive = other.put("db-1.0.0.tgz", server.add_chart("db", "1.0.0", &[]));
+    server
+        .put("bare/index.yaml", format!("apiVersion: v1\nentries: {{db: [{{urls: ['{archive}'], version: 1.0.0}}]}}"));
+    let bare = format!("{}/bare", server.url());
+    fails(chart(&client.session(&[]), &bare, "db", ""), Refused, "without TLS and without a digest");
+    assert_eq!(other.connections(), 0);
+    server.index(&["--url", &other.url()]);
+    chart(&client.session(&[]), &server.url(), "db", "").unwrap();
+}
+
+#[test]
 fn a_github_apps_token_is_kept_until_it_is_refused_and_pins_need_none() {
     let (app, repo, files) = (GitHubApp::plain(|number| format!("{number}-marker")), Repo::new(), FileServer::plain());
     repo.write("a", "one").commit("First");

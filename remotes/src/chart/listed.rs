@@ -22,7 +22,13 @@ pub(super) fn fetch(load: &mut Load, route: &Route, name: &str, wanted: &Wanted)
     if let Some(chart) = listed.as_ref().and_then(|digest| cached(&load.shared.cache, &version, digest)) {
         return Ok(chart);
     }
+    let is_over_tls = route.target.scheme == Scheme::Https;
     let (route, url) = place_of(load, route, &url)?;
+    let is_unprotected = |url: &&Url| url.scheme() == "http" && route.target.scheme != Scheme::Http && listed.is_none();
+    if let Some(url) = url.as_ref().filter(|_| is_over_tls).filter(is_unprotected) {
+        let message = format!("the index lists {} without TLS and without a digest", shown(url));
+        return Err(refused(message, "have the repository's owner list an https:// URL or a digest, or use a mirror"));
+    }
     let (name, digest, archive) = match url {
         Some(url) => {
             load.announce(shown(&url));
