@@ -17,7 +17,7 @@ use crate::cli::text::apps::ListedApp;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
 use crate::cli::text::progress::fetch_progress;
-use crate::cli::text::style::{counted, harmless};
+use crate::cli::text::style::{counted, harmless, harmless_lines};
 use crate::model::fields::SecretFields;
 use crate::model::key::Key;
 use crate::model::marks;
@@ -124,7 +124,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let is_blind =
         report.problems.iter().any(|problem| matches!(problem.reason, Reason::Unavailable | Reason::AppUnknown));
     let Some(snapshot) = report.snapshot.clone().filter(|_| head.problems().next().is_none()) else {
-        let lines: Vec<_> = report.problems.iter().map(|problem| harmless(&problem.to_string())).collect();
+        let lines: Vec<_> = report.problems.iter().map(|problem| harmless_lines(&problem.to_string(), 4)).collect();
         return Err(Failure::usage(lines.join("\n")));
     };
     let (mut preview, muted) = (preview(report, &snapshot, &deployed, &setup), setup.muted());

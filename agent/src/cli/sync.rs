@@ -10,7 +10,7 @@ use super::context::{Common, Failure, Format, print};
 use crate::api::{Cluster, Need, Resource, Secrets, StateError};
 use crate::apply::Progress;
 use crate::cli::text::progress::fetch_progress;
-use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, paint};
+use crate::cli::text::style::{BAD, FAINT, GOOD, WARN, counted, harmless, harmless_lines, paint};
 use crate::model::change::{Action, Change, tally};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::OverallHealth;
@@ -173,9 +173,13 @@ fn conclude(format: Format, report: &Report, changes: &[Change], is_dry_run: boo
         notes
             .iter()
             .for_each(|note| print(format_args!("{} {}", paint(FAINT, "    note"), harmless(&note.to_string()))));
-        problems
-            .iter()
-            .for_each(|problem| print(format_args!("{} {}", paint(BAD, " problem"), harmless(&problem.to_string()))));
+        for problem in problems.iter() {
+            print(format_args!(
+                "{} {}",
+                paint(BAD, " problem"),
+                harmless_lines(&problem.to_string(), " problem ".len())
+            ));
+        }
         let verdict = match () {
             () if !is_ok => paint(BAD, format_args!("Not in sync ({})", counted(problems.len(), "problem"))),
             () if is_dry_run => paint(WARN, "Dry run"),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use croft_manifests::Diagnostic;
 use serde::Serialize;
 
-use super::style::{BAD, FAINT, PLACE, STRONG, WARN, harmless, paint};
+use super::style::{BAD, FAINT, PLACE, STRONG, WARN, harmless, harmless_lines, paint};
 use crate::model::problem::Problem;
 
 /// Of a longer line, only the part around the column is shown.
@@ -76,7 +76,8 @@ impl Finding {
             let _ = writeln!(out, "{gutter} {bar} {}{}", " ".repeat(caret), paint(style, "^"));
         }
         if let Some(remedy) = &self.remedy {
-            let _ = writeln!(out, "{gutter} {} {}", paint(FAINT, "= help:"), harmless(remedy));
+            let remedy = harmless_lines(remedy, gutter.len() + " = help: ".len());
+            let _ = writeln!(out, "{gutter} {} {remedy}", paint(FAINT, "= help:"));
         }
         out
     }

@@ -23,6 +23,11 @@ pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\t', " ")
 }
 
+/// The same, but its lines stay apart, as advice may hold YAML. Each after the first gets `indent` spaces.
+pub fn harmless_lines(text: &str, indent: usize) -> String {
+    text.lines().map(harmless).collect::<Vec<_>>().join(&format!("\n{:indent$}", ""))
+}
+
 /// Indented lines whose columns line up.
 pub fn table<const N: usize>(indent: &str, rows: &[[(Style, String); N]]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
