@@ -121,15 +121,23 @@ impl Folder {
     }
 
     async fn read(&self, Loading { options, setup, source }: Loading) -> Result<(Loaded, Vec<Finding>), Failure> {
-        let expansion = Expansion::new(setup.clone(), work_tree(&setup, &self.location), source.as_ref());
+        let repository = work_tree(&setup, &self.location);
+        let origin = repository.urls.first().cloned();
+        let expansion = Expansion::new(setup.clone(), repository, source.as_ref());
         let host = source.map(|source| ClusterHost::new(&source, setup.clone(), options.clone(), None));
         let tree = self.tree.clone();
         let load = tokio::task::spawn_blocking(move || match host {
             Some(host) => host.load(&mut Renderer::default(), &tree, &expansion, None),
             None => {
-                let remotes = RemoteSource::showing(fetch_progress()).offline(&setup);
+                let remotes = RemoteSource::showing(fetch_progress()).offline(&setup, origin);
                 let (contents, errors) = expansion.load(&mut Renderer::default(), &tree, &options, None, &remotes);
-                Rendered { contents, releases: Releases::default(), pins: remotes.pins(), errors }
+                Rendered {
+                    contents,
+                    releases: Releases::default(),
+                    pins: remotes.pins(),
+                    app_access: remotes.app_access(),
+                    errors,
+                }
             }
         });
         // Renderers run in process groups of their own, which Ctrl-C does not reach.

@@ -5,7 +5,7 @@ use croft_remotes::Pin;
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::{PIN_BYTES, Room};
 use crate::model::state::{PinLedger, RejectedPin, State, Token, is_same_request, pin_token, pins_of};
-use crate::model::text::{commit_of, pinned_at};
+use crate::model::text::{commit_of, pinned_at, pinned_url};
 
 /// Stores the pins of the snapshot `id`, which is about to be put in force. If they find no room, it must not be.
 pub fn record_pins(state: &mut State, id: &str, pins: &[Pin], is_head: bool) -> Result<(), Problem> {
@@ -65,7 +65,7 @@ pub fn rejected_pin_notes(ledger: &PinLedger) -> impl Iterator<Item = Problem> {
         let (pin, kept) = (ledger.pin(rejected.pin)?, ledger.pin(rejected.kept)?);
         let message = format!(
             "{} stays at {}, as {} was rolled back. A newer one is tried when it appears; an empty commit tries that one again",
-            pin.url,
+            pinned_url(pin),
             pinned_at(kept),
             pinned_at(pin),
         );

@@ -23,6 +23,11 @@ pub fn short_id(id: &str) -> &str {
     id.get(..7).unwrap_or(id)
 }
 
+/// Without its query, which may hold a token.
+pub fn pinned_url(pin: &Pin) -> &str {
+    pin.url.split_once('?').map_or(&pin.url, |(url, _)| url)
+}
+
 /// `1.2.0` for a chart, and `main at 6d715ef` where the name does not say which content it stands for.
 pub fn pinned_at(pin: &Pin) -> String {
     let digest = short_id(pin.digest.strip_prefix("sha256:").unwrap_or(&pin.digest));

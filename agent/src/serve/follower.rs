@@ -49,7 +49,9 @@ impl Follower {
                 self.pulse.beat();
             }
             // A render may have failed for a reason that passes.
-            let has_failed = head.rejected.is_some() || head.unknown_apps().next().is_some();
+            let has_failed = head.rejected.is_some()
+                || head.unknown_apps().next().is_some()
+                || head.withheld_pins().next().is_some();
             let is_due = has_failed && (reload.is_due() || is_refresh);
             let has_loaded = head.refresh(&self.source, &setup, |tip| is_due || loaded.as_deref() != Some(tip)).await;
             self.metrics.fetched(head.unreachable.is_none());

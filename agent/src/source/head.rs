@@ -59,6 +59,11 @@ impl Head {
         self.snapshot.iter().flat_map(|snapshot| &snapshot.apps).filter_map(|app| app.unknown.as_ref())
     }
 
+    /// Why the newest commit that loaded lacks newer pins.
+    pub fn withheld_pins(&self) -> impl Iterator<Item = &Problem> {
+        self.snapshot.iter().flat_map(|snapshot| &snapshot.withheld_pins)
+    }
+
     /// Of the newest commit that loaded.
     pub fn id(&self) -> Option<&str> {
         self.snapshot.as_deref().map(Snapshot::id)
@@ -78,6 +83,7 @@ impl Head {
     pub async fn refresh(&mut self, source: &Source, setup: &Arc<Setup>, is_wanted: impl Fn(&str) -> bool) -> bool {
         let has_loaded = self.load_tip(source, setup, is_wanted).await;
         self.remotes = source.remotes.troubles();
+        self.remotes.problems.extend(self.withheld_pins().cloned().collect::<Vec<_>>());
         has_loaded
     }
 
@@ -93,7 +99,7 @@ impl Head {
             return false;
         }
         let info = commit_info(&commit);
-        match source.load(setup, commit).await {
+        match source.load(setup, commit).await.inspect(|snapshot| source.remotes.note_head(snapshot)) {
             Ok(snapshot) => (self.snapshot, self.rejected) = (Some(Arc::new(snapshot)), None),
             Err(problems) => self.rejected = Some((info, problems)),
         }

@@ -21,6 +21,7 @@ pub use archive::Archive;
 pub use credentials::{Logins, own_age_keys};
 use croft_git::{Cache, Commit, GitError, Remote};
 use croft_manifests::DiagnosticKind;
+use croft_remotes::Pin;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
@@ -150,7 +151,8 @@ impl Source {
 
     /// The objects of the newest commit, or all that rejects it.
     pub async fn load(&self, setup: &Arc<Setup>, commit: Commit) -> Result<Snapshot, Vec<Problem>> {
-        self.load_as(setup, commit, Purpose::Head).await.inspect(|snapshot| self.remotes.note_head(&snapshot.pins))
+        let load = |withheld| self.load_as(setup, commit.clone(), Purpose::Head { withheld });
+        remotes::load_with_usable_pins(self.remotes.moved(), load).await
     }
 
     async fn load_as(&self, setup: &Arc<Setup>, commit: Commit, purpose: Purpose) -> Result<Snapshot, Vec<Problem>> {
@@ -180,7 +182,7 @@ impl Source {
                 return Err(explain::signature_problem(&error, &commit.id, &setup).into());
             }
             let tree = commit.tree().map_err(|error| Unloaded::Unreadable(vec![git_problem(&error)]))?;
-            let Rendered { contents, releases, pins, errors } =
+            let Rendered { contents, releases, pins, app_access, errors } =
                 host.load(&mut worker.renderer, &tree, &expansion, signers);
             if !errors.is_empty() {
                 let reason = if host.has_met_an_outage() { Reason::Unavailable } else { Reason::CommitRejected };
@@ -191,6 +193,7 @@ impl Source {
                 return Err(if unreadable { Unloaded::Unreadable(problems) } else { Unloaded::Rejected(problems) });
             }
             let mut snapshot = Snapshot::new(Some(commit), contents, &setup).with_releases(releases).with_pins(pins);
+            snapshot.app_access = app_access;
             // It stays that snapshot, even if new settings leave one of its remotes unused.
             if let Purpose::Earlier(id) = purpose
                 && pins_of(&id).is_some()
@@ -206,7 +209,8 @@ impl Source {
 /// What a commit is loaded for. That decides its pins, and whether its charts are this instance's releases.
 #[derive(Clone, PartialEq, Eq)]
 enum Purpose {
-    Head,
+    /// Without these pins, which have moved since the last head.
+    Head { withheld: Vec<Pin> },
     /// To be the snapshot with this id again.
     Earlier(String),
     /// To learn what another instance asks for.

@@ -6,7 +6,7 @@ use croft_config::Adoption;
 use croft_git::Commit;
 use croft_manifests::app::App;
 use croft_manifests::{Contents, Diagnostic, Gap, Object};
-use croft_remotes::Pin;
+use croft_remotes::{AppAccess, Pin};
 use jiff::Timestamp;
 
 use super::Releases;
@@ -31,6 +31,10 @@ pub struct Snapshot {
     pub releases: Releases,
     /// All that it read from other servers.
     pub pins: Vec<Pin>,
+    /// The logins and keys that a look for newer pins needs.
+    pub(super) app_access: AppAccess,
+    /// Why it lacks newer pins that have been found.
+    pub withheld_pins: Vec<Problem>,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
     pub gaps: Vec<Gap>,
@@ -55,6 +59,8 @@ impl Snapshot {
             apps: loaded.apps,
             releases: Releases::default(),
             pins: Vec::new(),
+            app_access: AppAccess::default(),
+            withheld_pins: Vec::new(),
             notes,
             gaps_token: gaps_token(&loaded.gaps),
             gaps: loaded.gaps,

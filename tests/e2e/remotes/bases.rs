@@ -1,6 +1,6 @@
 //! Remote bases and submodules, from real git servers.
 
-use croft_test_git::{HttpServer, Repo};
+use croft_test_git::{FileServer, HttpServer, Repo};
 use croft_tests::prelude::*;
 
 use super::tenant;
@@ -32,6 +32,16 @@ fn a_branch_of_a_remote_base_is_followed_and_what_it_removes_obeys_the_guards() 
 }
 
 #[test]
+fn a_files_url_is_shown_without_its_token() {
+    let server = FileServer::plain();
+    let (t, url) = (tenant(&[&server.url()]), server.put("base.yaml", base("1", &[])));
+    t.commit_files(&[("kustomization.yaml", format!("resources: ['{url}?token=marker']"))]);
+    t.croft.sync();
+    let status = t.croft.exec(&["status"]).output();
+    assert!(status.contains(&url) && !status.contains("marker"), "{status}");
+}
+
+#[test]
 fn a_submodule_with_a_relative_url_is_read_at_its_commit() {
     let servers = tempfile::tempdir().unwrap();
     let (t, library) = (tenant(&[]), Repo::new());
@@ -52,4 +62,9 @@ fn a_submodule_with_a_relative_url_is_read_at_its_commit() {
         (t.field("ConfigMap/base", "/data/key"), &t.croft.status().json()["pins"][0]["digest"]),
         (json!("1"), &json!(pinned))
     );
+
+    // As in CI: a clone without its submodules, and no git.url.
+    let clone = servers.path().join("clone").display().to_string();
+    t.git(&["clone", "--quiet", &format!("{url}/deploy.git"), &clone]);
+    t.croft.exec(&["render", &clone, "--set", "git.url=null"]).succeeded().mentions(&["name: base"]);
 }

@@ -92,9 +92,14 @@ fn a_server_that_remotes_does_not_allow_is_not_contacted_and_the_refusal_has_the
     publish(&server, "cache", "1.0.0", &[]);
     commit(&t, &[chart(&server.url(), "cache", "1.0.0")], &[]);
     let line = format!("url: {}", server.url());
-    t.croft.sync_fails().problem_with_reason("CommitRejected", &["kustomization.yaml:", "remotes", &line]);
+    t.croft.sync_fails().problem_with_reason("CommitRejected", &["remotes", &line]).mentions(&["kustomization.yaml"]);
     let folder = t.work_tree().to_str().unwrap();
-    t.croft.exec(&["render", folder]).exited(1).mentions(&["remotes", &line]);
+    for command in [&["render", folder][..], &["check", folder], &["diff"], &["sync"]] {
+        let output = t.croft.exec(command).output();
+        let lines = Vec::from_iter(output.lines().skip_while(|line| line.trim() != "remotes:").take(2));
+        let indent = lines.first().map_or("", |first| first.trim_end_matches("remotes:"));
+        assert_eq!(lines, [format!("{indent}remotes:"), format!("{indent}  - {line}")], "{output}");
+    }
     assert_eq!((server.take_requests(), t.exists("ConfigMap/cache")), (vec![], false));
 
     t.croft.set("remotes", json!([{"url": server.url()}]));
@@ -141,7 +146,7 @@ fn a_server_that_is_down_stops_no_repair_and_deletes_nothing() {
 
     t.croft.clear_cache();
     let mut audit = t.audit();
-    t.croft.sync_fails().problem_with_reason("Unavailable", &["kustomization.yaml:", &server.url()]);
+    t.croft.sync_fails().problem_with_reason("Unavailable", &[&server.url()]).mentions(&["kustomization.yaml"]);
     audit.take().object_writes().assert_none();
 
     server.set_fault(Fault::None);
@@ -162,6 +167,29 @@ fn a_version_whose_content_has_changed_is_refused_with_the_cache_and_without() {
     t.croft.clear_cache();
     t.croft.sync_fails().mentions(&["cache", "1.0.0", "sha256:"]);
     assert!(!t.exists("ConfigMap/smuggled") && t.exists("ConfigMap/cache"));
+}
+
+#[test]
+fn a_commit_that_goes_back_to_a_version_needs_no_server_and_takes_no_other_content() {
+    let server = FileServer::plain();
+    let t = tenant(&[&server.url()]);
+    let ask_for = |version| commit(&t, &[chart(&server.url(), "cache", version)], &[]);
+    for version in ["1.0.0", "1.1.0"] {
+        publish(&server, "cache", version, &[]);
+        ask_for(version);
+        t.croft.sync();
+    }
+    server.set_fault(Fault::Down);
+    ask_for("1.0.0");
+    t.croft.sync();
+    assert_eq!(version(&t, "cache"), "1.0.0");
+
+    server.set_fault(Fault::None);
+    publish(&server, "cache", "1.1.0", &[config_map("smuggled", "1")]);
+    t.croft.clear_cache();
+    ask_for("1.1.0");
+    t.croft.sync_fails().mentions(&["the content of version 1.1.0 has changed"]);
+    assert!(!t.exists("ConfigMap/smuggled"));
 }
 
 #[test]

@@ -67,7 +67,12 @@ fn a_pin_that_fails_is_rolled_back_and_stays_out_until_another_one_resolves() {
     let next = commit(&t, &[chart(&server.url(), "shop", "1.x")], &[config_map("unrelated", "1")]);
     let status = wait_until_live(&t, &next);
     status.mentions(&["PinRejected", "stays at 1.0.0"]);
-    assert_eq!(audit.take().object_writes().lines(), ["patch configmaps/unrelated"]);
+    // The release's record takes the old chart as its next revision.
+    let writes = audit.take().object_writes().lines();
+    assert_eq!(
+        Vec::from_iter(writes.iter().filter(|write| !write.contains("croft-release"))),
+        ["patch configmaps/unrelated"]
+    );
 
     publish(&server, "shop", "1.2.0", &[web("web:1")]);
     assert!(!wait_until_pinned(&t, "1.2.0").to_string().contains("PinRejected"));
@@ -114,4 +119,48 @@ fn an_agent_does_not_undo_the_pin_that_another_croft_has_moved() {
     wait_until_pinned(&t, "1.1.0");
     t.wait_for_repair();
     assert_eq!(version(&t, "shop"), "1.1.0");
+}
+
+#[test]
+fn a_new_pin_that_does_not_render_is_named_and_holds_up_neither_a_commit_nor_another_pin() {
+    let server = FileServer::plain();
+    let t = tenant(&[&server.url()]);
+    t.croft.set("remotesInterval", "300ms");
+    let charts = ["cache", "shop"].map(|name| chart(&server.url(), name, "1.x"));
+    ["cache", "shop"].iter().for_each(|name| publish(&server, name, "1.0.0", &[]));
+    commit(&t, &charts, &[]);
+    t.croft.sync();
+
+    server.add_chart("cache", "1.1.0", &[("templates/all.yaml", "{{ fail \"set a size\" }}")]);
+    publish(&server, "shop", "1.1.0", &[]);
+    let words = ["cache stays at 1.0.0", "1.1.0", "set a size"];
+    t.croft.sync_fails().problem_with_reason("RemoteFailed", &words);
+    assert_eq!([version(&t, "cache"), version(&t, "shop")], ["1.0.0", "1.1.0"]);
+
+    let _agent = t.croft.run();
+    let hotfix = commit(&t, &charts, &[config_map("hotfix", "1")]);
+    let is_named = |status: &Value| status["revision"] == hotfix && status["problems"][0]["reason"] == "RemoteFailed";
+    wait_for_status(&t, "the commit beside the problem", is_named).exited(1);
+    t.wait_for_object("ConfigMap/hotfix");
+    publish(&server, "cache", "1.2.0", &[]);
+    wait_for_status(&t, "the next version", |status| pinned(status) == ["1.2.0", "1.1.0"] && status["inSync"] == true);
+}
+
+#[test]
+fn a_range_is_still_followed_after_an_earlier_commit_without_it_was_approved() {
+    let server = FileServer::plain();
+    let t = tenant(&[&server.url()]);
+    t.croft.set("remotesInterval", "300ms");
+    publish(&server, "shop", "1.0.0", &[]);
+    let _agent = t.run(&[canary()]);
+    t.croft.exec(&["freeze", "--reason", "sale"]).succeeded();
+    let hotfix = commit(&t, &[], &[config_map("hotfix", "1")]);
+    let head = commit(&t, &[chart(&server.url(), "shop", "1.x")], &[config_map("hotfix", "1")]);
+    wait_for_entry(&t, &["Deferred", &head[..7]]);
+    t.croft.exec(&["approve", "--revision", &hotfix]).succeeded();
+    t.wait_for_object("ConfigMap/hotfix");
+    t.croft.exec(&["resume", "--freeze"]).succeeded();
+    wait_until_pinned(&t, "1.0.0");
+    publish(&server, "shop", "1.1.0", &[]);
+    wait_until_pinned(&t, "1.1.0");
 }

@@ -4,7 +4,7 @@ use croft_remotes::{Pin, PinKind};
 
 use super::style::{BAD, FAINT, PLAIN, table};
 use crate::model::state::is_same_request;
-use crate::model::text::pinned_at;
+use crate::model::text::{pinned_at, pinned_url};
 
 /// Of a digest, as container tools shorten it.
 const DIGITS: usize = 12;
@@ -24,7 +24,7 @@ pub fn pins(pins: &[Pin], rejected: &[Pin]) -> String {
         };
         let rejected = rejected.iter().find(|other| is_same_request(pin, other));
         let rejected = rejected.map(|other| format!("{} was rolled back", pinned_at(other))).unwrap_or_default();
-        [(PLAIN, pin.url.clone()), (PLAIN, version), (FAINT, digest), (BAD, rejected)]
+        [(PLAIN, pinned_url(pin).to_owned()), (PLAIN, version), (FAINT, digest), (BAD, rejected)]
     };
     table("  ", &pins.iter().map(row).collect::<Vec<_>>())
 }

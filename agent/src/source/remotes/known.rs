@@ -1,6 +1,6 @@
 //! Which pins a load starts from. For each request, the first that fits counts.
 
-use croft_remotes::Pin;
+use croft_remotes::{Pin, PinKind};
 
 use super::Latest;
 use crate::model::problem::{Problem, Reason};
@@ -30,6 +30,23 @@ pub fn known_for_head(state: &State, latest: &Latest, commit: &str, is_retried: 
     rejected.retain(|rejected| rejected.commit == commit || !is_retried(&rejected.commit));
     let kept = |pin: &Pin| ledger.pin(rejected.iter().find(|rejected| rejected.pin == pin_token(pin))?.kept);
     newest.iter().map(|pin| kept(pin).unwrap_or(pin).clone()).collect()
+}
+
+/// Adds the chart versions of earlier snapshots, so that a commit which goes back to one needs no server and gets the
+/// same content. Where a version has had two contents, the later one counts.
+pub fn with_earlier_versions(mut known: Vec<Pin>, state: &State) -> Vec<Pin> {
+    let history = state.status.history.iter().map(|entry| &entry.commit.id).chain(&state.rollout.healthy);
+    for pin in history.filter_map(|id| state.pins.of(id)).flatten() {
+        let is_settled = |later: &Pin| {
+            is_same_request(later, &pin)
+                || (later.kind, &later.url, &later.version) == (pin.kind, &pin.url, &pin.version)
+                    && later.digest != pin.digest
+        };
+        if pin.kind == PinKind::Chart && !pin.floats() && !known.iter().any(is_settled) {
+            known.push(pin);
+        }
+    }
+    known
 }
 
 /// An unknown app may not have got as far as asking. Its objects are still there, so its pins must not be forgotten.
@@ -101,6 +118,17 @@ mod tests {
         let (state, healthy) = rolled_back();
         assert_eq!(known_for_snapshot(&state, &healthy).unwrap()[0].version, "1.0");
         assert!(known_for_snapshot(&state, &snapshot_id("a", pins_token(&[pin("db", "0.9")]))).is_err());
+    }
+
+    #[test]
+    fn earlier_versions_are_known_but_not_earlier_ranges_or_content_that_was_replaced() {
+        let exact = |chart, version: &str| Pin { requested: version.into(), ..pin(chart, version) };
+        let (mut state, earlier) =
+            (State::default(), [exact("db", "1.0.0"), exact("web", "1.0.0"), pin("cache", "1.0.0")]);
+        state.pins.add(pins_token(&earlier).unwrap(), &earlier);
+        state.rollout.healthy = Some(snapshot_id("a", pins_token(&earlier)));
+        let trusted = Pin { requested: "1.0.0@sha256:new".into(), digest: "sha256:new".into(), ..earlier[1].clone() };
+        assert_eq!(with_earlier_versions(vec![trusted.clone()], &state), [trusted, earlier[0].clone()]);
     }
 
     #[test]

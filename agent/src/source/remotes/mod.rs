@@ -2,17 +2,19 @@
 
 mod known;
 mod session;
+mod usable;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use croft_manifests::RemoteErrorKind;
 use croft_remotes::{Allowed, AppAccess, Fetcher, Pin, Policy, Refreshed};
-pub(super) use known::{known_for_head, known_for_snapshot, with_unasked};
+pub(super) use known::{known_for_head, known_for_snapshot, with_earlier_versions, with_unasked};
 pub use session::LazySession;
 use tokio::runtime::Handle;
+pub(super) use usable::load_with_usable_pins;
 
-use super::{Source, lock};
+use super::{Snapshot, Source, lock};
 use crate::api::SecretData;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::{Setup, is_in_pod};
@@ -45,6 +47,14 @@ pub(super) struct Latest {
     failures: Vec<(Pin, croft_manifests::RemoteError)>,
 }
 
+impl Latest {
+    /// As if no look had found these.
+    pub(super) fn without(mut self, withheld: &[Pin]) -> Self {
+        self.resolved.retain(|pin| !withheld.contains(pin));
+        self
+    }
+}
+
 /// Why some of the head's pins could not be resolved again.
 #[derive(Clone, Default, PartialEq)]
 pub struct RemoteTroubles {
@@ -64,9 +74,9 @@ impl RemoteSource {
         Self { may_lack_secrets: true, ..self }
     }
 
-    /// For a load with no cluster at hand: no Secret, and no stored pin.
-    pub fn offline<'a>(&self, setup: &Setup) -> LazySession<'a> {
-        let policy = self.policy(setup, Arc::new(|_| Ok(SecretData::default())), None);
+    /// For a load with no cluster at hand: no Secret, and no stored pin. Relative URLs start from `origin`.
+    pub fn offline<'a>(&self, setup: &Setup, origin: Option<String>) -> LazySession<'a> {
+        let policy = Policy { origin, ..self.policy(setup, Arc::new(|_| Ok(SecretData::default())), None) };
         LazySession::new(self.fetcher(setup), policy, || Ok(Vec::new()))
     }
 
@@ -103,12 +113,17 @@ impl RemoteSource {
         lock(&self.latest).clone()
     }
 
-    pub(super) fn note_head(&self, pins: &[Pin]) {
-        lock(&self.latest).used = Some(pins.to_vec());
+    /// What a look has found, and no head has loaded with yet.
+    pub(super) fn moved(&self) -> Vec<Pin> {
+        let Latest { mut resolved, used, .. } = self.latest();
+        resolved.retain(|pin| !used.iter().flatten().any(|used| used == pin));
+        resolved
     }
 
-    pub(super) fn note_app_access(&self, app_access: AppAccess) {
-        lock(&self.latest).app_access = app_access;
+    /// For the tip alone: an earlier commit may lack some of the remotes that must be followed.
+    pub(super) fn note_head(&self, head: &Snapshot) {
+        let mut latest = lock(&self.latest);
+        (latest.used, latest.app_access) = (Some(head.pins.clone()), head.app_access.clone());
     }
 
     /// Whether a load has made it possible to look at pins that the last look had to leave out.

@@ -10,7 +10,7 @@ use croft_git::Commit;
 use croft_manifests::app::AppName;
 use croft_manifests::release::{Answer, History, Host, Query, Release, ReleaseId};
 use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, Options, Source as File, Tree};
-use croft_remotes::Pin;
+use croft_remotes::{AppAccess, Pin};
 use tokio::runtime::Handle;
 
 use super::adoption::HelmStorage;
@@ -22,7 +22,7 @@ use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::limits::{RELEASES, SNAPSHOT_PIN_BYTES};
 use crate::model::state::{Phase, State, Token};
-use crate::source::remotes::with_unasked;
+use crate::source::remotes::{with_earlier_versions, with_unasked};
 use crate::source::{Expansion, Purpose, Renderer, Source, lock};
 
 pub struct ClusterHost {
@@ -46,6 +46,7 @@ pub struct Rendered {
     pub contents: Contents,
     pub releases: Releases,
     pub pins: Vec<Pin>,
+    pub app_access: AppAccess,
     pub errors: Vec<Diagnostic>,
 }
 
@@ -67,7 +68,7 @@ impl ClusterHost {
             setup,
             options,
             commit,
-            purpose: Purpose::Head,
+            purpose: Purpose::Head { withheld: Vec::new() },
             runtime: Handle::current(),
             state,
             inherited,
@@ -88,7 +89,8 @@ impl ClusterHost {
         expansion: &Expansion,
         signers: Option<SecretData>,
     ) -> Rendered {
-        let remotes = self.source.remote_session(&self.setup, signers, self.runtime.clone(), || self.known_pins());
+        let known = || Ok(with_earlier_versions(self.known_pins()?, self.state()?));
+        let remotes = self.source.remote_session(&self.setup, signers, self.runtime.clone(), known);
         let host = (self.purpose != Purpose::Sibling).then_some(self as &dyn Host);
         let (contents, mut errors) = expansion.load(renderer, tree, &self.options, host, &remotes);
         lock(&self.told).has_met_an_outage |= remotes.has_met_an_outage();
@@ -103,10 +105,7 @@ impl ClusterHost {
                     .map(|(message, remedy)| Diagnostic::new(File::file("."), DiagnosticKind::Render, message, remedy)),
             );
         }
-        if errors.is_empty() && self.purpose == Purpose::Head {
-            self.source.remotes.note_app_access(remotes.app_access());
-        }
-        Rendered { releases: self.releases(&contents), contents, pins, errors }
+        Rendered { releases: self.releases(&contents), contents, pins, app_access: remotes.app_access(), errors }
     }
 
     /// Whether a read has failed for a reason that says nothing of the commit.

@@ -10,9 +10,11 @@ use crate::source::{Purpose, history};
 impl ClusterHost {
     pub(super) fn known_pins(&self) -> Result<Vec<Pin>, Problem> {
         let state = self.state()?;
-        if let Purpose::Earlier(id) = &self.purpose {
-            return known_for_snapshot(state, id);
-        }
+        let latest = match &self.purpose {
+            Purpose::Earlier(id) => return known_for_snapshot(state, id),
+            Purpose::Head { withheld } => self.source.remotes.latest().without(withheld),
+            Purpose::Sibling => self.source.remotes.latest(),
+        };
         // If git cannot tell, what was rolled back stays out.
         let is_retried = |since: &str| {
             self.commit.clone().is_some_and(|tip| {
@@ -21,6 +23,6 @@ impl ClusterHost {
             })
         };
         let commit = self.commit.as_ref().map_or("", |commit| &commit.id);
-        Ok(known_for_head(state, &self.source.remotes.latest(), commit, is_retried))
+        Ok(known_for_head(state, &latest, commit, is_retried))
     }
 }
