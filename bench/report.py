@@ -91,6 +91,13 @@ def agent_goals(results):
             yield f"peak memory of `croft run`, {size:,} objects", f"{goal} MiB", mebibytes(peak), peak <= goal * 2**20
 
 
+def index_goals(results):
+    if row := results.get("index"):
+        more = max(0, row["large"]["memory"] - row["small"]["memory"])
+        name = f"an `index.yaml` of {row['megabytes']} MB"
+        yield name, "at most 10 MiB more memory", f"{mebibytes(more)} more", more <= 10 * 2**20
+
+
 def scaling_goals(results):
     for size in sizes(results, "first"):
         pairs = {step: [results.get(f"{step}/{count}/croft") for count in (size, size * 10)] for step in PASSES}
@@ -150,9 +157,15 @@ def fleet_rows(row):
     yield ["most polls in any one second", f"{row['busiest_second']} (in step, it would be {row['count']})"]
 
 
+def index_rows(row):
+    large = f"{row['megabytes']} MB"
+    for step, name in (("small", "one entry"), ("large", large), ("again", f"{large}, unchanged")):
+        yield [name, duration(row[step]["seconds"]), duration(row[step]["cpu"]), mebibytes(row[step]["memory"])]
+
+
 def markdown(results):
     usual = usual_size(results)
-    goals = [*pass_goals(results, usual), *agent_goals(results), *scaling_goals(results)]
+    goals = [*pass_goals(results, usual), *agent_goals(results), *index_goals(results), *scaling_goals(results)]
     title = f"Goals, at {usual:,} objects unless stated" if usual else "Goals"
     parts = [results.get("setting", "") + "\n"]
     parts.append(
@@ -174,6 +187,8 @@ def markdown(results):
         parts.append(
             table(title, ["pass", *SAMPLE_HEAD], ([name, *sample_cells(row[step])] for step, name in PASSES.items()))
         )
+    if row := results.get("index"):
+        parts.append(table("A chart repository's index", ["size", "time", "CPU", "peak memory"], index_rows(row)))
     if row := results.get("agents"):
         title = f"{row['count']} agents of {row['objects']} objects, polling every {row['poll']} s"
         parts.append(table(title, ["", "measured"], fleet_rows(row)))

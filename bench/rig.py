@@ -220,12 +220,12 @@ class Tenant:
         source = [f"git.url=git://127.0.0.1:{self.rig.git_port}/{self.name}", "git.path=templates"]
         return [self.rig.croft, subcommand, *(f"--set={setting}" for setting in [*source, *settings])]
 
-    def time(self, command, **variables):
-        """Runs a command, which must succeed, and returns its seconds, CPU seconds and peak memory."""
+    def time(self, command, exit_code=0, **variables):
+        """Runs a command, which must end as expected, and returns its seconds, CPU seconds and peak memory."""
         log = self.home / "output"
         print(json.dumps([command, self.environment | variables, str(log)]), file=self.rig.stopwatch.stdin, flush=True)
         code, sample = json.loads(self.rig.stopwatch.stdout.readline())
-        if code:
+        if code != exit_code:
             raise RuntimeError(f"{' '.join(command)} exited with {code}:\n{log.read_text()[-2000:]}")
         return sample
 

@@ -27,6 +27,7 @@ fn the_benchmark_measures_every_row() {
         "### Memory",
         "### Idle",
         "1 MB repository",
+        "| 1 MB, unchanged |",
         "### 2 agents",
     ]);
     let results: Value = serde_json::from_slice(&std::fs::read(out.path().join("results.json")).unwrap()).unwrap();
