@@ -110,5 +110,5 @@ fn key_of(text: &[u8]) -> Option<(&[u8], &[u8])> {
 /// A needed field may be an alias of another one's text, as in `appVersion: &v 1.0.0`.
 fn is_needless(text: &[u8]) -> bool {
     key_of(text)
-        .is_some_and(|(key, value)| !NEEDED.contains(&key) && !(value.starts_with(b"&") && value.contains(&b' ')))
+        .is_some_and(|(key, value)| !(NEEDED.contains(&key) || value.starts_with(b"&") && value.contains(&b' ')))
 }
