@@ -159,7 +159,13 @@ impl<'a> Context<'a> for Inquiry<'a, '_> {
     }
 
     fn login(&self, at: &Fields, namespace: &str, name: &str) -> Result<Found<Login>, Refused> {
-        Ok(self.bytes(at, DataKind::Secret, namespace, name)?.map(|(bytes, _)| Login(bytes)))
+        let key = Key::new("", DataKind::Secret.as_str(), namespace, name);
+        let is_needed = matches!(self.record.questions.borrow().get(&key), Some(Answer::Undefined));
+        let found = self.bytes(at, DataKind::Secret, namespace, name)?;
+        if matches!(found, Found::OutOfReach) && !is_needed {
+            self.record.questions.borrow_mut().insert(key, Answer::Spared);
+        }
+        Ok(found.map(|(bytes, _)| Login(bytes)))
     }
 
     fn this_commit(&self) -> Files<'a> {

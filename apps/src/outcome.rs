@@ -35,6 +35,8 @@ pub(crate) enum Answer {
     Live,
     /// The render does not have it, and there is nobody else to ask.
     Undefined,
+    /// The same, of a key or a login. Without one an app may fail, but cannot come out wrong.
+    Spared,
 }
 
 impl Outcome {
@@ -49,7 +51,7 @@ impl Outcome {
                 is_same(&then.object, &now.object) && then.rival.is_some() == now.rival.is_some()
             }
             (Answer::Defined(_), None) => false,
-            (Answer::Live | Answer::Undefined, now) => now.is_none(),
+            (Answer::Live | Answer::Undefined | Answer::Spared, now) => now.is_none(),
         })
     }
 }

@@ -153,15 +153,20 @@ impl<'a> Judge<'a> {
         let (catalog, outcomes, mut undefined) = (self.catalog, self.outcomes, BTreeSet::new());
         let asks_for =
             |app: &AppName, key: &Key| outcomes.get(app).is_some_and(|outcome| outcome.questions.contains_key(key));
-        for app in self.known() {
-            for (key, _) in outcomes[app].questions.iter().filter(|(_, answer)| matches!(answer, Answer::Undefined)) {
+        let known = self.known();
+        // Without its source an app is likely to fail, with an error that points elsewhere.
+        let failed = catalog.order.iter().filter(|app| outcomes.get(*app).is_some_and(|it| it.yielded.is_none()));
+        for app in known.iter().copied().chain(failed) {
+            let is_known = known.contains(&app);
+            let lacking = outcomes[app].questions.iter().filter(|(_, answer)| matches!(answer, Answer::Undefined));
+            for (key, _) in lacking.filter(|(key, _)| is_known || !key.is_data()) {
                 // No app is the only one to define what it needs itself, or what an app above it needs.
                 let may_define = |other: &&AppName| {
                     may_yield(other, key) && !catalog.lineage(other).any(|above| asks_for(above, key))
                 };
                 let is_settled = before.contains(key) || key.name == FLUX_BOOTSTRAP && !key.is_data();
                 let Some(other) = unrendered.iter().find(may_define).filter(|_| !is_settled) else {
-                    undefined.insert(key.clone());
+                    undefined.extend(is_known.then(|| key.clone()));
                     continue;
                 };
                 let message = format!("{key} is not defined, unless {other} defines it, which is unknown");

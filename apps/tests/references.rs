@@ -63,6 +63,39 @@ fn a_source_that_an_unknown_app_may_define_is_not_taken_for_this_commit() {
 }
 
 #[test]
+fn an_app_that_fails_without_its_source_is_told_of_the_unknown_app_that_may_define_it() {
+    let root = kustomization_from("far", "user", "only-there", &[]) + &kustomization("sources", &[]);
+    Instance::new(&[("root/a.yaml", &root), ("sources/a.yaml", "a: [")])
+        .load()
+        .with_unknown(&[("sources", ""), ("user", "unless Kustomization/shop/sources defines it")]);
+}
+
+#[test]
+fn a_key_or_a_login_out_of_reach_does_not_tie_an_app_to_an_unknown_one() {
+    let decryption = "decryption: {provider: sops, secretRef: {name: by-hand}}";
+    let variables = "postBuild: {substituteFrom: [{kind: Secret, name: by-hand, optional: true}]}";
+    let app = |source, name: &str, fields| {
+        kustomization_from(source, &format!("{name}, namespace: flux-system"), "a", fields)
+    };
+    let private =
+        git_repository("far, namespace: flux-system", ELSEWHERE).replace("url:", "secretRef: {name: by-hand}, url:");
+    let root = [
+        kustomization("broken", &[]),
+        app("flux-system", "decrypting", &[decryption][..]),
+        app("far", "private", &[]),
+        app("far", "substituting", &[decryption, variables]),
+        private,
+    ];
+    let mut instance = Instance::new(&[
+        ("root/a.yaml", &root.concat()),
+        ("a/a.yaml", &config_map("a", "")),
+        ("broken/a.yaml", "a: ["),
+    ]);
+    instance.servers.repository = Some(Arc::new(tree([("a/a.yaml", &*config_map("far", ""))])));
+    instance.load().with_unknown(&[("broken", ""), ("substituting", "by-hand is not defined, unless")]);
+}
+
+#[test]
 fn a_source_that_is_defined_twice_fails_those_that_use_it() {
     let root = kustomization_from("near", "user", "a", &[]) + &kustomization("b", &[]) + &git_repository("near", URL);
     Instance::new(&[

@@ -164,7 +164,7 @@ pub trait Context<'a> {
     /// From this commit's render, or else from the cluster. A failed read is a refusal.
     fn data(&self, at: &Fields, kind: DataKind, namespace: &str, name: &str) -> Result<Found<Data>, Refused>;
 
-    /// As [`Self::data`], for a Secret to fetch with.
+    /// As [`Self::data`], for a Secret to fetch or to decrypt with.
     fn login(&self, at: &Fields, namespace: &str, name: &str) -> Result<Found<Login>, Refused>;
 
     /// The commit that is being loaded.

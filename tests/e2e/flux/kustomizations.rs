@@ -44,6 +44,20 @@ fn fields_go_into_the_folders_own_kustomization_file() {
 }
 
 #[test]
+fn the_root_reads_files_outside_its_folder_only_as_fluxs() {
+    let t = tenant();
+    let files = [
+        ("cluster/kustomization.yaml", "resources: [../base/a.yaml]\npatches: [{path: ../patch.yaml}]".to_owned()),
+        ("base/a.yaml", yaml(config_map("a", "plain"))),
+        ("patch.yaml", yaml(config_map("a", "patched"))),
+    ];
+    commit(&t, &[], &files);
+    t.croft.sync();
+    assert_eq!(settings(&t), ["a=patched"]);
+    t.croft.set("render.expand", json!([])).sync_fails().mentions(&["is not in or below"]);
+}
+
+#[test]
 fn a_folder_without_a_kustomization_file_gives_the_yaml_that_is_not_ignored() {
     let t = tenant();
     let mut files = vec![

@@ -3,11 +3,12 @@
 mod file;
 mod post_build;
 
+use croft_manifests::Login;
 use croft_manifests::app::{AppPolicy, ObjectRef, Readiness, Removal};
 
 use super::kinds::choice;
 use super::{policy, source};
-use crate::reader::{Context, DataKind, Fields, Found, Recipe, Refused};
+use crate::reader::{Context, Fields, Found, Recipe, Refused};
 
 pub(super) fn read<'a>(
     spec: &Fields,
@@ -54,12 +55,13 @@ fn age_keys(decryption: &Fields, context: &dyn Context<'_>) -> Option<String> {
     choice(decryption, "provider", &["sops"]);
     decryption.accept(&["serviceAccountName"]);
     let reference = decryption.map("secretRef");
-    let found = context.data(&reference, DataKind::Secret, context.app().namespace(), reference.text("name")?);
+    let found = context.login(&reference, context.app().namespace(), reference.text("name")?);
     let keys = match found.ok()? {
         Found::OutOfReach => return None,
         Found::Absent => Vec::new(),
-        Found::Present(data) => {
-            data.iter().filter(|(key, _)| key.ends_with(".agekey")).map(|(_, text)| text.real().clone()).collect()
+        Found::Present(Login(data)) => {
+            let files = data.iter().filter(|(key, _)| key.ends_with(".agekey"));
+            files.map(|(_, file)| String::from_utf8_lossy(file).into_owned()).collect()
         }
     };
     if keys.is_empty() {

@@ -69,6 +69,11 @@ impl Kustomization {
         follower::follow(repo, folder, Extent::Everything)
     }
 
+    /// One in a synced path.
+    pub fn of_root(repo: &Repo<'_>, folder: &Entry, options: &Options) -> Result<Kustomization, Diagnostic> {
+        follower::follow(repo, folder, if options.reads_any_file { Extent::AnyFile } else { Extent::Everything })
+    }
+
     /// Asks the cluster once for all its charts.
     pub fn learn_capabilities(&mut self, options: &Options) -> Result<(), Diagnostic> {
         let capabilities = self.charts.first().map(|(_, chart)| chart.ask_cluster(options)).transpose()?.flatten();
