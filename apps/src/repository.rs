@@ -91,10 +91,10 @@ impl Address {
         let path = path.trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path).trim_end_matches('/');
         let port = port.filter(|port| *port != usual_port);
-        Self { protocol, host: host.to_owned(), port, path: path.to_owned() }.as_its_forge_means_it()
+        Self { protocol, host: host.to_owned(), port, path: path.to_owned() }.normalised_for_its_forge()
     }
 
-    fn as_its_forge_means_it(self) -> Self {
+    fn normalised_for_its_forge(self) -> Self {
         let (host, path) = match self.host.as_str() {
             "github.com" | "www.github.com" | "ssh.github.com" => ("github.com", self.path),
             "gitlab.com" | "altssh.gitlab.com" => ("gitlab.com", self.path),

@@ -37,7 +37,7 @@ impl Follower<'_> {
             let (text, source) = (|key| document.get(key).and_then(Node::as_str), source.at(document.line));
             match (text("apiVersion"), text("kind").unwrap_or_default()) {
                 (Some("builtin"), INFLATION_GENERATOR) if plugin.is_generator && !plugin.is_edited => {
-                    self.check_reach(place, &source)?;
+                    super::remote::check_reach(self, place, &source)?;
                     self.rewrite.has_charts = true;
                     self.chart(settings(&document), place, &source)
                 }

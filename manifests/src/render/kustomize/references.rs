@@ -97,14 +97,14 @@ impl Follower<'_> {
         let may_be_folder = !matches!(used_as, Use::Patch | Use::Data);
         let is_own_file = || self.repo.resolve(place.base, path).is_ok_and(|file| !file.is_folder());
         if path.contains("://") || may_be_folder && RemoteFolder::parse(path).is_some() && !is_own_file() {
-            return self.remote(path, place, &source, used_as);
+            return super::remote::follow(self, path, place, &source, used_as);
         }
         // Kustomize cancels `name/..` without looking, which could lead it where this check does not go.
         let names = path.split('/').filter(|name| !matches!(*name, "" | "."));
         if names.skip_while(|name| *name == "..").any(|name| name == "..") {
             return Err(Diagnostic::render(source, "the path has `..` after a name", "write it without the detour"));
         }
-        self.check_reach(place, &source)?;
+        super::remote::check_reach(self, place, &source)?;
         match self.resolve(place.base, path) {
             Ok(target) if target.is_folder() && may_be_folder => {
                 let copy = self.base(&target, &source, used_as)?;

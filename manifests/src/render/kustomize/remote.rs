@@ -8,77 +8,78 @@ use crate::diagnostic::{Diagnostic, DiagnosticKind, Source};
 use crate::tree::{Entry, Lookup, Repo, file_name, join, label};
 use crate::{debris, limits, walk};
 
-impl Follower<'_> {
-    /// Gives the path that takes the place of `url`.
-    pub fn remote(
-        &mut self,
-        url: &str,
-        place: Place<'_>,
-        source: &Source,
-        used_as: Use,
-    ) -> Result<Option<String>, Diagnostic> {
-        if self.extent == Extent::OwnFiles {
-            return Ok(None);
+/// Gives the path that takes the place of `url`.
+pub(super) fn follow(
+    follower: &mut Follower<'_>,
+    url: &str,
+    place: Place<'_>,
+    source: &Source,
+    used_as: Use,
+) -> Result<Option<String>, Diagnostic> {
+    if follower.extent == Extent::OwnFiles {
+        return Ok(None);
+    }
+    let guess = match used_as {
+        Use::Patch | Use::Data => Guess::File,
+        Use::Resource | Use::Plugin if url::is_http(url) => url::guess(url),
+        Use::Resource | Use::Plugin | Use::Component => Guess::Repository,
+    };
+    let file = match guess {
+        Guess::Repository => {
+            return enter(follower, &fetch_folder(follower.repo, url, source)?, place, source, used_as).map(Some);
         }
-        let guess = match used_as {
-            Use::Patch | Use::Data => Guess::File,
-            Use::Resource | Use::Plugin if url::is_http(url) => url::guess(url),
-            Use::Resource | Use::Plugin | Use::Component => Guess::Repository,
-        };
-        let file = match guess {
-            Guess::Repository => {
-                return self.enter(&fetch_folder(self.repo, url, source)?, place, source, used_as).map(Some);
-            }
-            _ if used_as == Use::Data => fetch_data(self.repo, url, source),
-            _ => fetch_settings(self.repo, url, source),
-        };
-        match file {
-            Ok(file) => {
-                // Kustomize reads no file outside a kustomization's folder, and a generator takes a file's name for its key.
-                let folder: String = Sha256::digest(url)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-                let path = format!(".croft-{folder}/{}", file_name(&label(url)));
-                self.file(self.in_copy(&join(place.base, &path)), &file, used_as)?;
-                Ok(Some(path))
-            }
-            // A forge answers the URL of a repository with a page, with 404 or by asking for a login.
-            Err(error)
-                if guess == Guess::Either
-                    && matches!(error.kind, DiagnosticKind::MissingPath | DiagnosticKind::Read) =>
-            {
-                match fetch_folder(self.repo, url, source) {
-                    Ok(folder) => self.enter(&folder, place, source, used_as).map(Some),
-                    Err(second) => {
-                        let message = format!("as a file, {}; as a repository, {}", error.message, second.message);
-                        let cause = if error.kind == DiagnosticKind::Read { error } else { second };
-                        Err(Diagnostic { message, ..cause })
-                    }
+        _ if used_as == Use::Data => fetch_data(follower.repo, url, source),
+        _ => fetch_settings(follower.repo, url, source),
+    };
+    match file {
+        Ok(file) => {
+            // Kustomize reads no file outside a kustomization's folder, and a generator takes a file's name for its key.
+            let folder: String = Sha256::digest(url)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+            let path = format!(".croft-{folder}/{}", file_name(&label(url)));
+            follower.file(follower.in_copy(&join(place.base, &path)), &file, used_as)?;
+            Ok(Some(path))
+        }
+        // A forge answers the URL of a repository with a page, with 404 or by asking for a login.
+        Err(error)
+            if guess == Guess::Either && matches!(error.kind, DiagnosticKind::MissingPath | DiagnosticKind::Read) =>
+        {
+            match fetch_folder(follower.repo, url, source) {
+                Ok(folder) => enter(follower, &folder, place, source, used_as).map(Some),
+                Err(second) => {
+                    let message = format!("as a file, {}; as a repository, {}", error.message, second.message);
+                    let cause = if error.kind == DiagnosticKind::Read { error } else { second };
+                    Err(Diagnostic { message, ..cause })
                 }
             }
-            Err(error) => Err(error),
         }
+        Err(error) => Err(error),
     }
+}
 
-    fn enter(&mut self, folder: &Entry, place: Place<'_>, source: &Source, used_as: Use) -> Result<String, Diagnostic> {
-        if self.scope.remote_depth >= limits::REMOTE_DEPTH {
-            return Err(too_deep(source));
-        }
-        self.scope.remote_depth += 1;
-        let copy = self.base(folder, source, used_as)?;
-        self.scope.remote_depth -= 1;
-        Ok(self.way_to(&copy, place))
+fn enter(
+    follower: &mut Follower<'_>,
+    folder: &Entry,
+    place: Place<'_>,
+    source: &Source,
+    used_as: Use,
+) -> Result<String, Diagnostic> {
+    if follower.scope.remote_depth >= limits::REMOTE_DEPTH {
+        return Err(too_deep(source));
     }
+    follower.scope.remote_depth += 1;
+    let copy = follower.base(folder, source, used_as)?;
+    follower.scope.remote_depth -= 1;
+    Ok(follower.way_to(&copy, place))
+}
 
-    /// The paths in a plugin's settings start from the kustomization that uses it, which may be in another repository.
-    pub fn check_reach(&self, place: Place<'_>, source: &Source) -> Result<(), Diagnostic> {
-        let (repo, file) = (self.repo, &*place.file.path);
-        if repo.is_remote(file)
-            && (repo.remote_of(file).is_none() || repo.remote_of(file) != repo.remote_of(place.base))
-        {
-            let message = "a remote's settings name a file of the repository that uses them";
-            return Err(Diagnostic::render(source.clone(), message, "commit a copy of these settings"));
-        }
-        Ok(())
+/// The paths in a plugin's settings start from the kustomization that uses it, which may be in another repository.
+pub(super) fn check_reach(follower: &Follower<'_>, place: Place<'_>, source: &Source) -> Result<(), Diagnostic> {
+    let (repo, file) = (follower.repo, &*place.file.path);
+    if repo.is_remote(file) && (repo.remote_of(file).is_none() || repo.remote_of(file) != repo.remote_of(place.base)) {
+        let message = "a remote's settings name a file of the repository that uses them";
+        return Err(Diagnostic::render(source.clone(), message, "commit a copy of these settings"));
     }
+    Ok(())
 }
 
 /// A file that must be YAML or JSON.
