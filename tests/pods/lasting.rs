@@ -84,3 +84,19 @@ fn a_pod_that_breaks_later_is_reported_and_then_its_recovery() {
     assert_eq!(told, [0, 1, 1]);
     agent.assert_never_restarted();
 }
+
+#[test]
+fn a_commit_that_is_pushed_during_a_freeze_lands_when_the_freeze_ends() {
+    let Scene { t, gitea, .. } = Scene::start(tenant("restricted"), json!({}));
+    let croft = |arguments: &[&str]| Outcome::of(t.croft.bare_command(arguments), "").succeeded();
+    croft(&["freeze", "--reason", "sale weekend"]);
+    provide_image("localhost/busybox:frozen");
+    let next = t.commit(&[running(UNTIL_BROKEN).with(IMAGE, "localhost/busybox:frozen")]);
+    gitea.push(&t);
+    assert!(gitea.wait_for_status(&next, "pending").contains("frozen"));
+    assert_eq!(t.field("Deployment/web", IMAGE), BUSYBOX);
+
+    croft(&["freeze", "--reason", "the sale is ending", "--for", "5s"]);
+    wait_until_running(&t, "localhost/busybox:frozen");
+    gitea.wait_for_status(&next, "success");
+}
