@@ -5,6 +5,7 @@
 use std::sync::Mutex;
 use std::{env, fs};
 
+use croft_test_git::FileServer;
 use croft_tests::prelude::*;
 
 /// A fixture's namespace has a fixed name, so the tests take turns.
@@ -34,12 +35,13 @@ fn record(fixture: &str) -> Value {
     t.edit_field("ConfigMap/tolerated", "/data/key", "by hand");
     t.deploy_fails(&manifests);
 
-    let mut live = Vec::new();
-    for kind in ["ConfigMap", "Secret", "Deployment"] {
-        let names = t.list(kind).into_iter().map(|item| id(&item.with("/kind", kind)));
-        live.extend(names.map(|name| t.get(&name).without("/metadata/uid").without("/metadata/resourceVersion")));
-    }
-    json!({"manifests": manifests, "live": live})
+    json!({"manifests": manifests, "live": live(&t)})
+}
+
+fn live(t: &Tenant) -> Vec<Value> {
+    let ids = |kind| t.list(kind).into_iter().map(move |item| id(&item.with("/kind", kind)));
+    let all = ["ConfigMap", "Secret", "Deployment"].into_iter().flat_map(ids);
+    all.map(|id| t.get(&id).without("/metadata/uid").without("/metadata/resourceVersion")).collect()
 }
 
 fn restore(fixture: &str, stored: &Value) -> Tenant {
@@ -94,4 +96,45 @@ fn job_that_the_first_format_recorded_counts_as_succeeded_and_opens_a_later_wave
     assert!(t.exists("ConfigMap/later"));
     assert_eq!(t.croft.status().succeeded().json()["health"], "Healthy");
     audit.take().creations("jobs").assert_none();
+}
+
+/// An app that takes a file from a remote, and one whose objects outlive it.
+fn commit_apps(t: &Tenant, server: &FileServer, apps: &[&str]) {
+    let remote = json!({"url": "https://files.example", "mirror": server.url()});
+    t.croft.set("render.expand", "flux").set("git.path", "cluster").set("remotes", json!([remote]));
+    fs::write(server.path().join("remote.yaml"), documents(&[config_map("remote", "1")])).unwrap();
+    let app = |name: &&str| {
+        let source = json!({"kind": "GitRepository", "name": "flux-system"});
+        let spec = json!({"path": name, "prune": *name == "fetching", "sourceRef": source});
+        object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name).with("/spec", spec)
+    };
+    t.commit_files(&[
+        ("cluster/apps.yaml", documents(&Vec::from_iter(apps.iter().map(app)))),
+        ("fetching/kustomization.yaml", "resources: [https://files.example/remote.yaml]".into()),
+        ("lasting/a.yaml", documents(&[config_map("lasting", "1")])),
+    ]);
+}
+
+#[test]
+fn stored_apps_pins_and_a_freeze_open_with_no_object_written_and_nothing_forgotten() {
+    const FIXTURE: &str = "format-1-apps";
+    let (file, server) =
+        (croft_test_tools::repository_root().join(format!("tests/fixtures/{FIXTURE}.json")), FileServer::plain());
+    if !file.exists() && env::var_os("CROFT_NEW_APPS_FIXTURE").is_some() {
+        let t = tenant(FIXTURE);
+        t.croft.give(&["kustomize"]);
+        commit_apps(&t, &server, &["fetching", "lasting"]);
+        t.croft.sync();
+        t.croft.exec(&["freeze", "--reason", "stored"]).succeeded();
+        fs::write(&file, format!("{:#}\n", json!({"live": live(&t)}))).unwrap();
+    }
+    let t = restore(FIXTURE, &serde_json::from_slice(&fs::read(file).unwrap()).unwrap());
+    t.croft.give(&["kustomize"]);
+    t.croft.exec(&["status"]).mentions(&["Frozen", "stored", "files.example/remote.yaml", "/fetching", "/lasting"]);
+    t.croft.exec(&["resume", "--freeze"]).succeeded();
+    let mut audit = t.audit();
+    commit_apps(&t, &server, &["fetching"]);
+    t.croft.sync();
+    assert_eq!(audit.take().object_writes().lines(), ["patch configmaps/lasting"]);
+    assert_eq!(t.names("ConfigMap"), ["lasting", "remote"]);
 }
