@@ -65,7 +65,9 @@ impl Job<'_> {
         let url = recipe.files.as_ref().and_then(|files| files.remote.as_deref());
         // Else whoever has a copy of one of the tenant's encrypted files could have it decrypted into any object.
         let may_decrypt = url.is_none() || recipe.decrypts || recipe.age_keys.is_some();
-        let age_keys = recipe.age_keys.clone().or_else(|| options.age_keys.clone()).filter(|_| may_decrypt);
+        let is_usable = |keys: &String| !self.load.is_concealed() && !croft_manifests::holds_a_stand_in(keys);
+        let age_keys =
+            recipe.age_keys.clone().filter(is_usable).or_else(|| options.age_keys.clone()).filter(|_| may_decrypt);
         let default_namespace = recipe.namespace.clone().or_else(|| options.default_namespace.clone());
         let options = Options { age_keys, default_namespace, ..options.clone() };
         let (&Self { app, above, account, source, effort, .. }, build) = (self, &recipe.build);

@@ -89,10 +89,15 @@ impl<'a> Inquiry<'a, '_> {
                 data::of(&object).map_err(|cause| at.refuse("", &format!("names {key}, {cause}"), "correct it"))?;
             return Ok(Found::Present((Arc::new(bytes), Some(object))));
         }
+        Ok(self.live(at, kind, namespace, name)?.map(|bytes| (bytes, None)))
+    }
+
+    fn live(&self, at: &Fields, kind: DataKind, namespace: &str, name: &str) -> Result<Found<Bytes>, Refused> {
+        let key = Key::new("", kind.as_str(), namespace, name);
         let Some(live) = self.load.live.filter(|_| (self.load.is_in_scope)(namespace)) else {
             return Ok(Found::OutOfReach);
         };
-        self.record.questions.borrow_mut().insert(key.clone(), Answer::Live);
+        self.record.questions.borrow_mut().entry(key.clone()).or_insert(Answer::Live);
         let read = || live.read(kind, namespace, name);
         let answer = self.shared.borrow_mut().live.entry(key.clone()).or_insert_with(read).clone();
         let bytes = answer.map_err(|cause| {
@@ -103,7 +108,7 @@ impl<'a> Inquiry<'a, '_> {
         for (key, value) in bytes.iter().flat_map(|bytes| bytes.iter()) {
             self.record.whole.add(&[name.as_bytes(), key.as_bytes(), value]);
         }
-        Ok(bytes.map_or(Found::Absent, |bytes| Found::Present((bytes, None))))
+        Ok(bytes.map_or(Found::Absent, Found::Present))
     }
 
     fn fetch<T>(&self, at: &Fields, ask: impl FnOnce(&dyn Remotes) -> Result<T, RemoteError>) -> Result<T, Refused> {
@@ -155,13 +160,22 @@ impl<'a> Context<'a> for Inquiry<'a, '_> {
     }
 
     fn data(&self, at: &Fields, kind: DataKind, namespace: &str, name: &str) -> Result<Found<Data>, Refused> {
-        Ok(self.bytes(at, kind, namespace, name)?.map(|(bytes, object)| data::texts(kind, &bytes, object.as_ref())))
+        Ok(self.bytes(at, kind, namespace, name)?.map(|(bytes, object)| match object {
+            None if self.load.is_concealed() => data::stand_ins(&format!("{namespace}/{name}"), &bytes),
+            object => data::texts(kind, &bytes, object.as_ref()),
+        }))
     }
 
     fn login(&self, at: &Fields, namespace: &str, name: &str) -> Result<Found<Login>, Refused> {
         let key = Key::new("", DataKind::Secret.as_str(), namespace, name);
         let is_needed = matches!(self.record.questions.borrow().get(&key), Some(Answer::Undefined));
-        let found = self.bytes(at, DataKind::Secret, namespace, name)?;
+        let found = match self.bytes(at, DataKind::Secret, namespace, name)? {
+            // A stand-in opens no door, and the cluster has what the file was last decrypted to.
+            Found::Present((bytes, Some(_))) if data::has_stand_ins(&bytes) => {
+                return Ok(self.live(at, DataKind::Secret, namespace, name)?.map(Login));
+            }
+            found => found,
+        };
         if matches!(found, Found::OutOfReach) && !is_needed {
             self.record.questions.borrow_mut().insert(key, Answer::Spared);
         }
@@ -222,6 +236,13 @@ impl<'a> Context<'a> for Inquiry<'a, '_> {
         let age_keys = self.load.options.age_keys.clone().filter(|_| files.is_this_commit());
         let options = Options { age_keys, ..self.load.options.clone() };
         let values = self.shared.borrow_mut().values.read(&*files.tree, path, &options);
+        if options.has_stand_ins() && matches!(&values, Ok(Some(values)) if values.is_secret()) {
+            at.warn(
+                "",
+                &format!("names {path}, which was not looked into, as there is no age key"),
+                "its values are stand-ins",
+            );
+        }
         values.map_err(|error| files.failed(at, &if files.is_this_commit() { error } else { not_decrypted(error) }))
     }
 }

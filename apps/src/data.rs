@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use croft_manifests::Object;
 use croft_manifests::app::Twin;
+use croft_manifests::{Object, holds_a_stand_in, stand_in_for};
 use croft_syntax::pointer;
 
 use crate::reader::{Data, DataKind};
@@ -44,4 +44,13 @@ pub(crate) fn texts(kind: DataKind, bytes: &BTreeMap<String, Vec<u8>>, object: O
         Some((key.clone(), if is_secret(key) { Twin::secret_text(text) } else { Twin::plain(text) }))
     };
     bytes.iter().filter_map(text).collect()
+}
+
+/// The same keys, with values that are made of nothing but their names.
+pub(crate) fn stand_ins(object: &str, bytes: &BTreeMap<String, Vec<u8>>) -> Data {
+    bytes.keys().map(|key| (key.clone(), Twin::secret_text(stand_in_for(&format!("{object}/{key}"))))).collect()
+}
+
+pub(crate) fn has_stand_ins(bytes: &BTreeMap<String, Vec<u8>>) -> bool {
+    bytes.values().any(|value| str::from_utf8(value).is_ok_and(holds_a_stand_in))
 }

@@ -31,11 +31,20 @@ pub type Bytes = Arc<BTreeMap<String, Vec<u8>>>;
 pub trait Live {
     /// Absent only if the cluster says that there is none. An error is what to tell the user.
     fn read(&self, kind: DataKind, namespace: &str, name: &str) -> Result<Option<Bytes>, String>;
+
+    /// Whether the commit is not trusted. Its templates then get a stand-in for each live value, and it decrypts nothing.
+    fn is_concealed(&self) -> bool {
+        false
+    }
 }
 
 impl<'a> Load<'a> {
     pub(crate) fn default_namespace(&self) -> &'a str {
         self.options.default_namespace.as_deref().unwrap_or("default")
+    }
+
+    pub(crate) fn is_concealed(&self) -> bool {
+        self.live.is_some_and(Live::is_concealed)
     }
 
     pub(crate) fn classify(&self, object: &Object) -> Class {

@@ -43,6 +43,8 @@ pub(crate) fn settings(values: &Values, compat: Compat, compat_written: bool) ->
         images: images(values)?,
         webhook: SecretSettings { secret_name: owned(values, "webhook.secretName") },
         commit_status: commit_status(values)?,
+        require: crate::forge::requirement(values)?,
+        reviews: crate::forge::reviews(values, &git.reference)?,
         notify: crate::notify::targets(values)?,
         mute: values.words("mute"),
         api: ApiSettings {

@@ -15,6 +15,7 @@ mod error;
 mod expand;
 mod expression;
 mod flux;
+mod forge;
 mod input;
 mod installed;
 mod keys;
@@ -36,6 +37,7 @@ pub use error::ConfigError;
 pub use expand::Expand;
 pub use expression::{EvaluationError, Expression};
 pub use flux::FluxMark;
+pub use forge::{Requirement, skips_ci};
 pub use installed::{Borrowed, InstalledValues, Withheld};
 pub use notify::{NotifyEvent, NotifyProvider, NotifyTarget};
 pub use remotes::{AllowedRemote, RemoteSettings};
@@ -135,5 +137,6 @@ fn load_tree(
     values.fill_defaults(compat.0, environment);
     let settings = build::settings(&values, compat.0, compat_written)?;
     notes.extend(flux::remarks(&settings, &values));
+    notes.extend(forge::remark(&settings));
     Ok(Loaded { settings, notes, values })
 }

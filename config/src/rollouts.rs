@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::values::Values;
-use crate::{ConfigError, Expression, syntax};
+use crate::{ConfigError, Expression};
 
 const MOST_RULES: usize = 50;
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "current", "failed", "inProgress"];
@@ -34,13 +34,8 @@ pub struct HealthRule {
 
 impl RolloutSettings {
     pub(crate) fn read(values: &Values) -> Result<Self, ConfigError> {
-        let probation = match values.text("health.probation").unwrap_or_default() {
-            text if croft_syntax::duration::parse(text) == Some(Duration::ZERO) => Some(Duration::ZERO),
-            text => syntax::duration(text),
-        };
-        let expected = "must be a duration with its unit, such as 30s or 5m, or 0s for none";
         Ok(Self {
-            probation: probation.ok_or_else(|| values.invalid("health.probation", expected))?,
+            probation: values.duration_or_zero("health.probation")?,
             rules: rules(values)?,
             restart_on_change: values.flag("sync.restartOnChange"),
         })

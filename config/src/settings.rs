@@ -37,6 +37,10 @@ pub struct Settings {
     pub images: ImageSettings,
     pub webhook: SecretSettings,
     pub commit_status: Option<CommitStatusSettings>,
+    /// `git.require`.
+    pub require: Option<crate::Requirement>,
+    /// `review.enabled`.
+    pub reviews: bool,
     pub notify: Vec<crate::NotifyTarget>,
     /// Reasons of notes, as they were written.
     pub mute: Vec<String>,

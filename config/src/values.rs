@@ -169,6 +169,15 @@ impl Values {
         self.text(key).and_then(syntax::duration).unwrap_or_default()
     }
 
+    /// For a key of the shape `Text`, as the shape `Duration` takes no zero.
+    pub fn duration_or_zero(&self, key: &str) -> Result<Duration, ConfigError> {
+        let duration = match self.text(key).unwrap_or_default() {
+            text if croft_syntax::duration::parse(text) == Some(Duration::ZERO) => Some(Duration::ZERO),
+            text => syntax::duration(text),
+        };
+        duration.ok_or_else(|| self.invalid(key, "must be a duration with its unit, such as 30s or 5m, or 0s for none"))
+    }
+
     pub fn number(&self, key: &str) -> f64 {
         self.get(key).and_then(|entry| entry.value.as_f64()).unwrap_or_default()
     }

@@ -40,11 +40,18 @@ fn every_key_changes_the_settings_and_is_shown() {
         "logFormat": "json", "cacheDir": "/x", "render.helm.lookup": false, "render.helm.crds": "skip", "sync.adopt": ["helm:x"],
         "mute": ["Kept"], "notify": [{"provider": "slack", "secretName": "x"}],
     });
-    let base = json!({"commitStatus": {"provider": "github"}});
+    let rollouts = json!({
+        "health.probation": "7s", "health.rules": [{"apiVersion": "a/v1", "kind": "A", "current": "true"}],
+        "sync.restartOnChange": true, "sync.windows": [{"kind": "deny", "schedule": "0 0 * * *", "duration": "1h"}],
+        "git.require.statuses": ["x"], "git.require.for": "7s", "review.enabled": true,
+    });
+    let base =
+        json!({"commitStatus": {"provider": "github", "secretName": "s"}, "git": {"require": {"statuses": ["s"]}}});
     let before = load(&base.to_string());
     let mut seen = vec![before.settings.clone()];
     for key in shown(&before)["origins"].as_object().unwrap().keys() {
-        let value = changes.get(key).or(more.get(key)).unwrap_or_else(|| panic!("no case for {key}"));
+        let value =
+            changes.get(key).or(more.get(key)).or(rollouts.get(key)).unwrap_or_else(|| panic!("no case for {key}"));
         let mut file = base.clone();
         *key.split('.').fold(&mut file, |parent, name| &mut parent[name]) = value.clone();
         let after = load(&file.to_string());

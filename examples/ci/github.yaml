@@ -2,7 +2,7 @@
 # and after a merge waits until the commit is live and healthy.
 #
 # Variables: CROFT_REPOSITORY and CROFT_COMMIT (where to build croft from), NAMESPACE.
-# Secret: KUBECONFIG_DATA. A dry run needs the same rights as the write, so keep it from untrusted branches.
+# Secret: KUBECONFIG_DATA. An account with the `view` role is enough, and no age key is needed.
 name: manifests
 on:
   pull_request:

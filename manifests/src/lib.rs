@@ -39,5 +39,9 @@ pub use remote::{
 pub use remote_source::{
     ArtifactReference, ArtifactRequest, FetchedArtifact, GitReference, GitRequest, HelmRequest, Login,
 };
-pub use render::{FluxImageUpdate, cancel_renders, kustomization_files, update_flux_images};
-pub use tree::{ContentId, DiskTree, Entry, EntryKind, MemoryTree, Overlay, Tree, TreeError, TreeReader};
+pub use render::{
+    FluxImageUpdate, cancel_renders, holds_a_stand_in, kustomization_files, stand_in_for, update_flux_images,
+};
+pub use tree::{
+    ContentId, DiskTree, Entry, EntryKind, MemoryTree, MergeError, MergedTree, Overlay, Tree, TreeError, TreeReader,
+};

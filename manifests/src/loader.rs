@@ -155,7 +155,9 @@ impl Loader {
         };
         let finished = load.files(files).and_then(|()| jobs.iter().try_for_each(|job| load.add(&runner.run(job))));
         self.jobs = runner.after;
-        let Load { loaded, mut errors, .. } = load;
+        let Load { mut loaded, mut errors, .. } = load;
+        let mut files = HashSet::new();
+        loaded.warnings.extend(context.unopened.take().into_iter().filter(|file| files.insert(file.source.clone())));
         match finished {
             Ok(()) => errors.extend(duplicates::find(&loaded.objects, options.default_namespace.as_deref(), &siblings)),
             Err(past_limit) => errors.insert(0, past_limit),

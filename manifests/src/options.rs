@@ -32,6 +32,22 @@ pub struct Options {
     pub search_path: Option<OsString>,
 }
 
+/// A key file with no key in it.
+const NO_KEY: &str = "# stand-ins in the place of what is encrypted";
+
+impl Options {
+    /// Decrypts nothing. Each encrypted value is read as a stand-in, and each such file gets a warning of the kind
+    /// [`Decrypt`](crate::DiagnosticKind::Decrypt). What is loaded so must never be applied.
+    #[must_use]
+    pub fn with_stand_ins(self) -> Self {
+        Self { age_keys: Some(NO_KEY.to_owned()), ..self }
+    }
+
+    pub fn has_stand_ins(&self) -> bool {
+        self.age_keys.as_deref() == Some(NO_KEY)
+    }
+}
+
 /// How a chart is rendered.
 #[derive(Default, Clone, PartialEq, Hash)]
 pub struct HelmOptions {

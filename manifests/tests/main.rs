@@ -10,6 +10,7 @@ mod helm;
 mod kubectl;
 mod kustomize;
 mod limits;
+mod merge;
 mod properties;
 mod releases;
 mod remotes;

@@ -2,4 +2,5 @@
 
 pub mod duration;
 pub mod pointer;
+pub mod text;
 pub mod yaml;

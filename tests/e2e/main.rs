@@ -13,6 +13,7 @@ mod controls;
 mod deletion;
 mod faults;
 mod flux;
+mod forge;
 mod helm;
 mod notify;
 mod remotes;

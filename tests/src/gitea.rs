@@ -9,9 +9,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Outcome, Process, Tenant, Web, items, text, wait_for};
+use crate::{Outcome, Process, Reply, Tenant, Web, items, text, wait_for, wait_until};
 
-const REPOSITORY: &str = "team/deploy";
+pub const REPOSITORY: &str = "team/deploy";
 const NOBODY: u32 = 65534;
 
 /// Ends when dropped.
@@ -62,20 +62,73 @@ impl Gitea {
 
     /// Pushes the tenant's branch.
     pub fn push(&self, tenant: &Tenant) {
-        let url = format!("http://team:{}@{}/{REPOSITORY}.git", self.token, self.web.0);
-        tenant.git(&["-c", "http.proxy=", "push", "--quiet", "--force", &url, "main"]);
+        self.push_as(tenant, REPOSITORY, "main");
     }
 
-    /// Has each push announced to `url`, signed with `secret`.
+    /// Pushes the commit that the tenant has checked out.
+    pub fn push_as(&self, tenant: &Tenant, repository: &str, branch: &str) {
+        let url = format!("http://team:{}@{}/{repository}.git", self.token, self.web.0);
+        tenant.git(&["-c", "http.proxy=", "push", "--quiet", "--force", &url, &format!("HEAD:refs/heads/{branch}")]);
+    }
+
+    /// Into `main`. `head` is a branch, or `OWNER:BRANCH` of a fork. Returns its number.
+    pub fn open_pull(&self, head: &str) -> u64 {
+        let pull = self.call(
+            "POST",
+            &format!("/repos/{REPOSITORY}/pulls"),
+            &json!({"title": head, "head": head, "base": "main"}),
+        );
+        pull["number"].as_u64().expect("a number")
+    }
+
+    /// Forks the repository for the organisation `owner`.
+    pub fn fork(&self, owner: &str) {
+        self.call("POST", "/orgs", &json!({"username": owner}));
+        self.call("POST", &format!("/repos/{REPOSITORY}/forks"), &json!({"organization": owner}));
+    }
+
+    /// Returns the merge commit.
+    pub fn merge(&self, pull: u64) -> String {
+        let path = format!("/repos/{REPOSITORY}/pulls/{pull}");
+        // It refuses while it is still looking for conflicts.
+        wait_until("Gitea merges", || self.send("POST", &format!("{path}/merge"), &json!({"Do": "merge"})).code == 200);
+        text(&self.call("GET", &path, &json!({}))["merge_commit_sha"]).to_owned()
+    }
+
+    /// Oldest first, each with `id`, `body` and `updated_at`.
+    pub fn comments(&self, pull: u64) -> Vec<Value> {
+        items(&self.call("GET", &format!("/repos/{REPOSITORY}/issues/{pull}/comments"), &json!({}))).to_vec()
+    }
+
+    /// A comment's text as the browser gets it.
+    pub fn html_of(&self, markdown: &str) -> String {
+        let request = json!({"Text": markdown, "Mode": "comment", "Context": format!("/{REPOSITORY}")});
+        text(&self.send("POST", &format!("/repos/{REPOSITORY}/markdown"), &request).body).to_owned()
+    }
+
+    /// As a CI service does.
+    pub fn set_status(&self, commit: &str, name: &str, state: &str) {
+        self.call("POST", &format!("/repos/{REPOSITORY}/statuses/{commit}"), &json!({"context": name, "state": state}));
+    }
+
+    /// Has each push and pull request announced to `url`, signed with `secret`.
     pub fn add_webhook(&self, url: &str, secret: &str) {
         let config = json!({"url": url, "content_type": "json", "secret": secret});
-        let hook = json!({"type": "gitea", "active": true, "events": ["push"], "config": config});
+        let hook = json!({"type": "gitea", "active": true, "events": ["push", "pull_request"], "config": config});
         self.call("POST", &format!("/repos/{REPOSITORY}/hooks"), &hook);
     }
 
     /// A commit's statuses, oldest first, each with `status`, `context` and `description`.
     pub fn statuses(&self, commit: &str) -> Vec<Value> {
-        let mut all = items(&self.call("GET", &format!("/repos/{REPOSITORY}/statuses/{commit}"), &json!({}))).to_vec();
+        let page = |number| {
+            self.call(
+                "GET",
+                &format!("/repos/{REPOSITORY}/statuses/{commit}?sort=leastindex&page={number}"),
+                &json!({}),
+            )
+        };
+        let pages = (1..).map(|number| page(number).as_array().cloned().unwrap_or_default());
+        let mut all = Vec::from_iter(pages.take_while(|page| !page.is_empty()).flatten());
         all.sort_by_key(|status| status["id"].as_u64());
         all
     }
@@ -89,9 +142,13 @@ impl Gitea {
 
     #[track_caller]
     fn call(&self, method: &str, path: &str, body: &Value) -> Value {
+        self.send(method, path, body).ok()
+    }
+
+    fn send(&self, method: &str, path: &str, body: &Value) -> Reply {
         let credential = format!("token {}", self.token);
         let headers = [("authorization", credential.as_str()), ("content-type", "application/json")];
-        self.web.send(method, &format!("/api/v1{path}"), &headers, &body.to_string()).expect("Gitea answers").ok()
+        self.web.send(method, &format!("/api/v1{path}"), &headers, &body.to_string()).expect("Gitea answers")
     }
 }
 
@@ -120,11 +177,13 @@ fn launcher(dir: PathBuf) -> impl Fn(&str) -> Command {
     }
 }
 
+/// Its pages are small, so that a few items show whether all pages are read.
 fn configure(dir: &Path, ip: IpAddr, port: u16) {
     let settings = format!(
         "[server]\nHTTP_ADDR = {ip}\nHTTP_PORT = {port}\nROOT_URL = http://{ip}:{port}/\n\
          DISABLE_SSH = true\nOFFLINE_MODE = true\n\
          [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000\n\
+         [api]\nMAX_RESPONSE_ITEMS = 3\nDEFAULT_PAGING_NUM = 3\n\
          [security]\nINSTALL_LOCK = true\n\
          [webhook]\nALLOWED_HOST_LIST = loopback, private\nDELIVER_TIMEOUT = 60\n\
          [oauth2]\nENABLED = false\n[actions]\nENABLED = false\n\

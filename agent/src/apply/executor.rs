@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::write::{Applied, Removed, WriteError};
-use super::{ChangeSet, Progress, Retries, ServerWarnings, Writer, Written};
+use super::{ChangeSet, Progress, Reach, Retries, ServerWarnings, Writer, Written};
 use crate::api::{Account, ApiError};
 use crate::decide::{self, Cause, Plan, Step};
 use crate::desired::tier;
@@ -67,6 +67,7 @@ pub struct Executor<'a> {
     pub setup: &'a Setup,
     /// For the account of an object that git no longer has.
     pub apps: &'a AppLedger,
+    pub reach: &'a Reach,
     pub observer: &'a mut Observer,
     pub retries: &'a mut Retries,
     pub warnings: &'a mut ServerWarnings,
@@ -79,6 +80,9 @@ impl Executor<'_> {
     pub async fn apply(&mut self, steps: &[&Step], settled: &mut TokenMap) {
         let (ranked, writer, outages) = (self.ranked(steps), self.writer, Outages::default());
         (self.progress)(Progress::Planned(ranked.len()));
+        if matches!(self.reach, Reach::Nothing) {
+            return self.estimate(ranked.iter().map(|(_, step)| *step).collect()).await;
+        }
         for group in ranked.chunk_by(|(a, _), (b, _)| a == b) {
             // A restart before its config is there would be for nothing.
             let store = &self.observer.observed().objects;
@@ -107,11 +111,24 @@ impl Executor<'_> {
         }
     }
 
+    async fn estimate(&mut self, steps: Vec<&Step>) {
+        let writer = self.writer;
+        let results = stream::iter(steps).map(async |step| (step, writer.estimate(step).await));
+        for (step, result) in results.buffered(self.setup.concurrency()).collect::<Vec<_>>().await {
+            match result {
+                Ok(written) => self.announce(written),
+                Err(error) => self.fail(step, &error),
+            }
+        }
+    }
+
     /// The steps that are due, in order. What failed before comes last, so that nothing waits for it.
     fn ranked<'s>(&self, steps: &[&'s Step]) -> Vec<(impl Ord + Copy + use<>, &'s Step)> {
         let is_due = |step: &&Step| {
             let key = &step.placed.key;
-            self.retries.is_due(key) && (!step.cause.is_repair() || self.retries.fights.may_repair(key))
+            self.reach.covers(key)
+                && self.retries.is_due(key)
+                && (!step.cause.is_repair() || self.retries.fights.may_repair(key))
         };
         // One app's waves say nothing of another's, so the first of each go together.
         let mut waves = HashMap::<_, BTreeSet<_>>::new();
@@ -149,7 +166,7 @@ impl Executor<'_> {
     /// Deletes `objects`, or with [`Action::Released`] removes croft's marks from them.
     pub async fn remove(&mut self, objects: &[&Arc<Live>], action: Action, why: Removal) {
         let (writer, resources) = (self.writer, &self.observer.observed().resources);
-        let due = objects.iter().filter(|live| self.retries.is_due(&live.key));
+        let due = objects.iter().filter(|live| self.reach.covers(&live.key) && self.retries.is_due(&live.key));
         let mut due: Vec<_> =
             due.filter_map(|live| Some((live, resources.get(&live.key.collection)?.clone()))).collect();
         let apps = self.apps;
@@ -159,9 +176,11 @@ impl Executor<'_> {
             refusal.map(|problem| self.fail_to_remove(&live.key, action, why, problem)).is_none()
         });
         (self.progress)(Progress::Planned(due.len()));
+        let may_ask = !matches!(self.reach, Reach::Nothing);
         let results = stream::iter(&due).map(async |(live, resource)| {
             let account = account(live);
             let left = match action {
+                _ if !may_ask => Ok(None),
                 Action::Released => writer.release(resource, live, account.as_ref()).await.map(Some),
                 _ => writer.delete(resource, live, account.as_ref()).await.map(|removed| match removed {
                     Removed::Gone => None,
@@ -226,9 +245,9 @@ impl Executor<'_> {
         is_lost_race
     }
 
-    fn fail(&mut self, Step { placed, cause, .. }: &Step, error: &WriteError) {
+    fn fail(&mut self, step @ Step { placed, cause, .. }: &Step, error: &WriteError) {
         let change = (!cause.is_repair()).then(|| placed.manifest_token());
-        self.retries.fail(&placed.key, placed.locate(error.problem(placed.hides_errors())), change);
+        self.retries.fail(&placed.key, placed.locate(error.problem(self.reach.hides_errors(step))), change);
     }
 
     fn take_applied(&mut self, step: &Step, applied: Applied, settled: &mut TokenMap) {

@@ -11,6 +11,7 @@ use super::context::{Common, Failure, print, print_json};
 use super::diff::Rehearsal;
 use super::folder::{Folder, Loaded, Loading};
 use crate::api::Resource;
+use crate::apply::Reach;
 use crate::cli::text::apps::{ListedApp, listed_apps};
 use crate::cli::text::finding::{Finding, Severity};
 use crate::cli::text::style::{BAD, FAINT, GOOD, counted, paint};
@@ -55,7 +56,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
     let rehearsal = if args.server { Some(Rehearsal::prepare(common, setup.clone()).await?) } else { None };
     let options = match &rehearsal {
         Some(rehearsal) => rehearsal.loading().await.map_err(Failure::failed)?,
-        None => Loading::offline(&setup),
+        None => Loading::offline(&setup).with_optional_keys(),
     };
     let (loaded, errors) = folder.inspect(options).await?;
     let mut report = if errors.is_empty() {
@@ -78,16 +79,19 @@ fn examine_the_rest(part: Loaded, mut findings: Vec<Finding>, setup: &Setup) -> 
     Report { findings, ..Report::default() }
 }
 
-async fn examine(mut loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
-    let warnings = loaded.contents.warnings.drain(..).map(|warning| Finding::of_diagnostic(Severity::Warning, warning));
+async fn examine(loaded: Loaded, setup: &Setup, rehearsal: Option<Rehearsal>) -> Report {
+    let warnings =
+        loaded.contents.warnings.iter().map(|warning| Finding::of_diagnostic(Severity::Warning, warning.clone()));
     let (mut findings, objects): (Vec<_>, _) = (warnings.collect(), loaded.contents.objects.len());
     // A rehearsal reports them itself.
     findings.extend(loaded.app_errors().into_iter().filter(|_| rehearsal.is_none()));
     let apps = Vec::from_iter(loaded.contents.apps.iter().map(ListedApp::new));
-    let revision = loaded.into_snapshot(setup);
+    let mut revision = loaded.into_snapshot(setup);
+    // They are among the findings already.
+    revision.notes.retain(|note| note.reason != Reason::Warning);
     let (mut problems, notes) = match rehearsal {
         Some(rehearsal) => {
-            let (outcome, _) = rehearsal.run(&Head::of(revision)).await;
+            let (outcome, _) = rehearsal.run(&Head::of(revision), Reach::All).await;
             (outcome.problems, outcome.notes)
         }
         None => resolve_offline(revision, setup),

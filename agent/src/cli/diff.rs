@@ -11,13 +11,15 @@ use croft_manifests::app::App;
 use super::context::{Common, Failure, print, print_exactly, print_json, tell, with_git};
 use super::folder::{Folder, Loading};
 use super::installed::{self, Purpose};
-use crate::api::{Cluster, Secrets};
-use crate::apply::Written;
+use super::unseen;
+use crate::api::{Cluster, Need, Secrets, config_maps};
+use crate::apply::{Reach, Written};
 use crate::cli::text::apps::ListedApp;
 use crate::cli::text::change::Write;
 use crate::cli::text::preview::{Difference, Preview};
 use crate::cli::text::progress::fetch_progress;
 use crate::cli::text::style::{counted, harmless, harmless_lines};
+use crate::model::change::Action;
 use crate::model::fields::SecretFields;
 use crate::model::key::Key;
 use crate::model::marks;
@@ -59,7 +61,8 @@ impl Rehearsal {
         let (cluster, setup) = common.connect_to_instance(setup).await?;
         cluster.api.fence().close();
         let remotes = RemoteSource::showing(fetch_progress()).with_optional_secrets();
-        let source = Source::new(cluster.clone(), Secrets::new(cluster.clone())).with_remotes(remotes);
+        let source =
+            Source::new(cluster.clone(), Secrets::new(cluster.clone())).with_remotes(remotes).with_optional_keys();
         Ok(Self { source, cluster, setup })
     }
 
@@ -89,11 +92,21 @@ impl Rehearsal {
         Ok(Some(Arc::new(loaded.into_snapshot(&self.setup))))
     }
 
+    /// Every account that can sync may write the state. One that lacks only some other right is told so.
+    async fn may_only_read(&self) -> bool {
+        let state = self.cluster.instance.state();
+        let need = Need::new("patch", &config_maps(), state.namespace()).named(&state.name);
+        // The pass reports an outage.
+        !self.cluster.rights.allows(&need).await.unwrap_or(true)
+    }
+
     /// Also gives the apps as they are deployed.
-    pub async fn run(self, head: &Head) -> (Report, AppLedger) {
-        let mut syncer = Syncer::new(self.cluster, &self.source, self.setup, Role::Preview);
+    pub async fn run(self, head: &Head, reach: Reach) -> (Report, AppLedger) {
+        let mut syncer = Syncer::new(self.cluster, &self.source, self.setup.clone(), Role::Preview);
+        syncer.limit_to(reach);
         // A first pass has no earlier commit in mind, and so never asks for a fetch.
-        let report = syncer.pass(head, TaskReports::default(), &|_| {}).await.unwrap_or_default();
+        let mut report = syncer.pass(head, TaskReports::default(), &|_| {}).await.unwrap_or_default();
+        unseen::allow_for_stand_ins(&mut report, self.setup.scope.default_namespace());
         (report, syncer.stored_state().map(|state| state.apps.clone()).unwrap_or_default())
     }
 }
@@ -119,7 +132,8 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             Head::of(snapshot)
         }
     };
-    let (report, deployed) = rehearsal.run(&head).await;
+    let may_only_read = rehearsal.may_only_read().await;
+    let (mut report, deployed) = rehearsal.run(&head, if may_only_read { Reach::Nothing } else { Reach::All }).await;
     // An object that could not be read might differ, or might not.
     let is_blind =
         report.problems.iter().any(|problem| matches!(problem.reason, Reason::Unavailable | Reason::AppUnknown));
@@ -127,6 +141,9 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
         let lines: Vec<_> = report.problems.iter().map(|problem| harmless_lines(&problem.to_string(), 4)).collect();
         return Err(Failure::usage(lines.join("\n")));
     };
+    if may_only_read {
+        unseen::allow_for_reading_only(&mut report);
+    }
     let (mut preview, muted) = (preview(report, &snapshot, &deployed, &setup), setup.muted());
     preview.notes.retain(|note| matches!(args.output, Format::Json) || !muted.contains(&note.reason));
     match args.output {
@@ -149,6 +166,12 @@ fn preview(report: Report, snapshot: &Snapshot, deployed: &AppLedger, setup: &Se
         }
     };
     let mut changes: Vec<_> = report.written.into_iter().map(difference).collect();
+    let is_only_a_stand_in = |Difference { change, diff }: &Difference| {
+        let is_sealed =
+            snapshot.has_stand_ins && manifests.get(&change.object).is_some_and(|object| object.sensitive());
+        is_sealed && diff.is_empty() && change.action == Action::Updated
+    };
+    changes.retain(|difference| !is_only_a_stand_in(difference));
     changes.sort_by_cached_key(|difference| (difference.change.action, difference.change.object.to_string()));
     let mut counts = HashMap::<_, usize>::new();
     let changed = changes.iter().filter_map(|difference| manifests.get(&difference.change.object)?.app());

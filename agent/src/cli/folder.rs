@@ -29,6 +29,11 @@ impl Loading {
         let options = Options { age_keys: own_age_keys(), ..setup.load_options() };
         Self { options, setup: setup.clone(), source: None }
     }
+
+    /// With no age key at hand, what is encrypted is read as stand-ins.
+    pub fn with_optional_keys(self) -> Self {
+        if self.options.age_keys.is_some() { self } else { Self { options: self.options.with_stand_ins(), ..self } }
+    }
 }
 
 pub struct Loaded {

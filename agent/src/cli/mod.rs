@@ -13,9 +13,11 @@ mod images;
 mod installed;
 mod preflight;
 mod render;
+mod review;
 mod status;
 mod sync;
 pub mod text;
+mod unseen;
 
 use std::process::ExitCode;
 
@@ -38,7 +40,11 @@ struct Cli {
 enum Command {
     /// Follow git and the cluster until stopped
     #[command(after_help = "Example:\n  croft run -n shop --config values.yaml")]
-    Run,
+    Run {
+        /// How the agent starts the process that reviews pull requests against this commit
+        #[arg(long, hide = true)]
+        review_against: Option<String>,
+    },
     /// Apply the newest commit once, then print a summary
     #[command(after_help = "Example:\n  croft sync -n shop --set git.url=https://git.example/shop/deploy.git --wait")]
     Sync(sync::Args),
@@ -77,7 +83,7 @@ enum Command {
     )]
     Approve(controls::ApproveArgs),
     /// Have the running agent fetch now
-    #[command(after_help = "Example:\n  git push && croft refresh -n shop --wait")]
+    #[command(after_help = "Example:\n  git push\n  croft refresh -n shop --wait")]
     Refresh(controls::RefreshArgs),
     /// Check what an upgrade from Flux v1 would refuse, lose or leave behind; writes nothing
     #[command(after_help = "Example:\n  croft preflight -n shop --name flux --config values.yaml")]
@@ -100,7 +106,8 @@ impl Cli {
     async fn execute(self) -> Result<ExitCode, Failure> {
         let common = &self.common;
         match self.command {
-            Command::Run => run(common).await,
+            Command::Run { review_against: None } => run(common).await,
+            Command::Run { review_against: Some(base) } => review::execute(common, base).await,
             Command::Sync(args) => sync::execute(common, &args).await,
             Command::Status(args) => status::execute(common, &args).await,
             Command::Diff(args) => diff::execute(common, &args).await,

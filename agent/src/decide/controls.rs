@@ -11,6 +11,8 @@ pub struct Orders<'a> {
     pub controls: &'a Controls,
     /// What a new commit waits for.
     pub wait: Option<Wait>,
+    /// If that is `git.require`, the words that follow "waits".
+    pub unmet: &'a str,
     /// Whether a person has let the head through.
     pub is_approved: bool,
     pub rollback: Option<StandingRollback<'a>>,
@@ -41,7 +43,7 @@ pub fn obey<'a>(rollout: &Rollout, choice: Choice<'a>, head: Option<&CommitInfo>
     let mut obeyed = Obeyed { choice, wait: None, begins: None, ends_rollback: false };
     let new = head.filter(|head| obeyed.choice.pick == Pick::Head && rollout.in_force() != Some(&head.id));
     if let Some((head, wait)) = new.zip(orders.wait).filter(|_| !orders.is_approved) {
-        obeyed.defer(rollout, head, wait, orders.controls);
+        obeyed.defer(rollout, head, wait, orders);
         obeyed.choice.problems.extend(rollout.rollback_problem().map(|problem| problem.classed(Class::Unrelated)));
     }
     if let Some(rollback) = orders.rollback {
@@ -51,8 +53,8 @@ pub fn obey<'a>(rollout: &Rollout, choice: Choice<'a>, head: Option<&CommitInfo>
 }
 
 impl Obeyed<'_> {
-    fn defer(&mut self, rollout: &Rollout, head: &CommitInfo, wait: Wait, controls: &Controls) {
-        let problems = vec![deferral(head, rollout.in_force(), wait, controls)];
+    fn defer(&mut self, rollout: &Rollout, head: &CommitInfo, wait: Wait, orders: &Orders) {
+        let problems = vec![deferral(head, rollout.in_force(), wait, orders)];
         self.choice = Choice { pick: rollout.fallback(), passed_over: Some(head.clone()), problems, event: None };
         self.wait = Some(wait);
     }
@@ -71,7 +73,7 @@ impl Obeyed<'_> {
         let later = head.filter(|head| head.id != left.id);
         match later {
             Some(_) if is_outranked => self.choice.problems.retain(|problem| problem.class != Class::Unrelated),
-            Some(head) => self.defer(rollout, head, Wait { cause: WaitCause::Rollback, until: None }, orders.controls),
+            Some(head) => self.defer(rollout, head, Wait { cause: WaitCause::Rollback, until: None }, orders),
             None => {
                 let goes_back = obstacle.is_none() && !awaits_resume;
                 let passed_over = (goes_back || rollout.rollback().is_some()).then(|| left.clone());
@@ -102,20 +104,22 @@ impl Obeyed<'_> {
     }
 }
 
-/// A forge shows 140 characters of it, so the time comes first.
-pub fn deferral(head: &CommitInfo, in_force: Option<&str>, wait: Wait, controls: &Controls) -> Problem {
+/// A forge shows 140 characters of it, so the time comes first. By "commit ID waits", an instance that requires this
+/// one's status knows that the commit before was not replaced.
+pub fn deferral(head: &CommitInfo, in_force: Option<&str>, wait: Wait, orders: &Orders) -> Problem {
     let id = short_id(&head.id);
     let what = match in_force.map(commit_of) == Some(head.commit_id()) {
         true => format!("a new version of a remote of commit {id}"),
         false => format!("commit {id}"),
     };
     let until = |otherwise: &str| wait.until.map_or(otherwise.to_owned(), |until| format!("until {until:.0}"));
-    let why = match (wait.cause, &controls.freeze) {
+    let why = match (wait.cause, &orders.controls.freeze) {
         (WaitCause::Freeze, Some(freeze)) => {
             let end = if freeze.until.is_some() { "for a window" } else { "until `croft resume --freeze`" };
             format!("{}: frozen by {}: {}", until(end), freeze.by, freeze.reason)
         }
         (WaitCause::Window, _) => format!("{}: sync.windows is closed", until("with no opening in sight")),
+        (WaitCause::Requirement, _) => orders.unmet.to_owned(),
         (WaitCause::Rollback, _) => "for the rollback to end".to_owned(),
         (WaitCause::Freeze | WaitCause::Other, _) => until("for approval"),
     };

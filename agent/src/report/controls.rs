@@ -98,7 +98,7 @@ impl ControlsOverview {
             _ if wait.until.is_some_and(|until| until <= now) => true,
             WaitCause::Freeze => freeze.is_none(),
             WaitCause::Rollback => request.is_none(),
-            WaitCause::Window | WaitCause::Other => false,
+            WaitCause::Window | WaitCause::Requirement | WaitCause::Other => false,
         };
         if status.controls.wait.take_if(|wait| is_over(wait)).is_some() {
             outdate(status, |problem| problem.class == Class::HeadWait, "the wait ended");

@@ -22,6 +22,8 @@ pub struct Follower {
     pub confirm: Arc<Notify>,
     /// The same, for a person. It has the number of their request.
     pub refreshes: watch::Receiver<u64>,
+    /// Is told of each look at git.
+    pub polled: watch::Sender<()>,
     pub metrics: Metrics,
     pub pulse: Pulse,
 }
@@ -75,6 +77,7 @@ impl Follower {
             } else {
                 self.metrics.nothing_changed();
             }
+            self.polled.send_replace(());
             let mut pause = jittered(setup.settings.git.poll_interval);
             // Agents that start together, as after a node's restart, must not go on polling together.
             if std::mem::take(&mut is_first) {

@@ -8,6 +8,7 @@ pub mod images;
 pub mod pulse;
 pub mod reload;
 mod resolver;
+pub mod reviews;
 mod settings;
 
 use std::cell::{Cell, OnceCell};
@@ -21,7 +22,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Cluster, Need, Resource, Secrets};
+use crate::api::{Cluster, ForgeLogin, Need, Resource, Secrets};
 use crate::apply::Progress;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::problem::{Problem, Reason};
@@ -184,7 +185,9 @@ impl Agent {
         let (mut setups, mut refusals) = (self.settings.setup.clone(), self.settings.refusal.clone());
         let (published, mut heads) = watch::channel(None);
         let (confirm, refreshes) = (Arc::new(Notify::new()), watch::Sender::new(0));
+        let ((polled, polls), (review_note, mut review_notes)) = (watch::channel(()), watch::channel(None));
         let follower = Follower {
+            polled,
             source: self.source.clone(),
             setup: setups.clone(),
             wake: self.wake.clone(),
@@ -195,6 +198,8 @@ impl Agent {
         };
         let mut tasks = JoinSet::new();
         tasks.spawn(follower.run(published));
+        let login = ForgeLogin::new(self.cluster.api.clone(), &self.cluster.instance.namespace);
+        tasks.spawn(reviews::Reviews { login, heads: heads.clone(), polls, note: review_note }.run(setups.clone()));
         let mut setup = setups.borrow_and_update().clone();
         let mut syncer = Syncer::new(self.cluster.clone(), &self.source, setup.clone(), Role::Agent);
         let mut listeners = Listeners::start(&self.cluster, self.metrics.clone());
@@ -219,7 +224,8 @@ impl Agent {
                 forge_errors.borrow_and_update().clone().map(|error| Problem::new(Reason::CommitStatusFailed, error));
             let problems = Vec::from_iter(refusals.borrow_and_update().clone());
             let automation = images.status(&syncer.state().status.images);
-            let notes = forge_error.into_iter().chain(notify_notes.borrow_and_update().clone()).collect();
+            let notes = forge_error.into_iter().chain(review_notes.borrow_and_update().clone());
+            let notes = notes.chain(notify_notes.borrow_and_update().clone()).collect();
             let reports = TaskReports { problems, notes, images: Some(automation) };
 
             let (id, started) = (head.id().map(str::to_owned), Instant::now());
@@ -274,6 +280,7 @@ impl Agent {
                 Ok(()) = refusals.changed() => {}
                 Ok(()) = forge_errors.changed() => {}
                 Ok(()) = notify_notes.changed() => {}
+                Ok(()) = review_notes.changed() => {}
                 _ = stopping.wait_for(|stopping| *stopping) => {}
             }
         }

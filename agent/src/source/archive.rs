@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::history::{self, Lineage, Relation};
 use super::lookup::{Lookup, Patience};
+use super::promotion::Promotions;
 use super::siblings::{self, Handovers, Sibling};
 use super::snapshot::render_settings;
 use super::{Snapshot, Source};
@@ -35,6 +36,8 @@ pub struct Archive {
     empty_commit: Lookup<Range, bool>,
     pushed: Lookup<(String, Vec<String>), bool>,
     approved: Lookup<(Range, Token), Option<Arc<Snapshot>>>,
+    pub promotions: Promotions,
+    qualified: Lookup<(String, Token), Arc<Snapshot>>,
     trailers: Lookup<(Range, Token), Arc<HashSet<Key>>>,
     handovers: Lookup<(String, Token, Vec<Sibling>), Handovers>,
 }
@@ -43,6 +46,8 @@ impl Archive {
     pub fn new(source: Source, patience: Patience) -> Self {
         let answered = Arc::new(Notify::new());
         Self {
+            promotions: Promotions::new(&source, patience, &answered),
+            qualified: Lookup::new(&answered),
             source,
             patience,
             kept: Vec::new(),
@@ -192,6 +197,23 @@ impl Archive {
         answer
     }
 
+    /// A commit before the tip that meets `git.require`, as a head. Without one, the last answer is let go.
+    pub async fn qualified(&mut self, setup: &Arc<Setup>, id: Option<&str>) -> Evidence<Arc<Snapshot>> {
+        let Some(id) = id.map(str::to_owned) else {
+            self.qualified.forget();
+            return Evidence::PENDING;
+        };
+        let (source, question, setup) = (self.source.fork(), (id.clone(), render_settings(setup)), setup.clone());
+        let load = || async move { shared(source.load(&setup, source.commit(&setup, &id).await?).await) };
+        let answer = self.qualified.ask(question, self.patience, load).await;
+        if answer.known().is_some_and(|snapshot| !self.is_current(snapshot)) {
+            self.qualified.forget();
+            self.answered.notify_one();
+            return Evidence::PENDING;
+        }
+        answer
+    }
+
     pub fn forget_approved(&mut self) {
         self.approved.forget();
     }
@@ -251,6 +273,8 @@ impl Archive {
             trailers.retry_at(),
             self.pushed.retry_at(),
             self.approved.retry_at(),
+            self.qualified.retry_at(),
+            self.promotions.due(),
         ];
         snapshots.values().map(Lookup::retry_at).chain(others).flatten()
     }

@@ -6,7 +6,7 @@ use croft_config::GitRef;
 use croft_git::{Credentials, GitError, Reference, Remote};
 use croft_manifests::Options;
 
-use super::{Source, identity};
+use super::{Keys, Source, identity};
 use crate::api::{self, SecretData, github_app};
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::{Setup, is_in_pod};
@@ -92,15 +92,20 @@ impl Source {
 
     /// All that the loader needs, with the SOPS keys and a way to ask the cluster what it serves.
     pub async fn load_options(&self, setup: &Setup) -> Result<Options, Problem> {
-        let secret = self.secret("sops.secretName", setup.settings.sops.secret_name.as_deref()).await?;
+        let name = setup.settings.sops.secret_name.as_deref().filter(|_| self.keys != Keys::Never);
+        let secret = match self.secret("sops.secretName", name).await {
+            Err(_) if self.keys == Keys::IfAny => None,
+            read => read?,
+        };
         let of_secret =
             secret.map(|data| data.values().map(|keys| String::from_utf8_lossy(keys)).collect::<Vec<_>>().join("\n"));
         let (api, runtime) = (self.cluster.api.clone(), tokio::runtime::Handle::current());
-        Ok(Options {
-            age_keys: of_secret.or_else(own_age_keys),
+        let options = Options {
+            age_keys: of_secret.or_else(own_age_keys).filter(|_| self.keys != Keys::Never),
             cluster: Some(Arc::new(move || runtime.block_on(api::capabilities(&api)))),
             ..setup.load_options()
-        })
+        };
+        Ok(if options.age_keys.is_none() && self.keys != Keys::Needed { options.with_stand_ins() } else { options })
     }
 
     async fn secret(&self, setting: &str, name: Option<&str>) -> Result<Option<SecretData>, Problem> {

@@ -31,7 +31,7 @@ pub struct Lineage {
     pub ancestors: Vec<String>,
 }
 
-async fn log(source: &Source, setup: &Setup, tip: &str) -> Result<Vec<Commit>, Problem> {
+pub(super) async fn log(source: &Source, setup: &Setup, tip: &str) -> Result<Vec<Commit>, Problem> {
     let tip = tip.to_owned();
     source.with_git(setup, move |cache, remote| cache.history(remote, &tip, ANCESTORS)).await
 }

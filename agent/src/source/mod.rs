@@ -8,6 +8,8 @@ mod head;
 mod history;
 pub mod identity;
 mod lookup;
+mod promotion;
+pub mod proposal;
 mod releases;
 mod remotes;
 mod siblings;
@@ -25,6 +27,7 @@ use croft_remotes::Pin;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
+pub use promotion::{Survey, Unmet};
 pub use releases::{ChartRevision, ClusterHost, Records, Releases, Rendered, hide_from_helm, is_adopted};
 pub use remotes::{FetchProgress, RemoteSource};
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
@@ -49,6 +52,17 @@ pub struct Source {
     worker: Arc<Mutex<Worker>>,
     /// The commits that the cache must keep.
     kept: Arc<Mutex<Vec<String>>>,
+    keys: Keys,
+}
+
+/// Which age keys a load uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keys {
+    Needed,
+    /// Stand-ins serve where there is none.
+    IfAny,
+    /// Not even the user's own.
+    Never,
 }
 
 #[derive(Default)]
@@ -77,11 +91,21 @@ impl Source {
             logins: Logins::default(),
             worker: Arc::default(),
             kept: Arc::default(),
+            keys: Keys::Needed,
         }
     }
 
     pub fn with_remotes(self, remotes: RemoteSource) -> Self {
         Self { remotes, ..self }
+    }
+
+    /// For a command that applies nothing: with no age key at hand, what is encrypted is read as stand-ins.
+    pub fn with_optional_keys(self) -> Self {
+        Self { keys: Keys::IfAny, ..self }
+    }
+
+    fn without_keys(self) -> Self {
+        Self { keys: Keys::Never, ..self }
     }
 
     /// One that does not wait for this one, even if its fetch hangs.

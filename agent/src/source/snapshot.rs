@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use croft_config::Adoption;
 use croft_git::Commit;
 use croft_manifests::app::App;
-use croft_manifests::{Contents, Diagnostic, Gap, Object};
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Gap, Object};
 use croft_remotes::{AppAccess, Pin};
 use jiff::Timestamp;
 
@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub withheld_pins: Vec<Problem>,
     /// Skipped files and warnings.
     pub notes: Vec<Problem>,
+    /// Whether an encrypted file was read with no key. Such a snapshot is only for comparing.
+    pub has_stand_ins: bool,
     pub gaps: Vec<Gap>,
     /// Stands for `gaps`, whichever lines they are on. Absent if there is none.
     pub gaps_token: Option<Token>,
@@ -55,6 +57,7 @@ impl Snapshot {
             git,
             source: SourceId::of(setup),
             settings: render_settings(setup),
+            has_stand_ins: loaded.warnings.iter().any(|warning| warning.kind == DiagnosticKind::Decrypt),
             objects: loaded.objects,
             apps: loaded.apps,
             releases: Releases::default(),
@@ -86,6 +89,7 @@ impl Snapshot {
         self.releases.charts.extend_from_slice(&others.releases.charts);
         self.apps.extend_from_slice(&others.apps);
         self.notes.extend_from_slice(&others.notes);
+        self.has_stand_ins |= others.has_stand_ins;
         self.gaps.extend_from_slice(&others.gaps);
         self.gaps_token = gaps_token(&self.gaps);
     }

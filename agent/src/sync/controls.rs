@@ -6,11 +6,12 @@ use std::time::Duration;
 use croft_config::{GitRef, Settings};
 use jiff::{SignedDuration, Timestamp};
 
+use super::promotion::Promotion;
 use super::selector::{Selecting, Selector};
 use crate::decide::{Admission, Orders, StandingRollback};
 use crate::model::evidence::Evidence;
 use crate::model::problem::{Class, Problem, Reason};
-use crate::model::state::{Controls, EndedRequests, Freeze, RevisionApproval, State};
+use crate::model::state::{Controls, EndedRequests, Freeze, RevisionApproval, State, Wait};
 use crate::model::text::short_id;
 use crate::report::ControlReport;
 use crate::source::{Head, Snapshot};
@@ -67,12 +68,15 @@ pub(super) fn fetch_asked_for(controls: &Controls, state: &State) -> Option<u64>
 /// What git has told of the commits that the controls name.
 #[derive(Default)]
 pub(super) struct Answers {
-    /// A commit before the head that is approved, and stands in for the head.
+    /// A commit before the head that is approved or meets `git.require`, and stands in for the head.
     pub earlier: Option<Arc<Snapshot>>,
     /// The number of the approval of that, or of the head.
     pub approval: Option<u64>,
     /// Why an approval cannot be acted on.
-    pub problem: Option<Problem>,
+    problem: Option<Problem>,
+    promotion: Promotion,
+    /// Whether `earlier` is the commit that meets `git.require`.
+    is_promoted: bool,
     is_pushed: bool,
     obstacle: Option<Problem>,
 }
@@ -85,14 +89,20 @@ impl Answers {
         newest: Option<&Arc<Snapshot>>,
         with: &mut Selecting<'_>,
     ) -> Self {
-        let (mut answers, controls) = (Self::default(), with.controls);
+        let promotion = Promotion::gather(&mut selector.archive, head, newest.map(Arc::as_ref), with).await;
+        let (mut answers, controls) = (Self { promotion, ..Self::default() }, with.controls);
         match controls.open_approval(with.state).zip(newest) {
             Some((approval, newest)) => answers.find_approved(approval, selector, head, newest, with).await,
             None => selector.archive.forget_approved(),
         }
+        if answers.approval.is_none() && with.wait.is_none() && answers.promotion.stand_in.is_some() {
+            (answers.earlier, answers.is_promoted) = (answers.promotion.stand_in.clone(), true);
+        }
         let Some(request) = controls.standing_rollback(with.state) else { return answers };
-        // Behind a tip that does not load, the newest commit that does may be from before the request.
-        if let Some(newest) = newest.filter(|_| head.rejected.is_none()) {
+        // The newest commit that loads may be from before the request, and so may the newest that meets `git.require`.
+        let is_old = answers.is_promoted && answers.promotion.later.iter().any(|id| request.seen.contains(id));
+        let newest = answers.earlier.as_ref().filter(|_| answers.is_promoted).or(newest);
+        if let Some(newest) = newest.filter(|_| head.rejected.is_none() && !is_old) {
             let is_pushed = selector.archive.is_pushed_since(with.setup, newest, &request.seen).await;
             answers.is_pushed = is_pushed == Evidence::Known(true);
         }
@@ -121,7 +131,7 @@ impl Answers {
             self.approval = Some(approval.number);
             return;
         }
-        let found = match with.wait.is_some() && in_force != Some(newest.id()) {
+        let found = match self.wait_of_tip(with).is_some() && in_force != Some(newest.id()) {
             true => selector.archive.approved(with.setup, newest, in_force, &approval.commit).await,
             false => Evidence::Known(None),
         };
@@ -148,7 +158,22 @@ impl Answers {
         let is_paused = with.controls.pause_at(Timestamp::now()).is_some();
         let standing = |request| StandingRollback { request, is_pushed, obstacle, is_paused };
         let rollback = with.controls.standing_rollback(with.state).map(standing);
-        Orders { controls: with.controls, wait: with.wait, is_approved: self.approval.is_some(), rollback }
+        let (wait, unmet) = (self.wait_of_tip(with).filter(|_| !self.is_promoted), self.promotion.words());
+        Orders { controls: with.controls, wait, unmet, is_approved: self.approval.is_some(), rollback }
+    }
+
+    pub fn wait_of_tip(&self, with: &Selecting) -> Option<Wait> {
+        with.wait.or(self.promotion.wait())
+    }
+
+    /// Whether `newest`, the newest commit that loads, comes after the one that stands in for it.
+    pub fn passes_over(&self, newest: &Snapshot) -> bool {
+        let is_later = || self.promotion.later.iter().any(|id| id == newest.commit.commit_id());
+        self.earlier.is_some() && (!self.is_promoted || is_later() || self.promotion.later.is_empty())
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = Problem> {
+        self.problem.iter().chain(&self.promotion.problem).cloned()
     }
 
     /// The requests that are over once the head, or the commit that stands in for it, is put in force.

@@ -7,6 +7,7 @@ mod health_checks;
 mod hooks;
 mod install;
 mod pass;
+mod promotion;
 mod prune;
 mod releases;
 mod roll_out;
@@ -29,7 +30,7 @@ use timer::Timer;
 use tokio::time::{Instant, sleep_until};
 
 use crate::api::Cluster;
-use crate::apply::{Predecessors, Progress, Retries, ServerWarnings};
+use crate::apply::{Predecessors, Progress, Reach, Retries, ServerWarnings};
 use crate::decide::{collections_to_list, rejected_pin_notes, review_collections};
 use crate::desired::Desired;
 use crate::model::problem::{Problem, Reason};
@@ -104,6 +105,7 @@ pub struct Syncer {
     cluster: Cluster,
     setup: Arc<Setup>,
     role: Role,
+    reach: Reach,
     keeper: StateKeeper,
     releases: ReleaseKeeper,
     selector: Selector,
@@ -128,6 +130,7 @@ impl Syncer {
             selector: Selector::new(Archive::new(source.clone(), patience)),
             observer: Observer::new(&cluster, setup.clone(), role.members()),
             calendar: Calendar::default(),
+            reach: Reach::All,
             rights: RightsCheck::default(),
             health_checks: HealthChecks::default(),
             siblings: Siblings::default(),
@@ -146,6 +149,7 @@ impl Syncer {
     pub fn reconfigure(&mut self, setup: Arc<Setup>) {
         self.timer.limit_full_interval(setup.settings.sync.full_interval);
         self.selector.forget();
+        self.selector.archive.promotions.forget();
         self.calendar = Calendar::default();
         self.observer.reconfigure(setup.clone());
         (self.rights, self.setup) = (RightsCheck::default(), setup);
@@ -158,6 +162,11 @@ impl Syncer {
     /// As it was last read or written. A dry run changes only the other.
     pub fn stored_state(&self) -> Option<&State> {
         self.keeper.stored()
+    }
+
+    /// For a preview. No other pass may leave a write out.
+    pub fn limit_to(&mut self, reach: Reach) {
+        self.reach = if self.role == Role::Preview { reach } else { Reach::All };
     }
 
     /// For `--stable`. To be called before the first pass.
@@ -177,13 +186,17 @@ impl Syncer {
 
     /// Whether, as of the last pass, a new commit is likely to wait.
     pub fn defers_commits(&self) -> bool {
-        self.calendar.admission.wait.is_some()
+        self.calendar.admission.wait.is_some() || self.setup.settings.require.is_some()
     }
 
     /// For a command whose commit waits. Returns when that may be over; all is read anew then.
     pub async fn wait_for_admission(&mut self) {
         let controls = self.keeper.controls.clone();
-        while self.keeper.controls == controls && self.calendar.time_left().is_none_or(|left| !left.is_zero()) {
+        let asks_again = self.selector.archive.promotions.due();
+        while self.keeper.controls == controls
+            && self.calendar.time_left().is_none_or(|left| !left.is_zero())
+            && asks_again.is_none_or(|due| Instant::now() < due)
+        {
             sleep_until(Instant::now() + std::time::Duration::from_secs(1)).await;
             self.keeper.freshness = Freshness::Stale;
             // The next pass reports what fails.
@@ -342,6 +355,7 @@ impl Syncer {
         let (none, obeys) = (Controls::default(), self.role != Role::Preview);
         let mut with = Selecting {
             controls: if obeys { &self.keeper.controls } else { &none },
+            obeys,
             wait: self.calendar.admission.wait.filter(|_| obeys),
             polls: self.role == Role::Agent,
             setup: &self.setup,
@@ -398,6 +412,7 @@ impl Syncer {
             self.role.is_dry_run(&self.setup),
         );
         report.notes.extend(rejected_pin_notes(&state.pins).filter(|_| state.rollout.rolled_back.is_none()));
+        report.notes.extend(promotion::unpromoted_pins(&self.setup, report.snapshot.as_deref()));
         report.problems.extend(tasks.problems);
         report.notes.extend(tasks.notes);
         report.images = tasks.images;

@@ -163,11 +163,11 @@ impl<'a> Pass<'a> {
             _ if !dry_run && (self.awaits_health() || self.has_an_order()) => Detail::Health,
             _ => Detail::Metadata,
         };
-        let Syncer { cluster, setup, keeper, observer, retries, predecessors, warnings, .. } = &mut *self.syncer;
+        let Syncer { cluster, setup, reach, keeper, observer, retries, predecessors, warnings, .. } = &mut *self.syncer;
         let writer = Writer { cluster, dry_run, detail, predecessors };
         let (changes, progress) = (&mut self.changes, self.progress);
         let State { apps, settled, .. } = &mut keeper.state;
-        (Executor { writer, setup, apps, observer, retries, warnings, changes, progress }, settled)
+        (Executor { writer, setup, apps, reach, observer, retries, warnings, changes, progress }, settled)
     }
 
     pub fn is_dry_run(&self) -> bool {

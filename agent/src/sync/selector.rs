@@ -69,7 +69,9 @@ pub(super) struct Selecting<'a> {
     pub state: &'a mut State,
     pub observer: &'a mut Observer,
     pub controls: &'a Controls,
-    /// What a new commit waits for.
+    /// Whether `git.require` counts.
+    pub obeys: bool,
+    /// What a new commit waits for, besides that.
     pub wait: Option<Wait>,
     /// Whether the head may be from before a control was set.
     pub polls: bool,
@@ -133,11 +135,18 @@ impl Selector {
         loop {
             let Chosen { pick, render, rollout, ended_requests } =
                 self.choose(head, newest.as_ref(), &answers, with, selection).await;
-            // The commits after one that was approved go on waiting.
-            if let (Pick::Head, Some(_), Some(tip), Some(wait)) = (&pick, &answers.earlier, &tip, with.wait) {
-                selection.problems.push(deferral(&tip.commit, None, wait, with.controls));
-                selection.passed_over.get_or_insert_with(|| tip.commit.clone());
-                selection.wait = head.rejected.is_none().then_some(wait);
+            // The commits after one that was approved or promoted go on waiting.
+            if let Some((tip, wait)) =
+                tip.as_ref().filter(|tip| answers.passes_over(tip)).zip(answers.wait_of_tip(with))
+            {
+                let waits = deferral(&tip.commit, None, wait, &answers.orders(with));
+                if pick == Pick::Head {
+                    selection.problems.push(waits);
+                    selection.passed_over.get_or_insert_with(|| tip.commit.clone());
+                    selection.wait = head.rejected.is_none().then_some(wait);
+                } else {
+                    selection.problems.push(waits.classed(Class::Unrelated));
+                }
             }
             let falls_back = with.falls_back || selection.wait.is_some();
             let (snapshot, as_head) = match (pick, &newest) {
@@ -214,7 +223,7 @@ impl Selector {
             |problem: Problem| if head.rejected.is_some() { problem.classed(Class::Unrelated) } else { problem };
         selection.problems = head.problems().cloned().chain(choice.problems.into_iter().map(class)).collect();
         selection.passed_over = head.rejected.as_ref().map(|(commit, _)| commit.clone()).or(choice.passed_over);
-        selection.problems.extend(answers.problem.clone());
+        selection.problems.extend(answers.problems());
         selection.wait = wait.filter(|_| head.rejected.is_none());
         let ended_requests = match choice.pick {
             Pick::Head => answers.ended_by_head(ends_rollback, with),

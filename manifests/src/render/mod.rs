@@ -14,6 +14,7 @@ mod program;
 mod scratch;
 mod sops;
 
+use std::cell::RefCell;
 use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,9 @@ pub(crate) use kustomize::{Handed, Kustomization};
 pub use process::cancel_renders;
 use sha2::{Digest, Sha256};
 pub(crate) use sops::{STAND_IN, decrypt, is_for_operator, load_encrypted, scramble};
+pub use sops::{holds_a_stand_in, stand_in_for};
 
+use crate::diagnostic::Diagnostic;
 use crate::object::Origin;
 use crate::options::Options;
 use crate::tree::{Entry, Repo};
@@ -36,12 +39,14 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Context<'a> {
     pub repo: &'a Repo<'a>,
     pub options: &'a Options,
+    /// A warning for each encrypted file that was read as stand-ins.
+    pub unopened: RefCell<Vec<Diagnostic>>,
     started: Instant,
 }
 
 impl<'a> Context<'a> {
     pub fn new(repo: &'a Repo<'a>, options: &'a Options) -> Self {
-        Context { repo, options, started: Instant::now() }
+        Context { repo, options, unopened: RefCell::default(), started: Instant::now() }
     }
 
     fn timeout(&self) -> Duration {

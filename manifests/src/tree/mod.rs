@@ -3,6 +3,7 @@
 mod disk;
 mod gitmodules;
 mod memory;
+mod merge;
 mod mounts;
 mod overlay;
 mod reader;
@@ -12,6 +13,7 @@ pub use disk::DiskTree;
 pub(crate) use gitmodules::absolute as absolute_url;
 pub use memory::MemoryTree;
 pub(crate) use memory::id_of;
+pub use merge::{MergeError, MergedTree};
 pub(crate) use mounts::label;
 pub use overlay::Overlay;
 pub use reader::TreeReader;

@@ -7,6 +7,7 @@ mod fleet;
 mod forget;
 mod identity;
 mod installed;
+mod keyless;
 mod messages;
 mod notes;
 mod pause;

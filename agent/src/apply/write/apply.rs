@@ -204,7 +204,7 @@ impl Applier<'_> {
     }
 }
 
-fn action(step: &Step) -> Action {
+pub(super) fn action(step: &Step) -> Action {
     match step.cause {
         Cause::Adopt => Action::Adopted,
         Cause::New | Cause::Commit | Cause::Moved => Action::Updated,

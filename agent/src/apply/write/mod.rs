@@ -4,6 +4,7 @@ mod apply;
 mod body;
 mod conflicts;
 mod error;
+mod estimate;
 mod remove;
 mod replace;
 mod replacement_preview;
@@ -68,6 +69,11 @@ impl Writer<'_> {
         let author = self.author(placed.options.account.as_deref(), &placed.resource, &placed.key).await?;
         let result = Applier { sender: self.sender(&author), detail, predecessors, step }.apply().await;
         self.explained(placed.options.account.as_deref(), result).await
+    }
+
+    /// What [`apply`](Self::apply) would do, for an account that may only read.
+    pub async fn estimate(&self, step: &Step) -> Result<super::Written, WriteError> {
+        estimate::estimate(self.sender(self.cluster), step).await
     }
 
     /// Deletes exactly the object that the plan saw. One that is already gone counts as deleted.

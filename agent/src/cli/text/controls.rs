@@ -17,6 +17,7 @@ pub fn headline(overview: &Overview) -> Option<(Style, String)> {
     let cause = match wait.cause {
         WaitCause::Freeze => "Frozen",
         WaitCause::Window => "Outside the sync windows",
+        WaitCause::Requirement => "Not promoted yet",
         WaitCause::Rollback | WaitCause::Other => "Not in sync",
     };
     let until = wait.until.map(|until| format!(" until {until:.0}")).unwrap_or_default();

@@ -5,6 +5,7 @@ pub mod change;
 mod controls;
 pub mod finding;
 mod headline;
+pub mod markdown;
 mod notes;
 pub mod overview;
 mod pins;

@@ -5,14 +5,12 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::apps::{ListedApp, listed_apps};
+use super::markdown::{code, fitted, folded_diff};
 use super::overview::problems;
-use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARN, counted, harmless, paint};
+use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARN, counted, paint};
 use crate::model::change::{Action, Change};
 use crate::model::problem::Problem;
 use crate::model::text::{one_line, short_id};
-
-/// GitHub takes comments of up to 65,536 characters.
-const MARKDOWN_BYTES: usize = 60_000;
 
 /// One write, and the hunks of its diff. A deletion has none.
 #[derive(Debug, Serialize)]
@@ -33,7 +31,7 @@ pub struct Preview {
     pub notes: Vec<Problem>,
 }
 
-fn verb(action: Action) -> &'static str {
+pub fn verb(action: Action) -> &'static str {
     match action {
         Action::Created => "create",
         Action::Updated => "update",
@@ -46,6 +44,11 @@ fn verb(action: Action) -> &'static str {
 }
 
 impl Difference {
+    pub fn folded(&self, is_open: bool) -> String {
+        let place = self.change.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
+        folded_diff(&(self.title() + &place), &self.diff, is_open)
+    }
+
     fn title(&self) -> String {
         let detail = self.change.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         format!("{} {}{detail}", verb(self.change.action), self.change.object)
@@ -116,37 +119,9 @@ impl Preview {
                     .map(|app| format!("- **app** {}\n", code(format!("{} {}", app.name, app.versions()).trim_end()))),
             )
             .chain(self.notes.iter().map(|note| listed("Note", note)))
-            .chain(diffs.iter().map(|difference| details(difference, diffs.len() <= 5)));
-        let (mut out, mut left_out) = (format!("### croft: {}\n\n", self.summary()), 0);
-        for block in blocks {
-            if out.len() + block.len() <= MARKDOWN_BYTES { out += &block } else { left_out += 1 }
-        }
-        if left_out > 0 {
-            let _ = writeln!(out, "\n{left_out} more did not fit. Run `croft diff` to see them.");
-        }
-        out
+            .chain(diffs.iter().map(|difference| difference.folded(diffs.len() <= 5)));
+        fitted(format!("### croft: {}\n\n", self.summary()), blocks)
     }
-}
-
-/// More backticks than any run of them in `text`.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
-}
-
-/// As a code span, in which no name can mention a user or open a link.
-fn code(text: &str) -> String {
-    let fence = fence(text, 1);
-    format!("{fence} {} {fence}", harmless(text))
-}
-
-fn details(difference: &Difference, open: bool) -> String {
-    let place = difference.change.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
-    let title = harmless(&(difference.title() + &place)).replace('&', "&amp;").replace('<', "&lt;");
-    let (fence, open) = (fence(&difference.diff, 3), if open { " open" } else { "" });
-    format!(
-        "\n<details{open}><summary><code>{title}</code></summary>\n\n{fence}diff\n{}{fence}\n\n</details>\n",
-        difference.diff
-    )
 }
 
 #[cfg(test)]

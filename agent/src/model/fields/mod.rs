@@ -1,5 +1,6 @@
 //! `managedFields`: who owns which field of an object, and how that compares with a manifest. Needs no schema.
 
+mod blame;
 mod compare;
 mod element;
 mod foreign;
@@ -9,6 +10,7 @@ mod secret;
 mod set;
 mod shared;
 
+pub use blame::may_come_of_a_stand_in;
 pub use compare::{leaving, missing};
 pub use element::Path;
 pub use foreign::{Foreign, Merged};

@@ -18,7 +18,7 @@ pub enum Phase {
     Held,
     Paused,
     RolledBack,
-    /// A freeze or a window keeps the head from being applied.
+    /// A freeze, a window or `git.require` keeps the head from being applied.
     Waiting,
     /// `sync.dryRun` keeps changes from being made.
     DryRun,

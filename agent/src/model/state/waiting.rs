@@ -9,6 +9,8 @@ pub enum WaitCause {
     Freeze,
     /// `sync.windows`.
     Window,
+    /// `git.require`.
+    Requirement,
     /// A person has rolled back, and nobody has pushed since.
     Rollback,
     /// One that a later version stored.

@@ -1,9 +1,5 @@
 //! Commit statuses on GitHub, GitLab and Gitea, sent in the background so that a forge never delays a sync.
 
-mod login;
-mod pipelines;
-mod post;
-mod repository;
 #[cfg(test)]
 mod tests;
 
@@ -12,21 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use croft_config::{GitRef, Settings};
-use reqwest::StatusCode;
+use croft_forge::{ForgeError, NewStatus, Pipelines, State, set_status};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::{Standing, Verdict};
-use crate::api::Api;
-use crate::api::token::TokenError;
+use crate::api::{Api, ForgeLogin, ForgeTarget};
 use crate::model::problem::Problem;
-use crate::model::text::commit_of;
+use crate::model::text::{commit_of, short_id};
 use crate::source::Snapshot;
-use login::Login;
-use pipelines::Pipelines;
-use repository::Repository;
-pub(super) use repository::commit_page;
 
 /// While the forge is down, the oldest reports make room.
 const MAX_WAITING: usize = 20;
@@ -79,46 +70,31 @@ fn describe(problem: &Problem, namespace: &str) -> String {
     text.split(' ').map(shorter).collect::<Vec<_>>().join(" ")
 }
 
-/// Why a status was not set.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-enum ForgeError {
-    #[error("git.url does not name a host and owner/repository; use the forge's URL, or unset commitStatus")]
-    NoRepository,
-    #[error("commitStatus.apiUrl is not an http or https URL")]
-    BadApiUrl,
-    #[error("commitStatus.secretName is not set; name a Secret that has the key `token`")]
-    NoSecretName,
-    #[error(transparent)]
-    Token(#[from] TokenError),
-    #[error("the token holds a line break or another character that cannot be sent; store it again")]
-    BadToken,
-    #[error("the forge cannot be reached: {0}; check commitStatus.apiUrl")]
-    Unreachable(String),
-    #[error("ca.crt in the Secret that commitStatus.secretName names {0}")]
-    BadCa(croft_http::CaError),
-    #[error("the forge is not trusted: {0}; check commitStatus.apiUrl, and ca.crt beside the token in its Secret")]
-    Untrusted(String),
-    #[error("the forge answered {status}: {message}{}", hint(*status))]
-    Refused { status: StatusCode, message: String, retry_after: Option<Duration> },
-}
-
-fn hint(status: StatusCode) -> &'static str {
-    match status.as_u16() {
-        401 | 403 => "; give croft a token that may set commit statuses",
-        300..=399 | 404 => "; check commitStatus.apiUrl, and that the token can see the repository",
-        _ => "",
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 struct StatusUpdate {
-    /// The repository and the name of the token's Secret, as the settings had them.
-    target: Result<(Repository, String), ForgeError>,
+    /// As the settings had it.
+    target: Result<ForgeTarget, ForgeError>,
     context: String,
     commit: String,
     /// The followed branch or tag, by its short name.
     reference: Option<String>,
     state: CommitState,
+}
+
+impl StatusUpdate {
+    fn status(&self) -> NewStatus {
+        let (state, description) = match &self.state {
+            CommitState::Pending => (State::Pending, "Syncing".to_owned()),
+            CommitState::Waiting(cause) => (State::Pending, cause.clone()),
+            CommitState::Success => (State::Success, "Synced".to_owned()),
+            CommitState::Failure(cause) => (State::Failure, cause.clone()),
+            CommitState::Replaced(by) => {
+                (State::Abandoned, format!("Replaced by {} before it was healthy", short_id(by)))
+            }
+        };
+        let Self { context, commit, reference, .. } = self.clone();
+        NewStatus { commit, name: context, state, description, reference }
+    }
 }
 
 #[derive(Default)]
@@ -156,8 +132,7 @@ impl Outbox {
 
     /// Whether a report that failed should make way: it is out of date, or hopeless and in others' way.
     fn gives_way(&self, failed: &StatusUpdate, error: &ForgeError) -> bool {
-        let hopeless =
-            matches!(error, ForgeError::Refused { status, .. } if matches!(status.as_u16(), 400 | 404 | 422));
+        let hopeless = error.is_one_of(&[400, 404, 422]);
         self.waiting.iter().any(|other| other != failed && (hopeless || other.commit == failed.commit))
     }
 }
@@ -175,15 +150,14 @@ pub struct Forge {
 impl Forge {
     /// Starts the task. The token's Secret is read from `namespace` for each report.
     pub fn start(api: Api, namespace: &str) -> Self {
-        let (login, pipelines) = (Login::new(api, namespace), Pipelines::default());
+        let (login, pipelines) = (ForgeLogin::new(api, namespace), Pipelines::default());
         Self::sending_with(namespace, move |report| {
             let (login, pipelines) = (login.clone(), pipelines.clone());
             async move {
-                let (repository, secret) = report.target.clone()?;
-                let token = login.token(&repository, &secret).await?;
-                post::post(&repository, &report, &token, &pipelines)
+                let session = login.session(&report.target.clone()?).await?;
+                set_status(&session, &report.status(), &pipelines)
                     .await
-                    .inspect_err(|error| login.note(&token, error))
+                    .inspect_err(|error| login.note(&session, error))
             }
         })
     }
@@ -248,14 +222,11 @@ impl Forge {
 
     /// Does nothing for a repeat, or without `commitStatus`.
     fn report(&self, settings: &Settings, commit: &str, state: CommitState, is_newest: bool) {
-        let (Some(wanted), Some(url), false) = (&settings.commit_status, &settings.git.url, settings.sync.dry_run)
-        else {
+        if settings.commit_status.is_none() || settings.git.url.is_none() || settings.sync.dry_run {
             self.outbox.send_if_modified(|outbox| !std::mem::take(outbox).waiting.is_empty());
             self.set_error(None);
             return;
-        };
-        let repository = Repository::locate(wanted.provider, url.expose(), wanted.api_url.as_deref());
-        let secret = wanted.secret_name.clone().ok_or(ForgeError::NoSecretName);
+        }
         let short = |name: &str, prefix| Some(name.strip_prefix(prefix).unwrap_or(name).to_owned());
         let reference = match &settings.git.reference {
             GitRef::DefaultBranch => self.outbox.borrow().branch.clone(),
@@ -265,7 +236,7 @@ impl Forge {
         };
         self.queue(
             StatusUpdate {
-                target: repository.and_then(|repository| Ok((repository, secret?))),
+                target: ForgeTarget::of(settings),
                 // Instances that follow one repository must not overwrite each other's verdicts.
                 context: format!("croft/{}/{}", self.namespace, settings.name),
                 commit: commit_of(commit).to_owned(),

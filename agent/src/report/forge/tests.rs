@@ -1,13 +1,13 @@
 //! Requests as GitHub's and GitLab's API references give them. Gitea is tested against the real thing.
 
 use croft_config::Provider;
+use croft_forge::{Repository, Session};
 use http_body_util::{BodyExt, Full};
 use hyper::service::service_fn;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::api::token::AuthToken;
 
 struct Received {
     path: String,
@@ -45,13 +45,14 @@ impl Fixture {
             }
         });
         let forge = Forge::sending_with("team", |report| async move {
-            post::post(&report.target.clone()?.0, &report, &AuthToken::new("s3cret"), &Pipelines::default()).await
+            let session = Session::open(&report.target.clone()?.repository, "s3cret", b"").await?;
+            set_status(&session, &report.status(), &Pipelines::default()).await
         });
         Self { forge, repository: Repository::locate(provider, &url, None).unwrap(), received }
     }
 
     fn report(&self, commit: &str, state: CommitState) {
-        let target = Ok((self.repository.clone(), "forge".into()));
+        let target = Ok(ForgeTarget { repository: self.repository.clone(), secret: "forge".into() });
         let (context, reference) = ("croft/team/croft".into(), Some("main".into()));
         self.forge.queue(StatusUpdate { target, context, commit: commit.into(), reference, state }, true);
     }
@@ -153,7 +154,7 @@ async fn a_renamed_repository_is_followed() {
 #[tokio::test]
 async fn the_token_follows_no_redirect_to_another_server() {
     let mut other = Fixture::start(Provider::Gitlab, &[]).await;
-    let elsewhere = other.repository.statuses_of("c1").to_string().leak();
+    let elsewhere = other.repository.url(&["statuses", "c1"]).to_string().leak();
     let gitlab = Fixture::start(Provider::Gitlab, vec![(307, &*elsewhere); 9].leak()).await;
     gitlab.report("c1", CommitState::Success);
     assert!(gitlab.error_becomes(true).await.unwrap().contains("307"));

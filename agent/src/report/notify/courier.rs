@@ -18,7 +18,7 @@ use super::{Shared, Wishes};
 use crate::api::Cluster;
 use crate::model::backoff::{Backoff, MINUTE};
 use crate::model::problem::{Problem, Reason};
-use crate::report::forge::commit_page;
+use croft_forge::commit_page;
 
 /// A receiver's Secret, the letter if there was one, and how that went.
 type Attempt = (String, Option<Letter>, Outcome);

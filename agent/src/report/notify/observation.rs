@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notification::Details;
 use crate::model::problem::{Class, Problem, Reason, Subject};
-use crate::model::state::{CommitInfo, Token, Tokens};
+use crate::model::state::{CommitInfo, Token, Tokens, WaitCause};
 use crate::model::text::{one_line, short_id};
 use crate::report::{Report, Verdict};
 
@@ -153,7 +153,10 @@ impl Observation {
             is_head_well,
         );
 
-        let (headline, waits) = (format!("Commit {newest_id} waits"), Vec::from_iter(standing.deferral()));
+        // Under `git.require`, every commit waits.
+        let is_routine = report.controls.wait.is_some_and(|wait| wait.cause == WaitCause::Requirement);
+        let waits = Vec::from_iter(standing.deferral().filter(|_| !is_routine));
+        let headline = format!("Commit {newest_id} waits");
         see(
             Topic::HeldCommit,
             condition(NotifyEvent::Held, headline, newest, waits, |_| of_commit(newest)),
@@ -183,7 +186,8 @@ impl Observation {
 }
 
 fn is_outage(problem: &Problem) -> bool {
-    matches!(problem.reason, Reason::FetchFailed | Reason::Unavailable | Reason::BadState | Reason::BadSettings)
+    use Reason::*;
+    matches!(problem.reason, FetchFailed | Unavailable | BadState | BadSettings | StatusUnknown)
         && !matches!(problem.class, Class::Failure | Class::HeadFailure)
 }
 

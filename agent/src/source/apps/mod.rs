@@ -3,6 +3,7 @@
 mod repository;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use croft_apps::reader::{DataKind, Reader};
 use croft_apps::{ArgoCd, Bytes, Expander, Flux, Live, Load, ThisRepository};
@@ -15,6 +16,7 @@ use tokio::runtime::Handle;
 use super::Source;
 use crate::api::LiveData;
 use crate::model::key::Collection;
+use crate::model::problem::Reason;
 use crate::model::setup::Setup;
 
 /// What is remembered from one load for the next.
@@ -36,6 +38,8 @@ struct Cluster {
     data: LiveData,
     setup: Arc<Setup>,
     runtime: Handle,
+    is_concealed: bool,
+    has_met_an_outage: AtomicBool,
 }
 
 impl Expansion {
@@ -45,8 +49,20 @@ impl Expansion {
             data: source.data.clone(),
             setup: setup.clone(),
             runtime: Handle::current(),
+            is_concealed: false,
+            has_met_an_outage: AtomicBool::new(false),
         });
         Self { setup, repository, live }
+    }
+
+    /// For a commit that is not trusted: see [`Live::is_concealed`].
+    pub(super) fn concealed(self) -> Self {
+        Self { live: self.live.map(|live| Cluster { is_concealed: true, ..live }), ..self }
+    }
+
+    /// Whether the API server has not answered for a live object.
+    pub(super) fn has_met_an_outage(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| live.has_met_an_outage.load(Ordering::Relaxed))
     }
 
     /// The root's objects and those of every known app, and all that rejects the commit.
@@ -75,7 +91,14 @@ impl Live for Cluster {
     fn read(&self, kind: DataKind, namespace: &str, name: &str) -> Result<Option<Bytes>, String> {
         let key = Collection::new(("", kind.as_str()), Some(namespace)).key(name);
         let read = self.data.get(&key, self.setup.settings.git.poll_interval);
-        self.runtime.block_on(read).map_err(|error| error.problem(true).message)
+        self.runtime.block_on(read).map_err(|error| error.problem(true)).map_err(|problem| {
+            self.has_met_an_outage.fetch_or(problem.reason == Reason::Unavailable, Ordering::Relaxed);
+            problem.message
+        })
+    }
+
+    fn is_concealed(&self) -> bool {
+        self.is_concealed
     }
 }
 

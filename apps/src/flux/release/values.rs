@@ -61,6 +61,10 @@ fn add(reference: &Fields, layers: &mut Layers, context: &dyn Context<'_>) -> Re
         None => return Err(refuse("which it does not have", "add the key, or correct `valuesKey`")),
     };
     let Some(path) = path else {
+        // Not even its keys are known.
+        if croft_manifests::holds_a_stand_in(text.real()) && !text.real().contains(':') {
+            return Ok(());
+        }
         let file = parse_yaml(text).map_err(|cause| refuse(&format!("where {cause}"), "correct it"))?;
         if !file.real().is_object() && !file.real().is_null() {
             return Err(refuse("which is not a map of values", "set `targetPath` to say where a single value goes"));

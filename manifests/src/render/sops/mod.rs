@@ -1,11 +1,13 @@
 //! Decrypts files with `sops` and age keys, and keeps track of where the plain text goes.
 
 mod format;
+mod keyless;
 mod operator;
 mod stand_in;
 
 use std::fs::File;
 
+pub use keyless::{holds_a_stand_in, stand_in_for};
 pub(crate) use operator::is_for_operator;
 pub(crate) use stand_in::{STAND_IN, scramble};
 pub(super) use stand_in::{StandIns, mark_secrets, without_secrets};
@@ -39,6 +41,11 @@ pub(crate) fn decrypt(context: &Context<'_>, bytes: &[u8], source: &Source) -> R
     if context.repo.is_remote(&source.path) {
         let message = "the file is encrypted with SOPS, and what is fetched from a remote is never decrypted";
         return Err(refuse(source, message, "commit it to this repository"));
+    }
+    if context.options.has_stand_ins() {
+        let keyless::Guess { plain, is_partial } = keyless::guess(&encrypted, source);
+        context.unopened.borrow_mut().push(unopened(source, is_partial));
+        return Ok(Some(Decrypted { stand_in: stand_in::make(&encrypted, &plain, source), plain }));
     }
     let Some(keys) = context.options.age_keys.as_deref() else {
         let remedy = "name a Secret with the key in `sops.secretName`, or outside a pod set `SOPS_AGE_KEY_FILE`";
@@ -110,6 +117,16 @@ pub(crate) fn load_encrypted(
         relocate(&mut provenance.source);
     }
     Ok(loaded)
+}
+
+fn unopened(source: &Source, is_partial: bool) -> Diagnostic {
+    let message = match is_partial {
+        true => {
+            "it was not looked into, as there is no age key. Even its names are encrypted, so its objects are left out"
+        }
+        false => "it was not looked into, as there is no age key, so its values are stand-ins",
+    };
+    refuse(source, message, "to check those too, set `SOPS_AGE_KEY_FILE`")
 }
 
 fn refuse(source: &Source, message: &str, remedy: &str) -> Diagnostic {

@@ -1,13 +1,13 @@
-//! From a git URL to the address at which its forge takes commit statuses.
+//! From a git URL to the addresses of its forge's API.
 
 use croft_config::Provider;
 use reqwest::Url;
 
-use super::ForgeError;
+use crate::ForgeError;
 
 /// A repository on a forge. It holds no credential, so it may be shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Repository {
+pub struct Repository {
     pub provider: Provider,
     api: Url,
     /// `[owner, name]`, or GitLab's groups and the name.
@@ -15,7 +15,7 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn locate(provider: Provider, git_url: &str, api_url: Option<&str>) -> Result<Self, ForgeError> {
+    pub fn locate(provider: Provider, git_url: &str, api_url: Option<&str>) -> Result<Self, ForgeError> {
         let (site, mut path) = split(git_url.trim()).ok_or(ForgeError::NoRepository)?;
         // What precedes `owner/name` is the folder that the forge is served under.
         let folder: Vec<_> = match provider {
@@ -50,25 +50,43 @@ impl Repository {
         Ok(Self { provider, api, path })
     }
 
-    pub(super) fn api(&self) -> &Url {
+    pub fn api(&self) -> &Url {
         &self.api
     }
 
-    pub(super) fn statuses_of(&self, commit: &str) -> Url {
+    /// Of something in the repository. Each of `below` is one segment, whatever it holds.
+    pub fn url(&self, below: &[&str]) -> Url {
+        let project = self.path.join("/");
+        let own: Vec<_> = match self.provider {
+            Provider::Gitlab => vec!["projects", &project],
+            Provider::Github | Provider::Gitea => {
+                ["repos"].into_iter().chain(self.path.iter().map(|it| &**it)).collect()
+            }
+        };
+        self.in_api(&[&own, below].concat())
+    }
+
+    pub(crate) fn query(&self, below: &[&str], pairs: &[(&str, &str)]) -> Url {
+        let mut url = self.url(below);
+        url.query_pairs_mut().extend_pairs(pairs);
+        url
+    }
+
+    pub(crate) fn own_user(&self) -> Url {
+        self.in_api(&["user"])
+    }
+
+    fn in_api(&self, path: &[&str]) -> Url {
         let mut url = self.api.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            match self.provider {
-                Provider::Gitlab => segments.pop_if_empty().push("projects").push(&self.path.join("/")),
-                Provider::Github | Provider::Gitea => segments.pop_if_empty().push("repos").extend(&self.path),
-            }
-            .extend(["statuses", commit]);
+            segments.pop_if_empty().extend(path);
         }
         url
     }
 }
 
 /// Where people see a commit. GitLab redirects from this address, and Bitbucket has its own.
-pub(in crate::report) fn commit_page(git_url: &str, commit: &str) -> Option<Url> {
+pub fn commit_page(git_url: &str, commit: &str) -> Option<Url> {
     let (site, path) = split(git_url).filter(|_| !git_url.contains("$("))?;
     let host = site.host_str()?;
     let site = match host {
@@ -131,7 +149,7 @@ mod tests {
             (Gitea, "https://x.test/tea/a/b.git", None, "https://x.test/tea/api/v1/repos/a/b"),
             (Gitea, "git@x.test:a/b.git", Some("http://tea.test"), "http://tea.test/api/v1/repos/a/b"),
         ] {
-            let url = Repository::locate(provider, git, api).unwrap().statuses_of("c0ffee");
+            let url = Repository::locate(provider, git, api).unwrap().url(&["statuses", "c0ffee"]);
             assert_eq!(url.as_str(), format!("{expected}/statuses/c0ffee"), "{git}");
         }
     }

@@ -6,37 +6,39 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::repository::Repository;
-use super::{MAX_WAITING, StatusUpdate};
+use crate::{NewStatus, Repository};
+
+const MOST_COMMITS: usize = 20;
 
 /// What a request says of the pipeline. GitLab wants the two to agree.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Pipeline {
+pub(crate) struct Pipeline {
     pub reference: Option<String>,
     pub id: Option<u64>,
 }
 
 type Entry = (Repository, String, Pipeline);
 
+/// Clones share what they have learnt.
 #[derive(Clone, Default)]
-pub(super) struct Pipelines(Arc<Mutex<VecDeque<Entry>>>);
+pub struct Pipelines(Arc<Mutex<VecDeque<Entry>>>);
 
 impl Pipelines {
     /// The one that the commit's first status went to, or else any of the followed branch or tag.
-    pub fn of(&self, repository: &Repository, report: &StatusUpdate) -> Pipeline {
+    pub(crate) fn of(&self, repository: &Repository, status: &NewStatus) -> Pipeline {
         let entries = self.entries();
-        let known = entries.iter().find(|(place, commit, _)| place == repository && *commit == report.commit);
-        known.map_or_else(|| Pipeline { reference: report.reference.clone(), id: None }, |(.., known)| known.clone())
+        let known = entries.iter().find(|(place, commit, _)| place == repository && *commit == status.commit);
+        known.map_or_else(|| Pipeline { reference: status.reference.clone(), id: None }, |(.., known)| known.clone())
     }
 
-    pub fn remember(&self, repository: &Repository, commit: &str, pipeline: Pipeline) {
+    pub(crate) fn remember(&self, repository: &Repository, commit: &str, pipeline: Pipeline) {
         self.forget(commit);
         let mut entries = self.entries();
         entries.push_front((repository.clone(), commit.to_owned(), pipeline));
-        entries.truncate(MAX_WAITING);
+        entries.truncate(MOST_COMMITS);
     }
 
-    pub fn forget(&self, commit: &str) {
+    pub(crate) fn forget(&self, commit: &str) {
         self.entries().retain(|(_, known, _)| known != commit);
     }
 

@@ -1,0 +1,53 @@
+//! What a preview can say with no age key, or with an account that may only read.
+
+use std::collections::HashMap;
+
+use croft_manifests::Object;
+
+use crate::apply::Written;
+use crate::model::fields::may_come_of_a_stand_in;
+use crate::model::key::{Key, SECRET};
+use crate::model::problem::{Problem, Reason, Subject};
+use crate::report::Report;
+
+/// A stand-in differs from every live value, and the server may refuse it where it would take the real one.
+pub(super) fn allow_for_stand_ins(report: &mut Report, namespace: &str) {
+    let Some(snapshot) = report.snapshot.clone().filter(|snapshot| snapshot.has_stand_ins) else { return };
+    let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
+    let sealed: HashMap<_, &Object> =
+        snapshot.objects.iter().filter(|object| object.sensitive()).flat_map(keyed).collect();
+    for written in &mut report.written {
+        sealed.get(&written.change.object).into_iter().for_each(|object| take_live_values(written, object));
+    }
+    let is_in_doubt = |problem: &mut Problem| match &problem.object {
+        Some(Subject::Object(key)) => sealed.get(key).is_some_and(|object| may_come_of_a_stand_in(problem, object)),
+        _ => false,
+    };
+    let doubts = report.problems.extract_if(.., is_in_doubt);
+    report.notes.extend(doubts.map(|problem| Problem {
+        message: format!("is not checked, as this may come of a stand-in: {}", problem.message),
+        reason: Reason::Warning,
+        ..problem
+    }));
+}
+
+fn take_live_values(Written { change, before, after, .. }: &mut Written, object: &Object) {
+    let Some((before, after)) = before.as_ref().zip(after.as_mut()) else { return };
+    for path in object.secret_paths() {
+        let path = if change.object.is(SECRET) { path.replacen("/stringData", "/data", 1) } else { path.clone() };
+        if let (Some(live), Some(place)) = (before.pointer(&path), after.pointer_mut(&path)) {
+            place.clone_from(live);
+        }
+    }
+}
+
+pub(super) fn allow_for_reading_only(report: &mut Report) {
+    report.notes.retain(|note| note.reason != Reason::MissingRights);
+    let unseen =
+        report.problems.extract_if(.., |problem| matches!(problem.reason, Reason::MissingRights | Reason::Unrecorded));
+    let message = "is not compared in full, as this account may not read all that it takes";
+    report.notes.extend(unseen.map(|problem| Problem { message: message.into(), reason: Reason::Warning, ..problem }));
+    let message =
+        "this account may only read, so there were no dry runs, and what the server would refuse is not known";
+    report.notes.insert(0, Problem::new(Reason::DryRun, message));
+}

@@ -1,0 +1,125 @@
+//! `check` and `diff` in a pipeline that has no age key, and may only read.
+
+use std::fs;
+use std::process::Command;
+
+use croft_test_tools::{program, repository_root};
+use croft_tests::prelude::*;
+
+fn encrypted(plain: &str, format: &str, fields: &str) -> String {
+    let (mut keygen, mut sops) = (Command::new(program("age-keygen")), Command::new(program("sops")));
+    keygen.arg("-y").arg(repository_root().join("examples/sops/example-key.txt"));
+    let recipient = Outcome::of(keygen, "").succeeded().stdout;
+    sops.args(["--encrypt", "--input-type", format, "--output-type", format, "--encrypted-regex", fields]);
+    sops.args(["--age", recipient.trim(), "/dev/stdin"]);
+    Outcome::of(sops, plain).succeeded().stdout
+}
+
+#[test]
+fn with_no_key_all_but_the_encrypted_values_is_checked_and_compared_and_the_files_are_named() {
+    let t = Tenant::new();
+    let key = fs::read_to_string(repository_root().join("examples/sops/example-key.txt")).unwrap();
+    t.create(&object("v1", "Secret", "age").with("/stringData/keys.agekey", key));
+    t.croft.set("sops.secretName", "age").give(&["sops", "kustomize"]);
+    let pull_secret = object("v1", "Secret", "pull")
+        .with("/type", "kubernetes.io/dockerconfigjson")
+        .with("/data", json!({".dockerconfigjson": "e30="}));
+    let generator = json!({"name": "env", "envs": ["app.env"], "options": {"disableNameSuffixHash": true}});
+    let mut files = vec![
+        ("app/kustomization.yaml", json!({"secretGenerator": [generator]}).to_string()),
+        ("app/app.env", encrypted("WORD=marker\n", "dotenv", ".")),
+        ("pull.yaml", encrypted(&documents(&[pull_secret]), "yaml", "^data$")),
+        (
+            "service.yaml",
+            encrypted(&documents(&[service("web").with("/spec/sessionAffinity", "None")]), "yaml", "^sessionAffinity$"),
+        ),
+        ("a.yaml", encrypted(&documents(&[config_map("a", "marker")]), "yaml", "^key$")),
+    ];
+    t.commit_files(&files);
+    t.croft.sync();
+    t.delete("Secret/age");
+
+    let dir = t.work_tree().to_str().unwrap();
+    for arguments in [&["check", dir][..], &["check", dir, "--server"], &["diff"], &["diff", dir]] {
+        let outcome = t.croft.exec(arguments).succeeded();
+        outcome.mentions(&["not looked into", "app/app.env", "pull.yaml", "service.yaml", "a.yaml"]);
+        assert!(!outcome.output().contains("marker"));
+    }
+    t.croft.exec(&["render", dir]).exited(1).mentions(&["no age key"]);
+    t.croft.sync_fails().mentions(&["sops.secretName"]);
+
+    files[4].1 = encrypted(&documents(&[config_map("a", "other").with("/data/plain", "new")]), "yaml", "^key$");
+    t.commit_files(&files);
+    let diff = t.croft.exec(&["diff", "-o", "json"]).exited(1).json();
+    let [change] = items(&diff["changes"]) else { panic!("{diff}") };
+    assert_eq!(
+        Vec::from_iter(text(&change["diff"]).lines().filter(|line| line.starts_with(['+', '-']))),
+        ["+  plain: new"]
+    );
+
+    files.push(("all.yaml", encrypted(&documents(&[secret("all", "marker")]), "yaml", ".")));
+    files.push((
+        "typo.yaml",
+        encrypted(
+            &documents(&[secret("typo", "1").with("/metadata/labels/a", "no spaces")]),
+            "yaml",
+            "^(data|stringData)$",
+        ),
+    ));
+    t.commit_files(&files);
+    t.croft.exec(&["check", dir, "--server"]).exited(1).mentions(&[
+        "Even its names are encrypted",
+        "metadata.labels",
+        "1 error",
+    ]);
+}
+
+#[test]
+fn an_account_that_may_only_read_gets_a_diff_with_no_dry_run_and_is_told_so() {
+    let t = Tenant::new();
+    let steady = [secret("db", "1"), service("web"), config_map("drifted", "1")];
+    t.deploy(
+        &[
+            &steady[..],
+            &[deployment("web", "web:1"), config_map("old", "1").annotated("a", "b"), config_map("gone", "1")],
+        ]
+        .concat(),
+    );
+    let viewer = Account::new(&t, "viewer");
+    let rule = json!({"apiGroups": ["", "apps"], "resources": ["configmaps", "services", "deployments", "pods"], "verbs": ["get", "list", "watch"]});
+    viewer.grant(&t, &Rights::Rules(json!([rule])));
+    t.croft.set_kubeconfig("/users/0/user/token", viewer.token.as_str());
+    let mut audit = viewer.audit();
+    t.croft.exec(&["diff"]).succeeded().mentions(&[
+        "may only read",
+        "no dry runs",
+        "Secret/db",
+        "not compared",
+        "No changes",
+    ]);
+
+    t.edit_field("ConfigMap/drifted", "/data/key", "by hand");
+    t.commit(&[&steady[..], &[deployment("web", "web:2"), config_map("old", "1"), config_map("new", "1")]].concat());
+    let diff = t.croft.exec(&["diff", "-o", "json"]).exited(1).json();
+    let summary = |change: &Value| {
+        let lines =
+            text(&change["diff"]).lines().filter(|line| line.starts_with(['+', '-']) && change["action"] != "created");
+        format!(
+            "{} {} {}",
+            text(&change["action"]),
+            text(&change["object"]).rsplit('/').next().unwrap(),
+            lines.collect::<String>().replace(' ', "")
+        )
+    };
+    let expected = [
+        "created new ",
+        "updated old -annotations:-a:b",
+        "updated web --image:web:1+-image:web:2",
+        "repaired drifted -key:byhand+key:\"1\"",
+        "deleted gone ",
+    ];
+    assert_eq!(Vec::from_iter(items(&diff["changes"]).iter().map(summary)), expected, "{diff}");
+    let requests = audit.take();
+    requests.forbidden().assert_none();
+    requests.filter(|request| matches!(&*request.verb, "patch" | "delete")).assert_none();
+}
