@@ -38,7 +38,7 @@ fn without_values(status: &Status) -> String {
         let place = message.split_once("): ").and_then(|(_, rest)| rest.split(": ").next());
         return format!(
             "{} is unknown or has the wrong type ({WITHHELD})",
-            place.unwrap_or("a field").trim_start_matches('.')
+            without_list_keys(place.unwrap_or("a field").trim_start_matches('.'))
         );
     }
     if matches!(status.code, 401 | 404 | 429)
@@ -54,6 +54,24 @@ fn without_values(status: &Status) -> String {
         }
         fields => format!("the server refused {fields} ({WITHHELD})"),
     }
+}
+
+/// The server names an item of a list by the values of its keys, as in `ports[port="x"]`.
+fn without_list_keys(path: &str) -> String {
+    let (mut shown, mut rest) = (String::new(), path);
+    while let Some((before, after)) = rest.split_once('[') {
+        let (mut is_quoted, mut is_escaped) = (false, false);
+        let end = after.find(|c| {
+            let is_literal = std::mem::replace(&mut is_escaped, false);
+            is_escaped = !is_literal && c == '\\';
+            is_quoted ^= !is_literal && c == '"';
+            !is_quoted && c == ']'
+        });
+        shown += before;
+        shown += "[]";
+        rest = end.map_or("", |end| &after[end + 1..]);
+    }
+    shown + rest
 }
 
 #[cfg(test)]
@@ -74,6 +92,12 @@ mod tests {
                 "failed to create typed patch object (n/s; /v1, Kind=Secret): .data.pin: expected string, got hunter2",
                 "data.pin",
             ),
+            (
+                500,
+                r#"failed to create typed patch object (n/s): .ports[port="a\"]hunter2",protocol="TCP"].port: expected"#,
+                "ports[].port is",
+            ),
+            (500, r#"failed to create typed patch object (n/s): .env[name="hunter2: x"].value: expected"#, "env[] is"),
             (400, "illegal base64 data: hunter2", "400"),
         ];
         for (code, message, kept) in answers {
