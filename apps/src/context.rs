@@ -97,7 +97,9 @@ impl<'a> Inquiry<'a, '_> {
         let Some(live) = self.load.live.filter(|_| (self.load.is_in_scope)(namespace)) else {
             return Ok(Found::OutOfReach);
         };
-        self.record.questions.borrow_mut().entry(key.clone()).or_insert(Answer::Live);
+        if !self.catalog.definitions.contains_key(&key) {
+            self.record.questions.borrow_mut().insert(key.clone(), Answer::Live);
+        }
         let read = || live.read(kind, namespace, name);
         let answer = self.shared.borrow_mut().live.entry(key.clone()).or_insert_with(read).clone();
         let bytes = answer.map_err(|cause| {
