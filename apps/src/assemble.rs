@@ -67,6 +67,10 @@ pub(crate) fn contents(
                 all.skipped.push(only_read(&object));
             } else if taken.insert(key) {
                 all.objects.push(object);
+            } else if !matches!(object.kind(), "Namespace" | "CustomResourceDefinition") {
+                // Those two are shared as a rule, and have a guard of their own.
+                let own = all.apps.iter_mut().find(|app| Some(&app.name) == object.app());
+                own.into_iter().for_each(|app| app.shares_objects = true);
             }
         }
         all.skipped.extend(contents.skipped);

@@ -13,7 +13,7 @@ use crate::context::{Inquiry, Record};
 use crate::load::Load;
 use crate::memory::{Parts, Shared};
 use crate::outcome::Outcome;
-use crate::reader::{Findings, Severity};
+use crate::reader::{Fields, Findings, Severity};
 use crate::standing::{self, FLUX_BOOTSTRAP};
 use crate::yielded::{Key, Yield};
 use crate::{assemble, explain, limits};
@@ -162,6 +162,7 @@ impl Run<'_> {
         let record = inquiry.record;
         record.awaited.take().map_or(Ok(()), Err)?;
         recipes.iter().for_each(|_| findings.refuse_unread());
+        warn_of_idle_annotations(&fields);
         let (refusals, remarks): (Vec<_>, _) =
             findings.take().into_iter().partition(|finding| finding.severity == Severity::Refusal);
         let mut errors: Vec<_> =
@@ -210,6 +211,15 @@ impl Run<'_> {
             remarks,
             inputs_digest: record.of_commit.short_digest(),
         })
+    }
+}
+
+/// An instruction is not applied, so most of croft's annotations would do nothing on it.
+fn warn_of_idle_annotations(instruction: &Fields) {
+    let is_idle = |name: &&str| name.strip_prefix("croft.sync/").is_some_and(|name| !matches!(name, "wave" | "prune"));
+    for name in instruction.object().annotations().map(|(name, _)| name).filter(is_idle) {
+        let annotations = instruction.at("metadata").at("annotations");
+        annotations.warn(name, "has no effect on an instruction", "put it on the app's objects, or remove it");
     }
 }
 

@@ -44,8 +44,13 @@ pub struct Loaded {
 impl Loaded {
     /// All that makes apps unknown.
     pub fn app_errors(&self) -> Vec<Finding> {
-        let errors = self.contents.apps.iter().flat_map(|app| &app.unknown).flat_map(|unknown| &unknown.errors);
-        errors.map(|error| Finding::of_diagnostic(Severity::Error, error.clone())).collect()
+        let mut findings = Vec::new();
+        for app in &self.contents.apps {
+            let errors = app.unknown.iter().flat_map(|unknown| unknown.errors.iter().cloned());
+            let found = errors.map(|error| Finding::of_diagnostic(Severity::Error, error));
+            findings.extend(found.map(|finding| Finding { object: Some(app.name.to_string()), ..finding }));
+        }
+        findings
     }
 
     pub fn into_snapshot(self, setup: &Setup) -> Snapshot {

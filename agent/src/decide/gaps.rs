@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use croft_manifests::app::{App, AppName};
 use croft_manifests::{Gap, Object};
 
 use super::{Plan, Situation};
@@ -81,8 +82,13 @@ fn record_lost(
     unlisted: &HashSet<Collection>,
 ) {
     let new = new_gaps(before, situation.snapshot);
+    let vanished = vanished_instructions(before, situation.snapshot);
+    let explains = |gap: &Gap, object: &Object| {
+        let mut instructions = object.app().and_then(|app| vanished.get(app)).into_iter().flatten();
+        gap.explains(object) || instructions.any(|instruction| gap.explains(instruction))
+    };
     // Debris that stands for no earlier object may be the download that was to replace a file of another name.
-    let is_stray = |gap: &&Gap| gap.is_debris() && !before.objects.iter().any(|object| gap.explains(object));
+    let is_stray = |gap: &&Gap| gap.is_debris() && !before.objects.iter().any(|object| explains(gap, object));
     let strays: Vec<_> = new.iter().copied().filter(is_stray).collect();
     let place = |object: &Object| (object.origin().clone(), object.source().path.clone());
     let places_in_use: HashSet<_> = situation.snapshot.objects.iter().map(place).collect();
@@ -94,7 +100,7 @@ fn record_lost(
         if keys.iter().any(|key| situation.desired.mentioned.contains(key)) {
             continue;
         }
-        let mut causes: Vec<_> = new.iter().copied().filter(|gap| gap.explains(object)).collect();
+        let mut causes: Vec<_> = new.iter().copied().filter(|gap| explains(gap, object)).collect();
         if causes.is_empty() && !places_in_use.contains(&place(object)) {
             causes.clone_from(&strays);
         }
@@ -104,6 +110,14 @@ fn record_lost(
     // An earlier commit may have had these in any file.
     let unusual: Vec<_> = new.into_iter().filter(|gap| !gap.is_ordinary()).collect();
     of_unknown_file.into_iter().for_each(|key| record(ledger, key, &unusual));
+}
+
+/// For each earlier app: which of its own instruction and those above it are gone. Its objects went with them.
+fn vanished_instructions<'a>(before: &'a Snapshot, now: &Snapshot) -> HashMap<&'a AppName, Vec<&'a Object>> {
+    let mut gone: HashMap<_, _> = before.apps.iter().map(|app| (&app.name, &app.instruction)).collect();
+    now.apps.iter().for_each(|app| _ = gone.remove(&app.name));
+    let of = |app: &App| app.above.iter().chain([&app.name]).filter_map(|name| gone.get(name).copied()).collect();
+    before.apps.iter().map(|app| (&app.name, of(app))).collect()
 }
 
 /// Notes that one of `causes`, if there is any, may have lost `key`.

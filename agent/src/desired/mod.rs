@@ -22,7 +22,7 @@ pub use apps::{AppCourse, Courses, Leavers};
 pub use configs::{UsedConfig, configs_of, rolls_pods};
 use croft_manifests::app::AppName;
 pub use hooks::{Hook, Life, Tool};
-pub use options::{Options, wave_of_instruction};
+pub use options::{Options, is_marked_to_stay, wave_of_instruction};
 pub use order::{Wave, tier};
 pub use placed::Placed;
 pub use placer::Placer;

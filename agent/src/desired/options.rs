@@ -163,7 +163,7 @@ fn timing(object: &Object) -> Result<Timing, String> {
 }
 
 /// Whether it would be protected from deletion, were it applied. That can be told of a refused object too.
-pub(super) fn is_marked_to_stay(object: &Object) -> bool {
+pub fn is_marked_to_stay(object: &Object) -> bool {
     let whole = if is_any_named_in(object.json()) { object.value() } else { Value::Null };
     let values = |name: &str| [object.annotation(name), whole["metadata"]["labels"][name].as_str()];
     let by_another_tool = || marks_for(Protection::NeverDelete, values).next().is_some();

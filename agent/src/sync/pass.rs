@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use croft_config::OnError;
+use croft_manifests::app::AppName;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -47,6 +48,8 @@ pub(super) struct Pass<'a> {
     /// See [`decide::Passage::premature`].
     pub premature: HashSet<Key>,
     pub answers: Answers,
+    /// The apps that are not written, as the record of a release of theirs could not be stored.
+    pub unrecorded: HashSet<AppName>,
 }
 
 impl<'a> Pass<'a> {
@@ -56,8 +59,8 @@ impl<'a> Pass<'a> {
         report: &'a mut Report,
         progress: &'a dyn Fn(Progress),
     ) -> Self {
-        let (changes, findings, consequences, premature, answers) = Default::default();
-        Self { syncer, target, report, progress, changes, findings, consequences, premature, answers }
+        let (changes, findings, consequences, premature, answers, unrecorded) = Default::default();
+        Self { syncer, target, report, progress, changes, findings, consequences, premature, answers, unrecorded }
     }
 
     pub async fn run(mut self, pause: Option<&InstancePause>, is_full: bool) -> Result<Ending, Halt> {

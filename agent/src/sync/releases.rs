@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use croft_manifests::app::AppName;
 use croft_manifests::release::{Operation, Revision};
 
 use super::Halt;
@@ -20,6 +21,25 @@ pub(super) struct ReleaseKeeper {
     outdated: Weak<Snapshot>,
 }
 
+#[derive(Default)]
+pub(super) struct Recorded {
+    /// Whether a takeover has ended that the pass did not plan for.
+    pub is_unplanned: bool,
+    /// The apps that must not be written, as a record of theirs was not stored.
+    pub failures: Vec<(AppName, Problem)>,
+}
+
+/// It stops only its own app, unless that is the root or the server is down.
+fn unstored(chart: &ChartRevision, cause: Problem, snapshot: &Snapshot) -> Result<(AppName, Problem), Problem> {
+    let own = snapshot.objects.iter().find(|object| *object.release_origin() == chart.origin);
+    match own.and_then(|object| object.app()).filter(|_| cause.reason != Reason::Unavailable) {
+        Some(app) => {
+            Ok((app.clone(), Problem { message: format!("{app} is not applied, as {}", cause.message), ..cause }))
+        }
+        None => Err(Problem { message: format!("nothing is applied, as {}", cause.message), ..cause }),
+    }
+}
+
 impl ReleaseKeeper {
     pub fn new(cluster: &Cluster, records: Records) -> Self {
         Self { cluster: cluster.clone(), records, outdated: Weak::new() }
@@ -35,10 +55,10 @@ impl ReleaseKeeper {
         !std::mem::replace(&mut self.outdated, outdated).ptr_eq(&self.outdated)
     }
 
-    /// A generated value must be kept before any object has it. Says whether a takeover has ended that the pass did not plan for.
-    pub async fn record(&self, target: &Target, plan: &Plan, state: &mut State) -> Result<bool, Halt> {
+    /// A generated value must be kept before any object has it.
+    pub async fn record(&self, target: &Target, plan: &Plan, state: &mut State) -> Result<Recorded, Halt> {
         let (ledger, probations) = (&mut state.releases, &state.probation.commits);
-        let (releases, mut is_unplanned) = (&target.snapshot.releases, false);
+        let (releases, mut recorded) = (&target.snapshot.releases, Recorded::default());
         // A release stays Helm's while its app stands still.
         let stays_helms = |chart: &ChartRevision| chart.is_from_helm && target.desired.withholds(chart);
         for chart in releases.charts.iter().filter(|it| !stays_helms(it) && !plan.order.unrecorded.contains(&it.token))
@@ -47,14 +67,20 @@ impl ReleaseKeeper {
             let earlier = probations.iter().map(|probation| probation.revisions.get(&chart.token).copied());
             let recent = known.iter().flat_map(|known| [Some(known.in_force), known.healthy]);
             let kept: Vec<_> = recent.chain(earlier).flatten().collect();
-            let newest = self.records.store(chart, &kept).await?.ok_or(Halt::Restart)?;
+            let newest = match self.records.store(chart, &kept).await {
+                Ok(newest) => newest.ok_or(Halt::Restart)?,
+                Err(cause) => {
+                    recorded.failures.push(unstored(chart, cause, &target.snapshot)?);
+                    continue;
+                }
+            };
             let mut entry = known.unwrap_or_default();
             // For a new commit too: a crash may have come between the record and this.
             let is_due = !entry.from_helm && (chart.is_from_helm || target.is_new);
             if let Some(storage) = chart.taken_from.as_deref().filter(|_| is_due) {
                 let hidden = hide_from_helm(&self.cluster, storage, &chart.id.name).await;
                 entry.from_helm = hidden.map_err(|error| error.problem(true))?;
-                is_unplanned |= entry.from_helm && !chart.is_from_helm;
+                recorded.is_unplanned |= entry.from_helm && !chart.is_from_helm;
             }
             let stage = if newest == entry.newest { entry.stage } else { ReleaseStage::Pending };
             let (Revision { number: in_force, operation, .. }, inputs) =
@@ -63,7 +89,7 @@ impl ReleaseKeeper {
             ledger.charts.insert(chart.token, ReleaseEntry { newest, in_force, inputs, stage, is_installed, ..entry });
         }
         ledger.is_whole = !releases.has_unrecorded;
-        Ok(is_unplanned)
+        Ok(recorded)
     }
 
     /// An agent does not read a record again, and so must look whether it is still there.

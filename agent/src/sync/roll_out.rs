@@ -1,5 +1,9 @@
 //! The order of a pass's writes: the intent, each wave, the deletions; and then the verdict on health.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use super::pass::Pass;
 use super::{Halt, Role, Syncer, health, health_checks, hooks, waves};
 use crate::decide::{self, Plan, Step};
@@ -10,6 +14,8 @@ use crate::model::state::{OverallHealth, SourceId};
 
 /// How often `croft sync` tries to read a status. The agent never gives up.
 const READS_BEFORE_GIVING_UP: u32 = 5;
+/// When a record that was refused is tried again, if nothing else calls for a pass.
+const RECORD_RETRY: Duration = Duration::from_secs(30);
 
 impl Pass<'_> {
     pub async fn carry_out(&mut self, plan: &Plan) -> Result<(), Halt> {
@@ -56,7 +62,13 @@ impl Pass<'_> {
         self.decide(|situation, state| decide::check_takeovers(plan, situation, state))?;
         if !self.is_dry_run() {
             let Syncer { keeper, releases, .. } = &mut *self.syncer;
-            self.changes.lost_a_race |= releases.record(self.target, plan, &mut keeper.state).await?;
+            let recorded = releases.record(self.target, plan, &mut keeper.state).await?;
+            self.changes.lost_a_race |= recorded.is_unplanned;
+            for (app, problem) in recorded.failures {
+                self.unrecorded.insert(app);
+                self.findings.problems.push(problem);
+                self.syncer.timer.at(Instant::now() + RECORD_RETRY);
+            }
         }
         Ok(())
     }

@@ -31,6 +31,7 @@ async fn walk(pass: &mut Pass<'_>, plan: &Plan) -> Passage {
         pass.syncer.health_checks = HealthChecks::default();
     }
     let mut walk = Walk::new(plan);
+    walk.bar(&pass.unrecorded, &pass.target.snapshot.apps, "its release has no record");
     while let Some(steps) = walk.next_round() {
         write(pass, steps).await;
         if walk.needs_health() {
@@ -45,7 +46,9 @@ async fn walk(pass: &mut Pass<'_>, plan: &Plan) -> Passage {
     walk.finish(&pass.target.snapshot.apps)
 }
 
-async fn write(pass: &mut Pass<'_>, steps: Vec<&Step>) {
+async fn write(pass: &mut Pass<'_>, mut steps: Vec<&Step>) {
+    // Repairs go through no lane.
+    steps.retain(|step| step.placed.object.app().is_none_or(|app| !pass.unrecorded.contains(app)));
     let due = pass.decide(|_, state| decide::unheld(steps, &state.deletions));
     let (mut executor, settled) = pass.executor();
     executor.apply(&due, settled).await;

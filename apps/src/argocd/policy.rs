@@ -20,9 +20,10 @@ pub(super) fn read(instruction: &Fields, spec: &Fields, policy: &mut AppPolicy) 
     let [prune, self_heal, allow_empty] =
         ["prune", "selfHeal", "allowEmpty"].map(|key| automated.flag(key) == Some(true));
     policy.is_manual = !automated.exists() || automated.flag("enabled") == Some(false);
-    policy.prune = prune && !policy.is_manual;
+    // An approval names what it deletes, as a sync by hand with `--prune` does.
+    policy.prune = prune || policy.is_manual && automated.flag("prune").is_none();
     policy.tolerates_drift = !self_heal || policy.is_manual;
-    if allow_empty && policy.prune {
+    if allow_empty && prune {
         // croft's guards outrank it: the deletions of an app that renders nothing wait for an approval.
         automated.accept(&["allowEmpty"]);
     }

@@ -105,8 +105,9 @@ fn the_options_of_a_kustomization_edit_its_file() {
 #[test]
 fn the_sync_policy_and_the_finalizer_become_the_apps_policy() {
     let cases = [
-        ("{}", "manual tolerant"),
-        ("{automated: {enabled: false, prune: true}}", "manual tolerant"),
+        ("{}", "manual tolerant prune"),
+        ("{syncOptions: [Prune=false]}", "manual tolerant"),
+        ("{automated: {enabled: false, prune: false}}", "manual tolerant"),
         ("{automated: {}}", "tolerant"),
         ("{automated: {prune: true, selfHeal: true}}", "prune"),
         ("{automated: {prune: true, selfHeal: true}, syncOptions: [Prune=false, Force=true]}", "force"),

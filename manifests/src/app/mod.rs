@@ -43,6 +43,8 @@ pub struct App {
     pub instruction_digest: u64,
     /// Stands for the instruction and for all that it takes from this commit, but for no pin and no live object.
     pub inputs_digest: u64,
+    /// Whether it has an object that another app has too, and that is listed as the other's.
+    pub shares_objects: bool,
 }
 
 impl App {
@@ -59,6 +61,7 @@ impl App {
             unknown: None,
             instruction_digest: 0,
             inputs_digest: 0,
+            shares_objects: false,
         }
     }
 

@@ -62,6 +62,42 @@ fn an_application_without_automated_sync_waits_for_each_approval() {
         assert_eq!(t.field("ConfigMap/manual", KEY), value);
         before = vec![format!("manual={value}")];
     }
+
+    let added = Vec::from_iter((0..9).map(|number| config_map(&format!("new-{number}"), "3")));
+    commit(&t, &root, &[("auto/a.yaml", yaml(config_map("auto", "2"))), ("manual/a.yaml", documents(&added))]);
+    t.croft.sync_fails().mentions(&[&format!("would delete {}/ConfigMap/manual", t.name)]);
+    assert!(t.exists("ConfigMap/manual"));
+    t.croft.exec(&["approve", "--app", "manual"]).succeeded();
+    t.croft.sync();
+    assert_eq!(["manual", "new-0"].map(|name| t.exists(&format!("ConfigMap/{name}"))), [false, true]);
+}
+
+#[test]
+fn what_an_instruction_last_said_of_keeping_its_objects_counts_even_if_its_app_was_unknown() {
+    let t = tenant();
+    let app = |name| cascading(application(&t, name));
+    let broken = |app: Value| app.with("/spec/source/path", "absent");
+    let template = json!({"metadata": {"name": "{{name}}"}, "spec": app("generated")["spec"]});
+    let generators = json!([{"list": {"elements": [{"name": "generated"}]}}]);
+    let set = instruction("ApplicationSet", "set", json!({"generators": generators, "template": template}));
+    let deploy = |root: &[Value], value| {
+        let names = ["deleted", "generated", "marked", "skipped", "spared"];
+        let paths = names.map(|name| (format!("{name}/a.yaml"), yaml(config_map(name, value))));
+        let files = Vec::from_iter(paths.iter().map(|(path, text)| (&**path, text.clone())));
+        commit(&t, &[root, &[object("v1", "ConfigMap", "root")]].concat(), &files);
+    };
+    let marked = app("marked").annotated("croft.sync/prune", "false").annotated("croft.sync/drift", "tolerate");
+    deploy(&[app("deleted"), app("skipped"), app("spared"), marked.clone(), set.clone()], "1");
+    t.croft.sync().mentions(&["croft.sync/drift", "has no effect on an instruction"]);
+
+    let skipped = app("skipped").annotated("argocd.argoproj.io/skip-reconcile", "true");
+    let set = set.with("/spec/syncPolicy/preserveResourcesOnDeletion", true).with("/spec/generators", json!([]));
+    deploy(&[broken(app("deleted")), skipped, broken(application(&t, "spared")), marked, set], "2");
+    t.croft.sync_fails().mentions(&["is suspended"]);
+
+    deploy(&[], "2");
+    t.croft.sync();
+    assert_eq!(settings(&t), ["generated=1", "marked=2", "skipped=1", "spared=1"]);
 }
 
 #[test]

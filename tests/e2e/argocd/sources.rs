@@ -75,3 +75,24 @@ data:
     });
     assert!(passwords[0].is_string() && passwords[0] == passwords[1]);
 }
+
+#[test]
+fn an_artifact_is_a_source_and_a_values_file_may_be_a_url() {
+    let (t, server, registry) = (tenant(), FileServer::plain(), Registry::start());
+    for tag in ["1.0.0", "1.1.0", "2.0.0"] {
+        registry.push_artifact(&format!("shop:{tag}"), &[("deploy/a.yaml", &yaml(config_map("artifact", tag)))]);
+    }
+    registry.push_chart("charts", "app", "3.0.0", &[("templates/a.yaml", TEMPLATE)]);
+    let (oci, values) = (format!("oci://{}", registry.host()), server.put("values.yaml", "key: served"));
+    let sources = json!([
+        {"repoURL": format!("{oci}/shop"), "targetRevision": "1.x", "path": "deploy"},
+        {"repoURL": format!("{oci}/charts/app"), "targetRevision": "3.0.0", "path": ".", "helm": {"valueFiles": [values]}},
+    ]);
+    commit(&t, &[application(&t, "all").with("/spec/source", Value::Null).with("/spec/sources", sources)], &[]);
+    t.croft.set("images.insecureHosts", json!([registry.host()])).set("remotes", json!([{"url": oci}]));
+    t.croft.sync_fails().mentions(&["`spec.sources[1].helm.valueFiles[0]`", "remotes"]);
+    assert_eq!((settings(&t), server.take_requests()), (Vec::new(), Vec::new()));
+
+    t.croft.set("remotes", json!([{"url": oci}, {"url": server.url()}])).sync();
+    assert_eq!(settings(&t), ["all=3.0.0/served", "artifact=1.1.0"]);
+}

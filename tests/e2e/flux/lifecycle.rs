@@ -23,7 +23,7 @@ fn an_object_that_moves_to_an_unknown_app_is_held_and_then_keeps_its_uid() {
     let moved = files(&[config_map("from", "2")], &[config_map("to", "2"), mover]);
     commit(&t, &apps(json!({"prun": true})), &moved);
     let failed = t.croft.sync_fails();
-    failed.problem_with_reason("AppUnknown", &["Kustomization/flux-system/to", "prun"]);
+    failed.problem_with_reason("AppUnknown", &["`spec.prun` of flux-system/Kustomization/to"]);
     failed.problem_with_reason("Held", &["may have moved"]);
     assert_eq!(["from", "to", "gone"].map(|name| t.field(&format!("ConfigMap/{name}"), "/data/key")), ["2", "1", "1"]);
     t.croft.exec(&["diff"]).exited(2).mentions(&["AppUnknown"]);
@@ -124,4 +124,77 @@ fn a_release_that_was_suspended_from_the_start_is_installed_and_not_upgraded() {
     commit(&t, &[release(&t, "web", json!({"values": {"other": 1}}))], &files);
     t.croft.sync();
     assert_eq!(settings(&t), ["web=true"]);
+}
+
+#[test]
+fn an_instruction_that_is_no_manifest_any_more_holds_the_deletions_of_all_below_it() {
+    let t = tenant();
+    let parent = kustomization(&t, "parent", json!({"targetNamespace": null}));
+    let files = [
+        ("parent/child.yaml", yaml(kustomization(&t, "child", json!({})))),
+        ("child/a.yaml", yaml(config_map("a", "1"))),
+    ];
+    let deploy = |parent: Value, root: &[Value]| {
+        commit(&t, root, &[&files[..], &[("cluster/parent.yaml", yaml(parent))]].concat())
+    };
+    deploy(parent.clone(), &[canary(), config_map("removed", "1")]);
+    t.croft.sync();
+    deploy(parent.clone().with("/apiVersion", "kustomize.config.k8s.io/v1beta1"), &[canary()]);
+    t.croft.sync_fails().problem_with_reason("Held", &["cluster/parent.yaml", "input for Kustomize"]);
+    assert_eq!(["a", "removed"].map(|name| t.exists(&format!("ConfigMap/{name}"))), [true, false]);
+    deploy(parent, &[canary()]);
+    t.croft.sync();
+}
+
+#[test]
+fn a_release_that_cannot_be_recorded_or_rendered_is_named_and_stops_only_its_dependants() {
+    let t = tenant();
+    let files = |template: &str| {
+        [
+            ("chart/Chart.yaml", CHART_FILE.to_owned()),
+            ("chart/templates/all.yaml", template.to_owned()),
+            ("shop/a.yaml", yaml(config_map("shop", "1"))),
+            ("after/a.yaml", yaml(config_map("after", "1"))),
+        ]
+    };
+    commit(&t, &[object("v1", "ConfigMap", "root")], &[]);
+    t.croft.sync();
+    t.create(&object("v1", "ResourceQuota", "none").with("/spec/hard/secrets", "0"));
+    t.wait_for_field("ResourceQuota/none", "/status/hard/secrets", "0");
+    let check = json!([{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "name": "web"}]);
+    let root = [
+        release(&t, "web", json!({})),
+        kustomization(&t, "shop", json!({"healthChecks": check})),
+        kustomization(&t, "after", json!({"dependsOn": [{"name": "shop"}]})),
+    ];
+    commit(&t, &root, &files(VERSION_TEMPLATE));
+    t.croft.sync_fails().mentions(&["HelmRelease/flux-system/web is not applied", "exceeded quota"]);
+    assert_eq!(settings(&t), ["shop=1"]);
+    t.delete("ResourceQuota/none");
+    wait_until("the server has dropped the quota", || t.croft.exec(&["sync"]).output().contains("In sync"));
+    assert_eq!(settings(&t), ["after=1", "shop=1", "web=1.0.0"]);
+
+    commit(&t, &root, &files("{{ fail `no` }}"));
+    let checked = t.croft.exec(&["check", t.work_tree().to_str().unwrap(), "-o", "json"]).exited(1).json();
+    assert_eq!(checked["problems"][0]["object"], "HelmRelease/flux-system/web");
+}
+
+#[test]
+fn an_object_that_an_unknown_app_has_too_outlasts_the_app_whose_mark_it_bears() {
+    let t = tenant();
+    let shared = yaml(config_map("shared", "1"));
+    let files = [("first/a.yaml", shared.clone()), ("second/a.yaml", shared)];
+    let values = json!({"postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "values"}]}});
+    let second = within(&t.name, kustomization(&t, "second", values));
+    t.create(&object("v1", "ConfigMap", "values"));
+    commit(&t, &[within(&t.name, kustomization(&t, "first", json!({}))), second.clone()], &files);
+    t.croft.sync();
+    let uid = t.field("ConfigMap/shared", "/metadata/uid");
+
+    t.delete("ConfigMap/values");
+    commit(&t, &[second], &files);
+    t.croft.sync_fails().problem_with_reason("Held", &["may have moved"]);
+    t.create(&object("v1", "ConfigMap", "values"));
+    t.croft.sync();
+    assert_eq!(t.field("ConfigMap/shared", "/metadata/uid"), uid);
 }

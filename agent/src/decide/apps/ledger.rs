@@ -6,7 +6,7 @@ use croft_manifests::app::{App, AppName, Removal};
 
 use super::token;
 use crate::decide::Situation;
-use crate::desired::{AppCourse, Leavers};
+use crate::desired::{AppCourse, Leavers, is_marked_to_stay};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::limits::{Room, VERSION_CHARS};
 use crate::model::state::{AppEntry, AppLedger, AppStanding, State};
@@ -45,12 +45,15 @@ fn update(entry: &mut AppEntry, app: &App, course: &AppCourse) {
         return;
     }
     (entry.parent, entry.instruction) = (app.parent.clone(), Some(token(app.instruction_digest)));
-    // Of an unknown app, only a part of the policy may have been read.
+    // Flux leaves what a suspended app had, when that is removed.
+    let cascades =
+        app.policy.removal == Removal::Delete && !app.policy.is_suspended && !is_marked_to_stay(&app.instruction);
+    // Of an unknown app, only a part of the policy may have been read. That can spare its objects, but not doom them.
+    entry.cascades = cascades && (app.is_known() || entry.cascades);
     if !app.is_known() {
         return;
     }
-    // Flux leaves what a suspended app had, when that is removed.
-    entry.cascades = app.policy.removal == Removal::Delete && !app.policy.is_suspended;
+    entry.shares = app.shares_objects;
     entry.account.clone_from(&app.policy.service_account);
     if course.standing == AppStanding::Active {
         entry.version = app.version.as_deref().map(|version| one_line(version, VERSION_CHARS));
@@ -65,9 +68,11 @@ pub(in crate::decide) fn unsettled_apps(ledger: &AppLedger, situation: &Situatio
     // What an unknown app would yield cannot be looked into at all.
     let hides_apps =
         |app: &App| !app.is_known() && ledger.0.values().any(|entry| entry.parent.as_ref() == Some(&app.name));
+    // Nor can it be told whether it still has what the other app has given up.
+    let hides_copies = |app: &App| !app.is_known() && ledger.get(&app.name).is_some_and(|entry| entry.shares);
     let is_changed = |app: &App| ledger.get(&app.name).and_then(|entry| entry.inputs) != Some(token(app.inputs_digest));
     let still = situation.snapshot.apps.iter().filter(|app| courses.standing(&app.name).stands_still());
-    still.filter(|app| is_changed(app) || hides_apps(app)).map(|app| app.name.clone()).collect()
+    still.filter(|app| is_changed(app) || hides_apps(app) || hides_copies(app)).map(|app| app.name.clone()).collect()
 }
 
 /// Once the commit's deletions are decided.

@@ -14,6 +14,7 @@ use crate::observe::Found;
 #[derive(Default)]
 struct Contents {
     parts: Vec<Token>,
+    /// Deletions first, as only a few are shown.
     changes: Vec<String>,
 }
 
@@ -21,20 +22,24 @@ struct Contents {
 pub(super) struct Manual<'a> {
     ledger: &'a AppLedger,
     apps: HashMap<&'a AppName, Contents>,
+    /// Whether a kind could not be listed, and so may hide something to delete.
+    is_partly_blind: bool,
 }
 
 impl<'a> Manual<'a> {
     pub fn new(situation: &Situation<'a>, ledger: &'a AppLedger, jobs: &JobLedger) -> Self {
         let manual = situation.snapshot.apps.iter().filter(|app| app.policy.is_manual && app.is_known());
-        let mut new = Self { ledger, apps: manual.map(|app| (&app.name, Contents::default())).collect() };
+        let apps = manual.map(|app| (&app.name, Contents::default())).collect();
+        let mut new = Self { ledger, apps, is_partly_blind: !situation.observed.unreadable.is_empty() };
         if !new.apps.is_empty() {
+            new.add_deletions(situation);
             new.add_objects(situation, jobs);
             new.add_children(situation);
         }
         new
     }
 
-    fn add_objects(&mut self, Situation { snapshot, desired, observed, .. }: &Situation, jobs: &JobLedger) {
+    fn add_objects(&mut self, Situation { desired, observed, .. }: &Situation, jobs: &JobLedger) {
         let store = &observed.objects;
         let change = |placed: &Placed| match store.find(&placed.key) {
             _ if store.is_current(placed) || placed.last_run(jobs).is_some() => None,
@@ -48,8 +53,16 @@ impl<'a> Manual<'a> {
         for refusal in &desired.refused {
             self.add(refusal.app.as_ref(), Some(refusal.manifest_token()), Some(format!("try {}", refusal.key)));
         }
+    }
+
+    fn add_deletions(&mut self, Situation { snapshot, desired, observed, .. }: &Situation) {
+        for (name, entry) in self.ledger.0.iter().filter(|(_, entry)| entry.instruction.is_some()) {
+            let parent = entry.parent.as_ref().filter(|parent| self.apps.contains_key(parent));
+            let is_gone = |_: &&AppName| snapshot.apps.iter().all(|app| app.name != *name);
+            self.add(parent.filter(is_gone), None, Some(format!("remove the app {name}")));
+        }
         let prunes = |name: &AppName| snapshot.apps.iter().any(|app| app.name == *name && app.policy.prune);
-        for live in store.orphans(desired) {
+        for live in observed.objects.orphans(desired) {
             let app = live.facts.app.as_ref().filter(|app| self.apps.contains_key(app) && prunes(app));
             self.add(app, None, Some(format!("delete {}", live.key)));
         }
@@ -67,11 +80,6 @@ impl<'a> Manual<'a> {
                 Some(Token::of_parts([child.name.as_str(), &instruction.to_string()])),
                 change,
             );
-        }
-        for (name, entry) in self.ledger.0.iter().filter(|(_, entry)| entry.instruction.is_some()) {
-            let parent = entry.parent.as_ref().filter(|parent| self.apps.contains_key(parent));
-            let is_gone = |_: &&AppName| snapshot.apps.iter().all(|app| app.name != *name);
-            self.add(parent.filter(is_gone), None, Some(format!("remove the app {name}")));
         }
     }
 
@@ -102,10 +110,14 @@ impl<'a> Manual<'a> {
         // With what came before it, an approval does not cover the same render when that returns later.
         let asks =
             Token::of_parts(approved.iter().chain([&render]).map(Token::to_string).chain([app.name.to_string()]));
-        let may_go = approved.last() == Some(&render)
+        let is_approved = approved.last() == Some(&render)
             || (direction == Direction::Back && approved.contains(&render))
-            || changes.is_empty()
             || approvals.is_none_or(|approvals| approvals.contains(&asks));
-        (Some(render), (!may_go).then_some(asks))
+        match (is_approved, changes.is_empty()) {
+            (false, false) => (Some(render), Some(asks)),
+            // What shows later must still be asked for.
+            (false, true) if self.is_partly_blind => (approved.last().copied(), None),
+            _ => (Some(render), None),
+        }
     }
 }

@@ -64,6 +64,16 @@ impl<'a> Walk<'a> {
         Self { plan, order: &plan.order, statuses, hindrances: HashMap::new(), late: Vec::new() }
     }
 
+    /// Closes all stages of the apps in `barred`, and so those that need them.
+    pub fn bar(&mut self, barred: &HashSet<AppName>, apps: &[App], why: &str) {
+        for (at, stage) in self.order.stages.iter().enumerate() {
+            if app_of(stage.lane, apps).is_some_and(|app| barred.contains(&app.name)) {
+                self.statuses[at] = Status::Closed(at);
+                self.hindrances.insert(at, Hindrance::of(Class::Failure, why));
+            }
+        }
+    }
+
     /// The steps of the next round, to be applied together. `None` once all that can be reached has been.
     pub fn next_round(&mut self) -> Option<Vec<&'a Step>> {
         if !self.statuses.contains(&Status::Pending) {

@@ -8,6 +8,7 @@ use super::manifest::config;
 use super::scene::Scene;
 use crate::decide::{Direction, app_courses, record_apps};
 use crate::desired::Leavers;
+use crate::model::problem::{Problem, Reason};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Is {
@@ -72,6 +73,20 @@ fn an_app_that_was_unreadable_before_its_removal_goes_by_the_policy_that_was_las
         commit(&mut scene, &[Is::Broken], 1);
         assert_eq!(commit(&mut scene, &[], 1), [expected]);
     }
+}
+
+#[test]
+fn a_manual_app_with_nothing_to_change_counts_as_approved_only_if_every_kind_was_listed() {
+    let mut scene = Scene::new(&[config("a")], Settings::default());
+    let mut app = App::new(name(0), scene.commit.snapshot.objects[0].clone());
+    (app.policy.is_manual, app.policy.prune) = (true, true);
+    scene.commit.snapshot.apps = vec![app];
+    let approved = |scene: &Scene| {
+        scene.decide(|at| app_courses(at, &scene.state, Some(&[]), Direction::Forward)).0[&name(0)].render.is_some()
+    };
+    assert!(approved(&scene));
+    scene.observed.unreadable.insert(config("a").key.collection, Problem::new(Reason::Unavailable, "down"));
+    assert!(!approved(&scene));
 }
 
 proptest! {

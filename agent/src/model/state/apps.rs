@@ -56,6 +56,9 @@ pub struct AppEntry {
     /// Whether its own tool would delete its objects along with its instruction.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cascades: bool,
+    /// Whether it had, when it was last known, an object that bears another app's mark.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shares: bool,
     /// The namespace and the name of the account that writes its objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<(String, String)>,

@@ -150,10 +150,7 @@ impl Records {
             Err(error) => {
                 let (cause, key) = (error.problem(true), self.cluster.instance.release_record(chart.token));
                 let name = &chart.release.id().name;
-                let message = format!(
-                    "nothing is applied, as the record of the release {name} cannot be stored: {}",
-                    cause.message
-                );
+                let message = format!("the record of the release {name} cannot be stored: {}", cause.message);
                 Err(Problem { message, ..cause }.about(&key))
             }
         }
@@ -189,9 +186,8 @@ impl Records {
                 _ if revisions.len() > 1 => drop(revisions.remove(revisions.len() - 2)),
                 _ => {
                     let name = &chart.release.id().name;
-                    let message = format!(
-                        "nothing is applied, as the release {name} packs to more than the 1 MiB that a Secret holds. Split the chart"
-                    );
+                    let message =
+                        format!("the release {name} packs to more than the 1 MiB that a Secret holds. Split the chart");
                     return Err(Problem::new(Reason::BadState, message));
                 }
             }

@@ -51,7 +51,7 @@ pub(super) fn read<'a>(
 
 /// Says whether the objects of a removed Application stay.
 fn read_policy(spec: &Fields, policy: &mut AppPolicy) -> bool {
-    (policy.removal, policy.readiness) = (Removal::Delete, Readiness::All);
+    policy.readiness = Readiness::All;
     spec.pass(&["applyNestedSelectors"]);
     spec.accept(&["preservedFields", "ignoreApplicationDifferences"]);
     let strategy = spec.map("strategy");
@@ -70,7 +70,11 @@ fn read_policy(spec: &Fields, policy: &mut AppPolicy) -> bool {
             sync.refuse("applicationsSync", message, "write `create-update` or `sync`");
         }
     }
-    sync.flag("preserveResourcesOnDeletion") == Some(true)
+    let preserves = sync.flag("preserveResourcesOnDeletion") == Some(true);
+    // Each Application says so too, but only once the set can be rendered.
+    let keeps_all = preserves && spec.peek("template").is_none_or(|it| is_blank(&it["metadata"]["finalizers"]));
+    policy.removal = if keeps_all { Removal::Release } else { Removal::Delete };
+    preserves
 }
 
 fn style(spec: &Fields) -> Style {
