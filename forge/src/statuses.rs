@@ -67,6 +67,7 @@ struct CheckRun {
 pub struct StatusReader {
     statuses: Pages<(u64, Status)>,
     check_runs: Pages<Status>,
+    is_denied_check_runs: bool,
 }
 
 impl StatusReader {
@@ -90,9 +91,19 @@ impl StatusReader {
         for name in lacking {
             let url =
                 repository.query(&["commits", commit, "check-runs"], &[("check_name", name), ("filter", "latest")]);
-            found.extend(together(self.check_runs.read(session, url, "read check runs", runs_in).await?.items));
+            let runs = self.check_runs.read(session, url, "read check runs", runs_in).await;
+            // The name may be that of a status that is still to come, for which the token has all it needs.
+            self.is_denied_check_runs = runs.as_ref().is_err_and(|error| error.is_one_of(&[403]));
+            if !self.is_denied_check_runs {
+                found.extend(together(runs?.items));
+            }
         }
         Ok(found)
+    }
+
+    /// Whether a name that was not found may be that of check runs which the token may not read.
+    pub fn is_denied_check_runs(&self) -> bool {
+        self.is_denied_check_runs
     }
 
     pub fn forget_unused(&mut self) {

@@ -105,6 +105,15 @@ async fn on_github_a_name_that_no_status_has_is_looked_for_among_check_runs() {
 }
 
 #[tokio::test]
+async fn a_token_that_may_not_read_check_runs_still_tells_that_a_status_is_not_set() {
+    let denial = json!({"message": "Resource not accessible by personal access token"});
+    let github = StandIn::start(Provider::Github, vec![(200, "", json!([])), (403, "", denial)]).await;
+    let mut reader = StatusReader::default();
+    assert_eq!(reader.read(&github.session, "c1", &["jenkins".into()]).await, Ok(Vec::new()));
+    assert!(reader.is_denied_check_runs());
+}
+
+#[tokio::test]
 async fn a_github_app_edits_its_own_comment_and_not_one_that_looks_like_it() {
     let comment =
         |id: u64, kind: &str| json!({"id": id, "body": "<!-- n -->\n\nold", "user": {"id": id, "type": kind}});

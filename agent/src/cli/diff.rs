@@ -115,7 +115,11 @@ impl Rehearsal {
 pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> {
     let setup = installed::setup(common, &args.installed, Purpose::Reading).await?;
     let setup = if args.dir.is_some() { setup } else { with_git(setup)? };
-    let rehearsal = Rehearsal::prepare(common, setup.clone()).await?;
+    let mut rehearsal = Rehearsal::prepare(common, setup.clone()).await?;
+    let may_only_read = rehearsal.may_only_read().await;
+    if may_only_read {
+        rehearsal.source = rehearsal.source.with_optional_records();
+    }
     let head = match &args.dir {
         None => Head::read(&rehearsal.source, &setup).await,
         Some(dir) => {
@@ -132,7 +136,6 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
             Head::of(snapshot)
         }
     };
-    let may_only_read = rehearsal.may_only_read().await;
     let (mut report, deployed) = rehearsal.run(&head, if may_only_read { Reach::Nothing } else { Reach::All }).await;
     // An object that could not be read might differ, or might not.
     let is_blind =
@@ -166,12 +169,15 @@ fn preview(report: Report, snapshot: &Snapshot, deployed: &AppLedger, setup: &Se
         }
     };
     let mut changes: Vec<_> = report.written.into_iter().map(difference).collect();
-    let is_only_a_stand_in = |Difference { change, diff }: &Difference| {
-        let is_sealed =
-            snapshot.has_stand_ins && manifests.get(&change.object).is_some_and(|object| object.sensitive());
-        is_sealed && diff.is_empty() && change.action == Action::Updated
+    // A stand-in, or a value that a chart has generated with no record at hand, makes another digest.
+    let is_only_a_guess = |Difference { change, diff }: &Difference| {
+        let has_guesses = |object: &&Object| {
+            (snapshot.has_stand_ins && object.sensitive())
+                || (snapshot.releases.has_unrecorded && !object.volatile_paths().is_empty())
+        };
+        manifests.get(&change.object).is_some_and(has_guesses) && diff.is_empty() && change.action == Action::Updated
     };
-    changes.retain(|difference| !is_only_a_stand_in(difference));
+    changes.retain(|difference| !is_only_a_guess(difference));
     changes.sort_by_cached_key(|difference| (difference.change.action, difference.change.object.to_string()));
     let mut counts = HashMap::<_, usize>::new();
     let changed = changes.iter().filter_map(|difference| manifests.get(&difference.change.object)?.app());

@@ -27,7 +27,7 @@ use croft_remotes::Pin;
 pub use head::Head;
 pub use history::{Lineage, Relation};
 pub use lookup::Patience;
-pub use promotion::{Survey, Unmet};
+pub use promotion::{Past, Survey, Unmet};
 pub use releases::{ChartRevision, ClusterHost, Records, Releases, Rendered, hide_from_helm, is_adopted};
 pub use remotes::{FetchProgress, RemoteSource};
 pub use siblings::{Handovers, Sibling, UnreadableSibling};
@@ -53,6 +53,7 @@ pub struct Source {
     /// The commits that the cache must keep.
     kept: Arc<Mutex<Vec<String>>>,
     keys: Keys,
+    may_lack_records: bool,
 }
 
 /// Which age keys a load uses.
@@ -92,6 +93,7 @@ impl Source {
             worker: Arc::default(),
             kept: Arc::default(),
             keys: Keys::Needed,
+            may_lack_records: false,
         }
     }
 
@@ -102,6 +104,11 @@ impl Source {
     /// For a command that applies nothing: with no age key at hand, what is encrypted is read as stand-ins.
     pub fn with_optional_keys(self) -> Self {
         Self { keys: Keys::IfAny, ..self }
+    }
+
+    /// For an account that may only read: a chart whose record it may not read is rendered standalone.
+    pub fn with_optional_records(self) -> Self {
+        Self { may_lack_records: true, ..self }
     }
 
     fn without_keys(self) -> Self {

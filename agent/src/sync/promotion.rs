@@ -7,7 +7,7 @@ use crate::model::problem::{Class, Problem, Reason};
 use crate::model::setup::Setup;
 use crate::model::state::{State, Wait, WaitCause};
 use crate::model::text::{commit_of, short_id, some_of};
-use crate::source::{Archive, Head, Snapshot, Survey, Unmet};
+use crate::source::{Archive, Head, Past, Snapshot, Survey, Unmet};
 
 #[derive(Default)]
 pub(super) struct Promotion {
@@ -36,7 +36,8 @@ impl Promotion {
             return Self { unmet: is_left_over.then(|| unmet_of(None, "")), ..Self::default() };
         }
         let past = past_of(state);
-        let survey = archive.promotions.survey(with.setup, head, past.clone()).await;
+        let behind = Past { deployed: deployed.into_iter().flatten().map(str::to_owned).collect(), all: past.clone() };
+        let survey = archive.promotions.survey(with.setup, head, behind).await;
         let qualified = survey.as_ref().and_then(|survey| survey.qualified.as_deref());
         let later = Vec::from_iter(survey.iter().flat_map(|survey| &survey.waiting).map(|(id, _)| id.clone()));
         // Once a rollback by hand is over, the commit that it left comes back.

@@ -123,3 +123,27 @@ fn an_account_that_may_only_read_gets_a_diff_with_no_dry_run_and_is_told_so() {
     requests.forbidden().assert_none();
     requests.filter(|request| matches!(&*request.verb, "patch" | "delete")).assert_none();
 }
+
+#[test]
+fn an_account_that_may_not_read_a_deployed_charts_record_gets_its_diff() {
+    let t = Tenant::new();
+    t.croft.give(&["helm"]);
+    let chart = |value| {
+        // The server stores no empty values, and fills in a claim.
+        let claim = json!({"metadata": {"name": "data"}, "spec": volume_claim("data")["spec"]});
+        let steady = stateful_set("steady", "db:1")
+            .with("/spec/template/metadata/annotations/random", "x{{ randAlphaNum 20 }}")
+            .with("/spec/template/spec/securityContext", json!({"fsGroup": 1, "sysctls": [], "runAsUser": null}))
+            .with("/spec/volumeClaimTemplates", json!([claim]));
+        let template = documents(&[config_map("shop", value), steady]);
+        [("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}".into()), ("templates/all.yaml", template)]
+    };
+    t.commit_files(&chart("1"));
+    t.croft.sync();
+    let viewer = Account::new(&t, "viewer");
+    let rule = json!({"apiGroups": ["", "apps"], "resources": ["configmaps", "statefulsets"], "verbs": ["get", "list", "watch"]});
+    viewer.grant(&t, &Rights::Rules(json!([rule])));
+    t.croft.set_kubeconfig("/users/0/user/token", viewer.token.as_str());
+    t.commit_files(&chart("2"));
+    t.croft.exec(&["diff"]).exited(1).mentions(&["+  key: \"2\"", "may only read", "1 to update"]);
+}

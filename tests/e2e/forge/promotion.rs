@@ -40,7 +40,7 @@ fn the_newest_commit_that_has_passed_is_deployed_and_no_status_takes_it_back() {
     let four = scene.push("main", &version(4));
     gitea.set_status(&four, "ci", "success");
     t.edit("Secret/forge", json!({"stringData": {"token": "revoked"}}));
-    let _agent = t.croft.run();
+    let agent = t.croft.run();
     wait_for_entry(t, &["StatusUnknown", "401"]);
     t.edit_field("ConfigMap/version", "/data/key", "by hand");
     t.wait_for_field("ConfigMap/version", "/data/key", "2");
@@ -64,6 +64,18 @@ fn the_newest_commit_that_has_passed_is_deployed_and_no_status_takes_it_back() {
     t.edit_field("ConfigMap/version", "/data/key", "by hand");
     t.wait_for_field("ConfigMap/version", "/data/key", "5");
     audit.take().filter(|request| request.name == "forge").assert_none();
+
+    // After `git pull`, the first parent of the tip is a commit that lacks what is deployed.
+    t.git(&["branch", "pulled", &four]);
+    let beside = scene.push("pulled", &[("beside.yaml", yaml(config_map("beside", "1")))]);
+    gitea.set_status(&beside, "ci", "success");
+    t.git(&["checkout", "--quiet", "pulled"]);
+    t.git(&["merge", "--quiet", "--message", "Merge main", "main"]);
+    let merge = t.git(&["rev-parse", "HEAD"]);
+    gitea.push(t);
+    agent.stop();
+    t.croft.sync_fails().problem_with_reason("Deferred", &[&merge[..7], "ci, which is not set"]);
+    assert_eq!(deployed().unwrap(), "5");
 }
 
 #[test]

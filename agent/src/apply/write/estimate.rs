@@ -21,7 +21,7 @@ pub(super) async fn estimate(sender: Sender<'_>, step: &Step) -> Result<Written,
         return Ok(Written { after: Some(placed.manifest()), ..written(Action::Created, None) });
     };
     let mut before: Value = sender.read(&placed.resource, live).await?.parse()?;
-    let after = body::prepare(step, instance, &live.facts.managers, Some(&before)).body;
+    let mut after = body::prepare(step, instance, &live.facts.managers, Some(&before)).body;
     let ownership = Ownership::new(&live.facts.managers, &instance.manager, placed.object.api_version());
     // What the server and other writers have added stays, and is no difference.
     let foreign = Merged::new(&before, &after, &ownership).foreign;
@@ -43,6 +43,30 @@ pub(super) async fn estimate(sender: Sender<'_>, step: &Step) -> Result<Written,
         );
     }
     pointer::remove_all(&mut before, kept.iter().map(String::as_str));
+    for side in [&mut before, &mut after] {
+        remove_empty_fields(side);
+        remove_claim_defaults(side);
+    }
     let action = if step.runs_again() { Action::Replaced } else { super::apply::action(step) };
     Ok(Written { before: Some(before), after: Some(after), ..written(action, Some(&live.uid)) })
+}
+
+/// Charts are full of them, and the server stores none for its own kinds.
+fn remove_empty_fields(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null() && field.as_array().is_none_or(|items| !items.is_empty()));
+            fields.values_mut().for_each(remove_empty_fields);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_empty_fields),
+        _ => {}
+    }
+}
+
+/// A StatefulSet's list of claims has one owner as a whole, so `managedFields` do not tell what the server has filled in.
+fn remove_claim_defaults(object: &mut Value) {
+    for claim in object.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut).into_iter().flatten() {
+        let mode = (claim["spec"]["volumeMode"] == "Filesystem").then_some("/spec/volumeMode");
+        pointer::remove_all(claim, ["/apiVersion", "/kind", "/status"].into_iter().chain(mode));
+    }
 }

@@ -88,6 +88,7 @@ impl StatusUpdate {
             CommitState::Waiting(cause) => (State::Pending, cause.clone()),
             CommitState::Success => (State::Success, "Synced".to_owned()),
             CommitState::Failure(cause) => (State::Failure, cause.clone()),
+            // `git.require` knows it by its first two words.
             CommitState::Replaced(by) => {
                 (State::Abandoned, format!("Replaced by {} before it was healthy", short_id(by)))
             }

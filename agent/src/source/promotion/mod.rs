@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use croft_forge::StatusReader;
 use jiff::Timestamp;
-pub use survey::{Survey, Unmet};
+pub use survey::{Past, Survey, Unmet};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
@@ -57,8 +57,8 @@ impl Promotions {
         }
     }
 
-    /// Absent until the forge has answered. `past` are the commits that have been in force, and their ancestors.
-    pub async fn survey(&mut self, setup: &Arc<Setup>, head: &Head, past: Vec<String>) -> Option<Arc<Survey>> {
+    /// Absent until the forge has answered.
+    pub async fn survey(&mut self, setup: &Arc<Setup>, head: &Head, past: Past) -> Option<Arc<Survey>> {
         let (tip, requirement) = (commit_of(head.tip()?).to_owned(), setup.settings.require.clone()?);
         let subject = Some((tip.clone(), head.refreshed));
         if self.subject != subject {

@@ -38,7 +38,10 @@ pub(super) fn lack(name: &str, duration: Duration, own: &[Status], later: &[Stat
 /// A commit that only waits has replaced nothing. One that has failed may have, and so counts.
 fn was_tried(status: &Status) -> bool {
     let mut words = status.description.split(' ');
-    (status.state, words.next(), words.nth(1)) != (State::Pending, Some("commit"), Some("waits"))
+    let waits = (status.state, words.next(), words.nth(1)) == (State::Pending, Some("commit"), Some("waits"));
+    // This ends a wait as well as a rollout. The status before it tells which, unless GitLab has changed that in place.
+    let only_ends_another = status.description.starts_with("Replaced by ") && status.began == status.at;
+    !waits && !only_ends_another
 }
 
 #[cfg(test)]
@@ -97,6 +100,11 @@ mod tests {
         let [mut later] = statuses(STAGING, &[(Pending, 20)]).try_into().unwrap();
         later.description = "commit 6d715ef waits until `croft resume --freeze`: frozen by kim".into();
         assert_eq!(judge(STAGING, &[later.clone()]), None);
+        // A third commit has come, and the second has never left off waiting.
+        let description = "Replaced by 0718376 before it was healthy".into();
+        let dropped = Status { state: Abandoned, description, at: minute(30), began: minute(30), ..later.clone() };
+        assert_eq!(judge(STAGING, &[later.clone(), dropped.clone()]), None);
+        assert_eq!(judge(STAGING, &[Status { began: minute(20), ..dropped }]), Some(Lack::Replaced));
         // GitLab has changed that status in place, and does not say when the rollout began.
         assert_eq!(judge(STAGING, &[Status { state: Success, at: minute(80), ..later }]), Some(Lack::Replaced));
     }

@@ -1,5 +1,6 @@
 //! One look at the forge, for the newest commit that meets `git.require`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use croft_config::{GitRef, Requirement, skips_ci};
@@ -39,8 +40,15 @@ pub(super) struct Question {
     pub tip: String,
     /// Whether the tip loads. Else it cannot be deployed, whatever its statuses.
     pub is_tip_usable: bool,
-    /// The commits that have been in force, and their ancestors. Only the tip leads back to one of them.
-    pub past: Vec<String>,
+    pub past: Past,
+}
+
+/// Only the tip may lead back from it.
+pub struct Past {
+    /// The commit in force, and the newest that has been.
+    pub deployed: Vec<String>,
+    /// Those and their ancestors.
+    pub all: Vec<String>,
 }
 
 impl Survey {
@@ -75,7 +83,8 @@ impl Survey {
         for (number, commit) in commits.iter().enumerate() {
             let own = reader.read(session, &commit.id, &requirement.statuses).await?;
             let judge = |name: &String| Some((name.clone(), lack(name, requirement.duration, &own, &later, now)?));
-            match unmet(requirement.statuses.iter().filter_map(judge).collect(), commit) {
+            match unmet(requirement.statuses.iter().filter_map(judge).collect(), commit, reader.is_denied_check_runs())
+            {
                 Some(unmet) => survey.waiting.push((commit.id.clone(), unmet)),
                 None if number == 0 && !is_tip_usable => {}
                 None => {
@@ -95,14 +104,15 @@ impl Survey {
     }
 }
 
-/// The commits that the branch has stood at, from the tip down. Those of a merged branch were never its tip.
+/// The tip and its first parents. Those of a merged branch were never the branch's tip.
 async fn candidates(
     source: &Source,
     setup: &Setup,
     Question { tip, past, .. }: &Question,
 ) -> Result<Vec<Commit>, Problem> {
     let is_branch = matches!(setup.settings.git.reference, GitRef::DefaultBranch | GitRef::Branch(_));
-    let next = |commit: &Commit| commit.parents.first().filter(|parent| is_branch && !past.contains(parent)).cloned();
+    let next =
+        |commit: &Commit| commit.parents.first().filter(|parent| is_branch && !past.all.contains(parent)).cloned();
     let mut line = vec![source.commit(setup, tip).await?];
     if line.iter().any(|tip| next(tip).is_some()) {
         let log = history::log(source, setup, tip).await?;
@@ -111,11 +121,24 @@ async fn candidates(
         {
             line.push(commit.clone());
         }
+        // `git pull` makes what is deployed a second parent, and the first parent lacks it.
+        for later in past.deployed.iter().map(|id| descendants(id, &log)).filter(|later| later.contains(&**tip)) {
+            line.retain(|commit| later.contains(&*commit.id));
+        }
     }
     Ok(line)
 }
 
-fn unmet(lacks: Vec<(String, Lack)>, commit: &Commit) -> Option<Unmet> {
+fn descendants<'a>(id: &'a str, log: &'a [Commit]) -> HashSet<&'a str> {
+    let (mut found, mut parents) = (HashSet::new(), vec![id]);
+    while let Some(parent) = parents.pop() {
+        let children = log.iter().filter(|commit| commit.parents.iter().any(|id| id == parent));
+        parents.extend(children.map(|child| &*child.id).filter(|id| found.insert(*id)));
+    }
+    found
+}
+
+fn unmet(lacks: Vec<(String, Lack)>, commit: &Commit, is_denied_check_runs: bool) -> Option<Unmet> {
     let time = |lack: &Lack| if let Lack::Until(until) = lack { Some(*until) } else { None };
     // What time does not mend comes first.
     let (name, lack) = lacks.iter().min_by_key(|(_, lack)| time(lack).map(std::cmp::Reverse))?;
@@ -123,6 +146,9 @@ fn unmet(lacks: Vec<(String, Lack)>, commit: &Commit) -> Option<Unmet> {
         Lack::Until(until) => format!("until {until:.0}, when the status {name} has been successful for long enough"),
         Lack::Missing if skips_ci(&commit.message) && !name.starts_with("croft/") => {
             format!("for the status {name}, which it will never get, as its message skips CI")
+        }
+        Lack::Missing if is_denied_check_runs && !name.starts_with("croft/") => {
+            format!("for the status {name}, which is not set, or is a check run: the token may not read those")
         }
         Lack::Missing => format!("for the status {name}, which is not set"),
         Lack::Is(State::Failure) => format!("for the status {name}, which has failed"),

@@ -33,7 +33,11 @@ impl ClusterHost {
             Ok((History::Unkept { cause: cause.into(), remedy }, 0))
         };
         let known = match self.runtime.block_on(records.read(token, entry.map(|entry| entry.newest))) {
-            Err(denial) if denial.reason == Reason::MissingRights && entry.is_none() => return unkept(denial.message),
+            Err(denial)
+                if denial.reason == Reason::MissingRights && (entry.is_none() || self.source.may_lack_records) =>
+            {
+                return unkept(denial.message);
+            }
             known => known?,
         };
         let history = match entry {
