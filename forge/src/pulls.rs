@@ -12,7 +12,7 @@ pub struct PullRequest {
     pub number: u64,
     /// A full commit id.
     pub head: String,
-    /// The branch that it comes from.
+    /// The branch that it comes from. For a fork on GitLab, the ref of its head in this repository.
     pub branch: String,
     pub target: String,
     /// Whether its commits may be those of someone who cannot push to this repository.
@@ -101,12 +101,11 @@ fn pulls_in(page: Vec<Pull>) -> Vec<PullRequest> {
 }
 
 fn merge_requests_in(page: Vec<MergeRequest>) -> Vec<PullRequest> {
-    let pull = |request: MergeRequest| PullRequest {
-        number: request.iid,
-        is_fork: request.source_project_id != Some(request.target_project_id),
-        head: request.sha.unwrap_or_default(),
-        branch: request.source_branch,
-        target: request.target_branch,
+    let pull = |request: MergeRequest| {
+        let (number, is_fork) = (request.iid, request.source_project_id != Some(request.target_project_id));
+        // GitLab files a status under the ref that it names, and a fork's branch may be called `main`.
+        let branch = if is_fork { format!("refs/merge-requests/{number}/head") } else { request.source_branch };
+        PullRequest { number, is_fork, head: request.sha.unwrap_or_default(), branch, target: request.target_branch }
     };
     page.into_iter().map(pull).collect()
 }
@@ -140,6 +139,8 @@ mod tests {
 
         let request = |source: Value| json!({"iid": 1, "sha": "a", "source_branch": "a", "target_branch": "main", "source_project_id": source, "target_project_id": 1});
         let page = json!([request(json!(1)), request(json!(2)), request(Value::Null)]);
-        assert_eq!(forks(merge_requests_in(from_value(page).unwrap())), [false, true, true]);
+        let requests = merge_requests_in(from_value(page).unwrap());
+        assert_eq!([&requests[0].branch, &requests[1].branch], ["a", "refs/merge-requests/1/head"]);
+        assert_eq!(forks(requests), [false, true, true]);
     }
 }

@@ -248,6 +248,15 @@ impl Release {
         self.seen.has_answers()
     }
 
+    /// Whether it has the Secret that `query` names, which a later revision finds even if the cluster does not.
+    pub fn has_secret(&self, query: &Query) -> bool {
+        let is_meant = |object: &Object| {
+            let namespace = object.namespace().or(query.namespace.as_deref()).unwrap_or_default();
+            object.kind() == "Secret" && Query::for_object(object, namespace) == *query
+        };
+        self.rendered.iter().any(is_meant)
+    }
+
     /// Whether it only describes what was live when it was made.
     pub fn was_live(&self) -> bool {
         self.making != Making::Change

@@ -29,11 +29,14 @@ fn the_comment_has_the_servers_verdict_on_what_the_author_changes_and_on_nothing
             ("deploy/frozen.yaml", frozen("1")),
             ("deploy/banner.yaml", yaml(config_map("banner", "1"))),
             ("deploy/claim.yaml", yaml(volume_claim("claim"))),
+            ("deploy/used.yaml", yaml(config_map("used", "1"))),
             ("deploy/drifted.yaml", yaml(config_map("drifted", "1").annotated("croft.sync/drift", "tolerate"))),
         ],
     );
     t.croft.sync();
     t.edit_field("ConfigMap/drifted", "/data/key", "by hand");
+    let user = json!({"name": "app", "image": "app:1", "envFrom": [{"configMapRef": {"name": "used"}}]});
+    t.create(&object("v1", "Pod", "user").with("/spec/containers", json!([user])));
     let (pull, head) = scene.propose(
         "topic",
         &[
@@ -43,6 +46,7 @@ fn the_comment_has_the_servers_verdict_on_what_the_author_changes_and_on_nothing
             ("deploy/migrate.yaml", yaml(job("migrate", "web:2"))),
             ("deploy/banner.yaml", String::new()),
             ("deploy/claim.yaml", String::new()),
+            ("deploy/used.yaml", String::new()),
         ],
     );
     // Somebody else's commit, which a freeze keeps from the cluster, and which the server would refuse.
@@ -51,7 +55,10 @@ fn the_comment_has_the_servers_verdict_on_what_the_author_changes_and_on_nothing
     let mut audit = t.audit();
     let agent = t.croft.run();
 
-    assert_eq!(scene.verdict(&head, "success"), "1 to create, 2 to update, 1 to replace, 1 to delete, 1 leaving git");
+    assert_eq!(
+        scene.verdict(&head, "success"),
+        "1 to create, 2 to update, 1 to replace, 1 to delete, 1 to delete later, 1 leaving git"
+    );
     let comment = scene.comment(pull);
     assert_in_order(
         &comment,
@@ -66,6 +73,7 @@ fn the_comment_has_the_servers_verdict_on_what_the_author_changes_and_on_nothing
     );
     for (heading, names) in [
         ("Would be deleted", &["ConfigMap/banner"][..]),
+        ("Would be deleted later", &["ConfigMap/used"]),
         ("Would be replaced", &["ConfigMap/frozen"]),
         ("Would stay", &["PersistentVolumeClaim/claim"]),
         ("Would restart", &["Deployment/web", "Deployment/worker"]),
@@ -138,6 +146,11 @@ fn each_pull_request_of_every_page_gets_a_status_that_says_why() {
     gitea.push_as(t, "stranger/deploy", "forked");
     let pull = gitea.open_pull("stranger:forked");
     assert!(scene.verdict(&forked, "failure").contains("fork") && gitea.comments(pull).is_empty());
+
+    // Nothing tells which files a root reads that does not render.
+    t.git(&["checkout", "--quiet", "main"]);
+    scene.push("main", &[("deploy/broken.yaml", "kind: [\n".into())]);
+    wait_until("it is no longer known to be harmless", || scene.verdict(&unrelated, "success") == "1 not checked");
 }
 
 #[test]
@@ -146,6 +159,8 @@ fn a_chart_shows_only_its_change_with_its_hooks_and_each_instance_keeps_its_own_
     let template = "\
 {{- $old := lookup \"v1\" \"Secret\" .Release.Namespace \"db\" }}
 {{- if and .Release.IsUpgrade (not $old) }}{{ fail \"the password is lost\" }}{{ end }}
+{{- with .Values.needs }}{{ $_ := required \"it is missing\" (lookup \"v1\" \"Secret\" $.Release.Namespace .).data }}{{ end }}
+{{- if .Values.typo }}{{ fail \"it is no such value\" }}{{ end }}
 {{- $password := randAlphaNum 20 }}
 {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: {{ $password }} }}
 ---
@@ -188,5 +203,15 @@ fn a_chart_shows_only_its_change_with_its_hooks_and_each_instance_keeps_its_own_
             comment.contains("### Accepted") && !comment.contains("steady") && !comment.contains("Secret/db"),
             "{comment}"
         );
+    }
+
+    // A chart's own check is excused only if the cluster has something that the review has kept from it.
+    for (branch, values, state, summary) in [
+        ("typo", "typo: true", "failure", "Refused"),
+        ("absent", "needs: absent", "failure", "Refused"),
+        ("present", "needs: forge", "success", "1 not checked"),
+    ] {
+        let (_, head) = scene.propose(branch, &[("values.yaml", values.into())]);
+        assert!(scene.verdict(&head, state).starts_with(summary), "{branch}");
     }
 }

@@ -29,7 +29,7 @@ fn no_template_of_a_pull_request_gets_a_secret_or_a_live_value() {
     t.create(&object("v1", "ConfigMap", "live").with("/data", json!({"PLAIN": "marker-3", "PORT": "8080"})));
     t.croft.set("sops.secretName", "age").set("render.expand", "flux").set("git.path", "cluster");
     t.croft.give(&["helm", "kustomize", "sops"]);
-    let encrypt = |plain: Value| {
+    let encrypt_only = |fields: &str, plain: Value| {
         let (mut keygen, mut sops) = (Command::new(program("age-keygen")), Command::new(program("sops")));
         keygen.arg("-y").arg(&key);
         let recipient = Outcome::of(keygen, "").succeeded().stdout;
@@ -37,29 +37,29 @@ fn no_template_of_a_pull_request_gets_a_secret_or_a_live_value() {
             "--encrypt",
             "--input-type=yaml",
             "--output-type=yaml",
-            "--encrypted-regex=^stringData$",
+            "--encrypted-regex",
+            fields,
             "--age",
             recipient.trim(),
             "/dev/stdin",
         ]);
         Outcome::of(sops, &yaml(plain)).succeeded().stdout
     };
+    let encrypt = |plain| encrypt_only("^stringData$", plain);
     let sealed =
         |value| ("cluster/sealed.yaml", encrypt(object("v1", "Secret", "sealed").with("/stringData/SEALED", value)));
     let from = json!([{"kind": "Secret", "name": "live"}, {"kind": "ConfigMap", "name": "live"}, {"kind": "Secret", "name": "sealed"}]);
     let source = json!({"kind": "GitRepository", "name": "flux-system"});
     let app = json!({"path": "./app", "prune": true, "sourceRef": source, "postBuild": {"substituteFrom": from}});
     let release = json!({"chart": {"spec": {"chart": "./chart", "sourceRef": source}}, "valuesFrom": [from[0].clone().with("/valuesKey", "VALUES")]});
+    let apps = |release| {
+        let both = [flux("Kustomization", "app", &t.name, app.clone()), flux("HelmRelease", "chart", &t.name, release)];
+        ("cluster/apps.yaml", documents(&both))
+    };
     scene.push(
         "main",
         &[
-            (
-                "cluster/apps.yaml",
-                documents(&[
-                    flux("Kustomization", "app", &t.name, app),
-                    flux("HelmRelease", "chart", &t.name, release),
-                ]),
-            ),
+            apps(release.clone()),
             sealed("marker-4"),
             ("app/uses.yaml", yaml(config_map("uses", "${WORD}"))),
             ("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}".into()),
@@ -95,7 +95,28 @@ fn no_template_of_a_pull_request_gets_a_secret_or_a_live_value() {
         &[("app/uses.yaml", yaml(config_map("uses", "${WORD}").with("/metadata/labels/a", "no spaces")))],
     );
 
-    assert!(scene.verdict(&leaks.1, "success").starts_with("1 not checked, 5 to create, "));
+    let nameless = encrypt_only(".", object("v1", "Secret", "nameless").with("/stringData/key", MARKER));
+    let unseen = scene.propose("unseen", &[("app/nameless.yaml", nameless)]);
+
+    let as_account = apps(release.clone().with("/serviceAccountName", "deployer"));
+    let asks = yaml(config_map("asks", "x{{ lookup `v1` `Secret` .Release.Namespace `live` }}"));
+    let account = scene.propose("account", &[as_account, ("chart/templates/asks.yaml", asks)]);
+
+    let in_git = scene.propose(
+        "in-git",
+        &[
+            apps(release.with("/valuesFrom", json!([{"kind": "ConfigMap", "name": "values", "valuesKey": "key"}]))),
+            ("cluster/values.yaml", yaml(config_map("values", "live: wrong"))),
+            ("chart/templates/check.yaml", "{{ fail .Values.live }}".into()),
+        ],
+    );
+
+    assert!(scene.verdict(&in_git.1, "failure").starts_with("Refused"));
+    scene.verdict(&account.1, "failure");
+    assert_in_order(&scene.comment(account.0), &["ConfigMap/asks", ":deployer may not", "xmap[]"]);
+    assert_eq!(scene.verdict(&unseen.1, "success"), "1 not checked");
+    assert_in_order(&scene.comment(unseen.0), &["app/nameless.yaml", "objects are left out"]);
+    assert!(scene.verdict(&leaks.1, "success").starts_with("2 not checked, 5 to create, "));
     assert_in_order(
         &scene.comment(leaks.0),
         &["### Not fully checked", "Service/port", "stand-in", "[{},{},{}]", "Secret/sealed", "(hidden, new)"],
@@ -155,6 +176,19 @@ fn a_pull_request_reaches_only_named_remotes_and_only_with_the_logins_of_its_bas
         assert_eq!(scene.verdict(&head, "success"), "1 not checked");
         assert_in_order(&scene.comment(pull), &["### Not fully checked", "not fetched for a pull request", why]);
     }
+
+    let (file, text) = release("1.0.0");
+    let mut suspended: Value = serde_yaml::from_str(&text).unwrap();
+    suspended["spec"]["suspend"] = json!(true);
+    let (pull, head) = scene.propose("suspend", &[(file, yaml(suspended))]);
+    assert_eq!(scene.verdict(&head, "success"), "1 app with a new policy");
+    assert_in_order(&scene.comment(pull), &["HelmRelease/shop", "+  suspend: true"]);
+
+    // What a review cannot render of the base, a merge may still delete.
+    scene.push("main", &[repository(json!({"url": "https://charts.invalid"}))]);
+    let (pull, head) = scene.propose("removal", &[(file, String::new())]);
+    wait_until("it is not taken for no change", || scene.verdict(&head, "success") == "1 not checked");
+    assert_in_order(&scene.comment(pull), &["would be deleted", "not fetched for a pull request"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::cli::text::style::counted;
 use crate::model::change::{Action, Change};
 use crate::model::fields::SecretFields;
 use crate::model::key::Key;
-use crate::model::problem::Problem;
+use crate::model::problem::{Problem, Reason};
 use crate::model::text::{one_line, short_id};
 
 /// Of each list, so that none crowds out those after it.
@@ -54,18 +54,31 @@ impl Review<'_> {
         self.comparison.removed.iter().filter(|key| !self.verdict.actions.contains_key(key))
     }
 
+    /// Why some deletions would come later, and why other objects would stay.
+    fn postponed_and_kept(&self) -> (Vec<Problem>, Vec<Problem>) {
+        self.verdict.notes.iter().cloned().partition(|note| note.reason == Reason::InUse)
+    }
+
     fn tally(&self) -> String {
         let mut counts = BTreeMap::<_, usize>::new();
         let removals = self.comparison.removed.iter().filter_map(|key| self.verdict.actions.get(key).copied());
         let actions = self.comparison.changed.iter().map(|(key, pair)| self.action(key, pair)).chain(removals);
         actions.for_each(|action| *counts.entry(action).or_default() += 1);
         let changes = counts.into_iter().map(|(action, count)| (count, format!("to {}", verb(action))));
-        let staying =
-            (self.staying().count(), if self.verdict.holds.is_empty() { "leaving git" } else { "held" }.to_owned());
-        let all =
-            [(self.verdict.unchecked.len(), "not checked".to_owned())].into_iter().chain(changes).chain([staying]);
+        let (postponed, _) = self.postponed_and_kept();
+        let later = self.staying().filter(|key| postponed.iter().any(|note| key_of(note) == Some(key))).count();
+        let staying = (
+            self.staying().count() - later,
+            if self.verdict.holds.is_empty() { "leaving git" } else { "held" }.to_owned(),
+        );
+        let all = [(self.verdict.unchecked.len(), "not checked".to_owned())]
+            .into_iter()
+            .chain(changes)
+            .chain([(later, "to delete later".to_owned()), staying]);
         let mut parts =
             Vec::from_iter(all.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
+        let policies = self.comparison.policies.len();
+        parts.extend((policies > 0).then(|| format!("{} with a new policy", counted(policies, "app"))));
         parts.extend((!self.verdict.warnings.is_empty()).then(|| counted(self.verdict.warnings.len(), "warning")));
         parts.join(", ")
     }
@@ -103,24 +116,31 @@ impl Review<'_> {
             true => (Vec::new(), keys(&mut unexplained())),
             false => ([problems(holds), keys(&mut unexplained())].concat(), Vec::new()),
         };
-        let sections: [(&str, Vec<String>); 13] = [
+        let (postponed, kept) = self.postponed_and_kept();
+        let sections: [(&str, Vec<String>); _] = [
             ("Would be refused", problems(refused)),
             ("Not checked", problems(unchecked)),
             ("Warnings", problems(warnings)),
             ("Would be deleted", keys(&mut self.with_action(Action::Deleted))),
+            ("Would be deleted later", problems(&postponed)),
             ("Deletions that would be held", held),
             ("Would be replaced: deleted, and created again", keys(&mut self.with_action(Action::Replaced))),
             ("Would stay, and no longer be synced", keys(&mut self.with_action(Action::Released))),
-            ("Would stay as it is", problems(notes)),
+            ("Would stay as it is", problems(&kept)),
             ("Removed from git, with nothing to delete now", absent),
             ("Would restart", keys(&mut comparison.restarted.iter())),
             ("Would run", keys(&mut comparison.run.iter())),
+            ("Apps with a new policy", keys(&mut comparison.policies.keys())),
             ("Images", moves(&self.images)),
             ("Charts and other remotes", moves(&self.charts)),
         ];
         let listed =
             sections.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| section(title, &items));
-        let differences = comparison.changed.iter().map(|(key, pair)| difference(key, pair, self.action(key, pair)));
+        let differences = comparison
+            .policies
+            .iter()
+            .chain(&comparison.changed)
+            .map(|(key, pair)| difference(key, pair, self.action(key, pair)));
         fitted(title, listed.chain(differences.filter(|it| !it.diff.is_empty()).map(|it| it.folded(false))))
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Comparison {
     pub restarted: BTreeSet<Key>,
     /// The Jobs and hooks among `changed`.
     pub run: BTreeSet<Key>,
+    /// The instructions of the apps that are synced in another way from then on, as when one is suspended.
+    pub policies: BTreeMap<Key, Pair>,
 }
 
 impl Placement<'_> {
@@ -71,6 +73,7 @@ impl Comparison {
             merged.desired.objects.iter().filter(|placed| placed.is_run() && found.changed.contains_key(&placed.key));
         found.run = runs.map(|placed| placed.key.clone()).collect();
         found.restarted = found.with_new_pods().chain(with_new_config(base.desired, merged.desired)).cloned().collect();
+        found.policies = with_new_policy(base.snapshot, merged.snapshot, namespace);
         found
     }
 
@@ -80,6 +83,7 @@ impl Comparison {
         self.changed.iter().filter(move |(key, pair)| rolls_pods(key) && differs(pair)).map(|(key, _)| key)
     }
 
+    /// Whether no object changes.
     pub fn is_empty(&self) -> bool {
         self.changed.is_empty() && self.removed.is_empty()
     }
@@ -87,6 +91,15 @@ impl Comparison {
     pub fn keys(&self) -> HashSet<Key> {
         self.changed.keys().chain(&self.removed).cloned().collect()
     }
+}
+
+fn with_new_policy(base: &Snapshot, merged: &Snapshot, namespace: &str) -> BTreeMap<Key, Pair> {
+    let pairs = merged.apps.iter().filter(|new| new.is_known()).filter_map(|new| {
+        let old = base.apps.iter().find(|old| old.name == new.name && old.is_known() && old.policy != new.policy)?;
+        let pair = Pair { old: Some(old.instruction.clone()), new: new.instruction.clone() };
+        Some((Key::namespaced(&new.instruction, namespace), pair))
+    });
+    pairs.collect()
 }
 
 /// Under `sync.restartOnChange`.

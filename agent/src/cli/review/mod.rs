@@ -111,7 +111,7 @@ impl Reviewer {
         let has_other_inputs = inputs(&before) != inputs(&after);
         // What could not be rendered may have changed.
         let is_hidden = !verdict.unchecked.is_empty() && (touches_the_paths || has_new_faults || has_other_inputs);
-        if comparison.is_empty() && verdict.refused.is_empty() && !is_hidden {
+        if comparison.is_empty() && comparison.policies.is_empty() && verdict.refused.is_empty() && !is_hidden {
             return Ok(Outcome::Unaffected);
         }
         verdict.add_warnings(&before.notes, &after.notes);

@@ -43,10 +43,11 @@ fn because(why: &str, problem: Problem) -> Problem {
 }
 
 const AS_THE_BASE: &str = "the base fails in the same way";
+const OF_THE_BASE: &str = "a part of the base is not known here, and so neither is what would be deleted from it";
 const OF_A_STAND_IN: &str = "this may come of a stand-in for a secret or a live value";
 
 impl Verdict {
-    /// Says whether there is a fault that the base does not have.
+    /// Says whether there is a fault that only one side has.
     pub fn add_faults(&mut self, base: &[Fault], merged: &[Fault]) -> bool {
         let old = Vec::from_iter(base.iter().map(|fault| fault.problem.clone()));
         for Fault { problem, is_excused } in merged.iter().cloned() {
@@ -56,7 +57,10 @@ impl Verdict {
                 false => self.refused.push(problem),
             }
         }
-        merged.iter().any(|fault| !is_among(&fault.problem, &old))
+        let new = Vec::from_iter(merged.iter().map(|fault| fault.problem.clone()));
+        let gone = Vec::from_iter(old.iter().filter(|problem| !is_among(problem, &new)));
+        self.unchecked.extend(gone.iter().map(|problem| because(OF_THE_BASE, (*problem).clone())));
+        !gone.is_empty() || new.iter().any(|problem| !is_among(problem, &old))
     }
 
     pub fn add_warnings(&mut self, base: &[Problem], merged: &[Problem]) {

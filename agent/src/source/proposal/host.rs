@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
-use croft_manifests::Object;
 use croft_manifests::release::{Answer, History, Host, Progress, Query, ReleaseId, Released};
+use croft_manifests::{Contents, Object};
 
 use crate::model::setup::Setup;
 use crate::source::lock;
@@ -15,8 +15,8 @@ pub(super) struct EmptyCluster<'a> {
     installed: &'a [Released],
     /// Those that are upgraded although nothing about them has changed.
     upgraded: &'a HashSet<ReleaseId>,
-    /// Each release that was begun, and whether it has looked something up.
-    begun: Mutex<Vec<(ReleaseId, bool)>>,
+    /// Each release that was begun, and what it has looked up.
+    begun: Mutex<Vec<(ReleaseId, Vec<Query>)>>,
 }
 
 impl<'a> EmptyCluster<'a> {
@@ -24,15 +24,26 @@ impl<'a> EmptyCluster<'a> {
         Self { setup, installed, upgraded, begun: Mutex::default() }
     }
 
-    /// Whether a chart that is not among `rendered` may have failed for want of what it looked up.
-    pub fn has_disappointed(&self, rendered: &[Released]) -> bool {
-        lock(&self.begun).iter().any(|(id, has_asked)| *has_asked && rendered.iter().all(|done| done.id != *id))
+    /// Whether a chart that is not among `rendered` has looked in vain for what a sync may find, in `live` or in git.
+    /// All that is taken from `live` is whether it has the object.
+    pub fn has_disappointed(&self, rendered: &Contents, live: &dyn Host) -> bool {
+        let is_in_git = |query: &Query| {
+            let is_named = |object: &Object| query.name.as_ref().is_none_or(|name| name == object.name());
+            rendered.objects.iter().any(|object| object.kind() == query.kind && is_named(object))
+        };
+        let may_be_live = |query: &Query| !matches!(live.look_up(query), Ok(Answer::Nothing | Answer::OutOfScope(_)));
+        let begun = lock(&self.begun);
+        let mut failed = begun.iter().filter(|(id, _)| rendered.releases.iter().all(|done| done.id != *id));
+        failed.any(|(id, queries)| {
+            let is_own = |query: &Query| self.installed.iter().any(|it| it.id == *id && it.release.has_secret(query));
+            queries.iter().any(|query| !is_own(query) && (is_in_git(query) || may_be_live(query)))
+        })
     }
 }
 
 impl Host for EmptyCluster<'_> {
     fn history(&self, release: &ReleaseId, _: &BTreeMap<ReleaseId, String>) -> Result<History, String> {
-        lock(&self.begun).push((release.clone(), false));
+        lock(&self.begun).push((release.clone(), Vec::new()));
         let progress =
             Progress { is_installed: Some(true), deployed_as: None, is_retry: self.upgraded.contains(release) };
         let installed = self.installed.iter().find(|installed| installed.id == *release);
@@ -43,9 +54,13 @@ impl Host for EmptyCluster<'_> {
         Ok(false)
     }
 
-    fn look_up(&self, _: &Query) -> Result<Answer, String> {
-        lock(&self.begun).last_mut().into_iter().for_each(|(_, has_asked)| *has_asked = true);
+    fn look_up(&self, query: &Query) -> Result<Answer, String> {
+        lock(&self.begun).last_mut().into_iter().for_each(|(_, queries)| queries.push(query.clone()));
         Ok(Answer::Nothing)
+    }
+
+    fn look_up_as(&self, query: &Query, _: &(String, String)) -> Result<Answer, String> {
+        self.look_up(query)
     }
 
     fn allows_lookup(&self) -> bool {

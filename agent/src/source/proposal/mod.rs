@@ -21,7 +21,7 @@ use remotes::{Logins, Screened};
 pub use side::{Fault, Side};
 use tokio::runtime::Handle;
 
-use super::{Expansion, Renderer, Source, git_problem};
+use super::{ClusterHost, Expansion, Renderer, Source, git_problem};
 use crate::model::problem::Problem;
 use crate::model::setup::Setup;
 use side::Loaded;
@@ -31,7 +31,8 @@ pub struct Sides {
     pub merged: Side,
     /// The charts that get a new revision, and so run their hooks.
     pub upgraded: HashSet<Origin>,
-    /// Whether a file under `git.path` changes.
+    /// Whether a file changes that the root may read: one under `git.path`, an encrypted one that it has read, or any
+    /// if it does not render.
     pub touches_the_paths: bool,
 }
 
@@ -123,11 +124,15 @@ impl Proposals {
             };
             self.setup.settings.git.paths.iter().any(holds)
         };
+        let changed: HashSet<_> = merged.changed_paths().collect();
+        let side = |loaded, is_base| Side::new((loaded, is_base), &changed, &self.setup, self.runs_commands);
+        let (base, merged) = (side(before, true), side(after, false));
         Ok(Sides {
-            touches_the_paths: merged.changed_paths().any(is_synced),
+            touches_the_paths: merged.reads_a_sealed_change
+                || changed.iter().any(|file| !merged.is_whole || is_synced(file)),
             upgraded: upgraded.into_iter().map(|released| released.origin).collect(),
-            base: Side::new(before, &self.setup, self.runs_commands),
-            merged: Side::new(after, &self.setup, self.runs_commands),
+            base,
+            merged,
         })
     }
 
@@ -160,8 +165,9 @@ impl Proposals {
         {
             return Err(Unrendered::Outage(error.message.clone()));
         }
+        let live = ClusterHost::new(source, setup.clone(), options.clone(), None);
         Ok(Loaded {
-            has_missed_a_lookup: host.has_disappointed(&contents.releases),
+            has_missed_a_lookup: host.has_disappointed(&contents, &live),
             contents,
             errors,
             pins: named.pins(),

@@ -1,6 +1,9 @@
 //! One side of a comparison, and why a part of it is missing.
 
-use croft_manifests::{Contents, Diagnostic, DiagnosticKind, holds_a_stand_in};
+use std::collections::HashSet;
+
+use croft_manifests::app::App;
+use croft_manifests::{Contents, Diagnostic, DiagnosticKind, Object, holds_a_stand_in};
 use croft_remotes::Pin;
 
 use super::remotes::NOT_FETCHED;
@@ -13,6 +16,7 @@ use crate::source::snapshot::diagnosed;
 const UNMET_NEEDS: [&str; 5] =
     ["execution error at", "nil pointer", "error calling", "wrong type for value", "specifications of the schema"];
 const WITHHELD: &str = "message could quote it";
+const LEFT_OUT: &str = "its objects are left out";
 const FLUX_CONFIG: &str = ".flux.yaml";
 
 #[derive(Clone)]
@@ -28,19 +32,26 @@ pub struct Side {
     pub faults: Vec<Fault>,
     /// Whether it has all of its objects but those of unknown apps.
     pub is_whole: bool,
+    /// Whether it reads an encrypted file that the merge changes.
+    pub reads_a_sealed_change: bool,
 }
 
 pub(super) struct Loaded {
     pub contents: Contents,
     pub errors: Vec<Diagnostic>,
     pub pins: Vec<Pin>,
-    /// Whether a chart has failed after a `lookup`.
+    /// Whether a chart has failed after a `lookup` that a sync may answer otherwise.
     pub has_missed_a_lookup: bool,
 }
 
 impl Side {
-    /// `runs_commands` is the instance's own setting.
-    pub(super) fn new(loaded: Loaded, setup: &Setup, runs_commands: bool) -> Self {
+    /// `changed` are the files that the merge changes, and `runs_commands` is the instance's own setting.
+    pub(super) fn new(
+        (loaded, is_base): (Loaded, bool),
+        changed: &HashSet<&str>,
+        setup: &Setup,
+        runs_commands: bool,
+    ) -> Self {
         let Loaded { mut contents, errors, pins, has_missed_a_lookup } = loaded;
         let fault = |error: &Diagnostic, lacks_values: bool| {
             let has = |words: &str| error.message.contains(words);
@@ -52,16 +63,49 @@ impl Side {
         if let Some(config) = contents.warnings.iter().find(is_of_commands) {
             let problem = Problem::new(Reason::Skipped, "no command is run for a pull request").at(&config.source);
             let snapshot = Snapshot::new(None, Contents::default(), setup);
-            return Self { snapshot, faults: vec![Fault { problem, is_excused: true }], is_whole: false };
+            return Self {
+                snapshot,
+                faults: vec![Fault { problem, is_excused: true }],
+                is_whole: false,
+                reads_a_sealed_change: false,
+            };
         }
         let mut faults = Vec::from_iter(errors.iter().map(|error| fault(error, false)));
         for app in &contents.apps {
-            let lacks_values = app.instruction.json().contains("\"valuesFrom\"");
+            let lacks_values = lacks_values(app, &contents.objects, setup.scope.default_namespace());
             faults
                 .extend(app.unknown.iter().flat_map(|unknown| &unknown.errors).map(|error| fault(error, lacks_values)));
         }
+        let unopened = contents.warnings.iter().filter(|warning| warning.kind == DiagnosticKind::Decrypt);
+        let sealed = Vec::from_iter(unopened.filter(|file| changed.contains(&*file.source.path)));
+        let reads_a_sealed_change = !sealed.is_empty();
+        for file in sealed {
+            let message = match file.message.contains(LEFT_OUT) {
+                true => format!("even its names are encrypted, so {LEFT_OUT}"),
+                false if is_base => continue,
+                false => "its encrypted values are stand-ins here, so what the real ones do is not known".to_owned(),
+            };
+            faults.push(Fault { problem: Problem::new(Reason::Skipped, message).at(&file.source), is_excused: true });
+        }
         // These are about the comparison, and not about the commit.
         contents.warnings.retain(|warning| !matches!(warning.kind, DiagnosticKind::Decrypt | DiagnosticKind::Volatile));
-        Self { snapshot: Snapshot::new(None, contents, setup).with_pins(pins), faults, is_whole: errors.is_empty() }
+        Self {
+            snapshot: Snapshot::new(None, contents, setup).with_pins(pins),
+            faults,
+            is_whole: errors.is_empty(),
+            reads_a_sealed_change,
+        }
     }
+}
+
+/// Whether an item of its `valuesFrom` is anything but a plain object that comes with its instruction.
+fn lacks_values(app: &App, objects: &[Object], namespace: &str) -> bool {
+    let is_plain = |item: &serde_json::Value| {
+        objects.iter().any(|object| {
+            (item["kind"] == object.kind() && item["name"] == object.name() && !object.sensitive())
+                && object.namespace().unwrap_or(namespace) == app.instruction.namespace().unwrap_or(namespace)
+                && object.app() == app.parent.as_ref()
+        })
+    };
+    !app.instruction.value()["spec"]["valuesFrom"].as_array().into_iter().flatten().all(is_plain)
 }
