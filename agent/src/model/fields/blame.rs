@@ -26,9 +26,9 @@ fn steps(field: &str) -> Vec<String> {
     field.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(str::to_owned).collect()
 }
 
-/// The words that are paths such as `spec.ports[0].name`.
+/// The words that are paths such as `spec.ports[0].name`. An item whose keys are withheld may be any.
 fn fields_in<'a>(message: &'a str, manifest: &Value) -> impl Iterator<Item = Vec<String>> + use<'a> {
     let tops = Vec::from_iter(manifest.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
-    let words = message.split([' ', ',', ':', '(', ')']).map(steps);
+    let words = message.split([' ', ',', ':', '(', ')']).map(|word| steps(&word.replace("[]", "[=]")));
     words.filter(move |field| field.len() > 1 && (tops.contains(&field[0]) || field[0] == "data"))
 }
