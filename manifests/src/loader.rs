@@ -131,6 +131,19 @@ impl Loader {
         self.run(&Repo::with_remotes(tree, Some(remotes)), options, host)
     }
 
+    /// As [`with_remotes`](Self::with_remotes), but a kustomization may name files that are not below its folder.
+    pub fn as_flux_v2(
+        &mut self,
+        tree: &dyn Tree,
+        options: &Options,
+        host: Option<&dyn Host>,
+        remotes: &dyn Remotes,
+    ) -> (Contents, Vec<Diagnostic>) {
+        let mut repo = Repo::with_remotes(tree, Some(remotes));
+        repo.reads_any_file = true;
+        self.run(&repo, options, host)
+    }
+
     fn run(&mut self, repo: &Repo<'_>, options: &Options, host: Option<&dyn Host>) -> (Contents, Vec<Diagnostic>) {
         self.carry_out(repo, Plan::new(repo, options), options, host)
     }

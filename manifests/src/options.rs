@@ -15,8 +15,6 @@ pub struct Options {
     pub paths: Vec<String>,
     /// Read files as Flux v1 did, and render nothing but a `.flux.yaml`.
     pub flux_v1: bool,
-    /// Let a kustomization name files that are not below its folder, as Flux v2 does.
-    pub reads_any_file: bool,
     /// Where objects without a namespace will go. Used only to find duplicates.
     pub default_namespace: Option<String>,
     /// Run the commands of a `.flux.yaml`.
@@ -75,7 +73,6 @@ impl fmt::Debug for Options {
         f.debug_struct("Options")
             .field("paths", &self.paths)
             .field("flux_v1", &self.flux_v1)
-            .field("reads_any_file", &self.reads_any_file)
             .field("default_namespace", &self.default_namespace)
             .field("commands", &self.commands)
             .field("timeout", &self.timeout)

@@ -82,14 +82,14 @@ impl Plan {
         if options.flux_v1 || config_file.is_some() {
             self.add_found(walk::flux_v1(repo, &top), Dialect::FluxV1);
         } else if top.is_folder() && walk::is_kustomization(repo, &top)? {
-            self.jobs.push(Job::Kustomize(Kustomization::of_root(repo, &top, options)?));
+            self.jobs.push(Job::Kustomize(Kustomization::read(repo, &top)?));
         } else if Chart::is_archive(&top) || top.is_folder() && walk::is_chart(repo, &top)? {
             self.jobs.push(Job::Helm(Chart::read(repo, &top, options)?));
         } else {
             let mut found = walk::native(repo, &top);
             let folders = std::mem::take(&mut found.kustomizations);
             self.add_found(found, Dialect::Native);
-            self.add_kustomizations(repo, &top, &folders, options)?;
+            self.add_kustomizations(repo, &top, &folders)?;
         }
         Ok(())
     }
@@ -102,17 +102,8 @@ impl Plan {
     }
 
     /// Builds those that no other refers to, unless two are overlays of one base.
-    fn add_kustomizations(
-        &mut self,
-        repo: &Repo<'_>,
-        top: &Entry,
-        folders: &[Entry],
-        options: &Options,
-    ) -> Result<(), Diagnostic> {
-        let all = folders
-            .iter()
-            .map(|folder| Kustomization::of_root(repo, folder, options))
-            .collect::<Result<Vec<_>, _>>()?;
+    fn add_kustomizations(&mut self, repo: &Repo<'_>, top: &Entry, folders: &[Entry]) -> Result<(), Diagnostic> {
+        let all = folders.iter().map(|folder| Kustomization::read(repo, folder)).collect::<Result<Vec<_>, _>>()?;
         let (components, mut roots): (Vec<_>, Vec<_>) = all.into_iter().partition(Kustomization::is_component);
         let referred: HashSet<String> = roots.iter().flat_map(Kustomization::refers_to).map(str::to_owned).collect();
         roots.retain(|root| !referred.contains(root.folder()));

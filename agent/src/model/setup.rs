@@ -65,7 +65,6 @@ impl Setup {
         Options {
             paths: self.settings.git.paths.clone(),
             flux_v1: self.is_flux_v1(),
-            reads_any_file: self.settings.expand.flux,
             default_namespace: Some(self.scope.default_namespace().to_owned()),
             commands: render.commands,
             timeout: Some(render.timeout),

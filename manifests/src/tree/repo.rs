@@ -47,6 +47,8 @@ impl Lookup {
 pub(crate) struct Repo<'a> {
     tree: &'a dyn Tree,
     pub(super) mounts: Mounts<'a>,
+    /// Whether a kustomization may name files that are not below its folder.
+    pub reads_any_file: bool,
     listings: RefCell<HashMap<String, Rc<[Entry]>>>,
     entries_seen: Cell<usize>,
 }
@@ -57,7 +59,13 @@ impl<'a> Repo<'a> {
     }
 
     pub fn with_remotes(tree: &'a dyn Tree, remotes: Option<&'a dyn Remotes>) -> Self {
-        Repo { tree, mounts: Mounts::new(remotes), listings: RefCell::default(), entries_seen: Cell::new(0) }
+        Repo {
+            tree,
+            mounts: Mounts::new(remotes),
+            reads_any_file: false,
+            listings: RefCell::default(),
+            entries_seen: Cell::new(0),
+        }
     }
 
     pub fn root(&self) -> Entry {

@@ -33,7 +33,8 @@ pub async fn round(
     let work = on_thread(move || {
         let remotes = source.head_remotes(&setup, signers.clone(), runtime);
         let render = |loader: &mut Loader, tree: &dyn Tree, options: &Options| {
-            let (contents, errors) = loader.with_remotes(tree, options, None, &remotes);
+            let read = if setup.settings.expand.flux { Loader::as_flux_v2 } else { Loader::with_remotes };
+            let (contents, errors) = read(loader, tree, options, None, &remotes);
             if errors.is_empty() { Ok(contents.objects) } else { Err(errors) }
         };
         let git = &mut Git { cache: &mut cache, remote: &remote, options: &options, signers: signers.as_ref() };

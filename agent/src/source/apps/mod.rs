@@ -74,8 +74,9 @@ impl Expansion {
         host: Option<&dyn Host>,
         remotes: &dyn Remotes,
     ) -> (Contents, Vec<Diagnostic>) {
-        let root = renderer.loader.with_remotes(tree, options, host, remotes);
         let expand = self.setup.settings.expand;
+        let read = if expand.flux { Loader::as_flux_v2 } else { Loader::with_remotes };
+        let root = read(&mut renderer.loader, tree, options, host, remotes);
         let tools: [(bool, &dyn Reader); 2] = [(expand.flux, &Flux), (expand.argocd, &ArgoCd)];
         let readers = &Vec::from_iter(tools.into_iter().filter(|(is_on, _)| *is_on).map(|(_, reader)| reader));
         let is_in_scope = &|namespace: &str| self.setup.scope.check(Some(namespace)).is_ok();

@@ -66,12 +66,7 @@ struct Definition {
 
 impl Kustomization {
     pub fn read(repo: &Repo<'_>, folder: &Entry) -> Result<Kustomization, Diagnostic> {
-        follower::follow(repo, folder, Extent::Everything)
-    }
-
-    /// One in a synced path.
-    pub fn of_root(repo: &Repo<'_>, folder: &Entry, options: &Options) -> Result<Kustomization, Diagnostic> {
-        follower::follow(repo, folder, if options.reads_any_file { Extent::AnyFile } else { Extent::Everything })
+        follower::follow(repo, folder, if repo.reads_any_file { Extent::AnyFile } else { Extent::Everything })
     }
 
     /// Asks the cluster once for all its charts.
