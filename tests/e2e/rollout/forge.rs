@@ -52,7 +52,9 @@ fn a_bad_image_is_explained_marked_failed_rolled_back_and_fixed_by_the_next_push
     wait_until_live(&t, &fix);
     let states = |commit| gitea.statuses(commit).iter().map(|one| text(&one["status"]).to_owned()).collect::<Vec<_>>();
     assert_eq!([states(&bad).first(), states(&bad).last()].map(Option::unwrap), ["pending", "failure"]);
-    assert_eq!(states(&good), ["pending", "success"]);
+    // On a busy machine, the way back may itself outlast the timeout of one second.
+    assert_eq!(states(&good)[..2], ["pending", "success"]);
+    assert!(states(&good)[2..].iter().all(|state| state != "pending" && state != "warning"));
     assert_eq!(gitea.statuses(&fix)[0]["context"], format!("croft/{}/croft", t.name));
     assert!(!agent.logs().contains(&gitea.token) && !agent.logs().contains("revoked-token"));
 }

@@ -132,13 +132,18 @@ fn sources(folder: &Path) -> String {
 #[test]
 fn each_cannot_of_the_manual_names_tests_that_exist() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let code = ["agent", "apps", "config", "git", "http", "images", "manifests", "registry", "remotes", "tests"]
-        .map(|name| sources(&root.join(name)))
-        .concat();
+    let code =
+        ["agent", "apps", "config", "forge", "git", "http", "images", "manifests", "registry", "remotes", "tests"]
+            .map(|name| sources(&root.join(name)))
+            .concat();
     let tests: Vec<_> = code.split("test]").filter_map(|rest| rest.split_once("fn ")?.1.split('(').next()).collect();
     let page = fs::read_to_string(root.join("docs/security.md")).unwrap();
     let tables: Vec<_> = page.split("\n\n").filter(|block| block.starts_with("| cannot |")).collect();
-    assert_eq!(tables.len(), 3, "one for each of the committer, the neighbour and the caller");
+    assert_eq!(
+        tables.len(),
+        5,
+        "one for each of the committer, the publisher, the author, the neighbour and the caller"
+    );
     for row in tables.iter().flat_map(|table| table.lines().skip(2)) {
         for name in row.rsplit('|').nth(1).unwrap().split(',').map(|name| name.trim().trim_matches('`')) {
             assert!(tests.contains(&name), "there is no test {name:?}: {row}");
