@@ -73,11 +73,18 @@ impl Gitea {
 
     /// Into `main`. `head` is a branch, or `OWNER:BRANCH` of a fork. Returns its number.
     pub fn open_pull(&self, head: &str) -> u64 {
-        let pull = self.call(
-            "POST",
-            &format!("/repos/{REPOSITORY}/pulls"),
-            &json!({"title": head, "head": head, "base": "main"}),
-        );
+        let path = format!("/repos/{REPOSITORY}/pulls");
+        let request = json!({"title": head, "head": head, "base": "main"});
+        // It answers 404 for a moment after a push.
+        let mut pull = Value::Null;
+        wait_until("Gitea knows the branches", || {
+            let reply = self.send("POST", &path, &request);
+            let is_known = reply.code != 404;
+            if is_known {
+                pull = reply.ok();
+            }
+            is_known
+        });
         pull["number"].as_u64().expect("a number")
     }
 
