@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use crate::decide::{Cause, Step};
 use crate::model::key::Key;
-use crate::model::marks::SENSITIVE;
 
 #[derive(Debug, Clone, Default)]
 pub enum Reach {
@@ -23,8 +22,7 @@ impl Reach {
 
     /// Whether the server's words on `step` are withheld. They may quote the live object, which may have values that git does not.
     pub(super) fn hides_errors(&self, step: &Step) -> bool {
-        let was_secret =
-            || step.live.iter().flat_map(|live| &live.facts.managers).any(|entry| entry.mentions(SENSITIVE));
-        step.placed.hides_errors() || (matches!(self, Self::Only(_)) && (step.cause == Cause::Adopt || was_secret()))
+        step.placed.hides_errors()
+            || (matches!(self, Self::Only(_)) && (step.cause == Cause::Adopt || step.was_secret()))
     }
 }

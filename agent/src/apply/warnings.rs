@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::decide::Step;
 use crate::desired::Desired;
 use crate::model::key::Key;
-use crate::model::marks::{Digest, SENSITIVE};
+use crate::model::marks::Digest;
 use crate::model::problem::{Problem, Reason, Subject};
 use crate::model::text::one_line;
 use crate::observe::Store;
@@ -33,13 +33,13 @@ impl ServerWarnings {
         }
     }
 
-    pub(super) fn record(&mut self, Step { placed, live, .. }: &Step, warnings: &[String]) {
+    pub(super) fn record(&mut self, step @ Step { placed, .. }: &Step, warnings: &[String]) {
         if warnings.is_empty() {
             self.messages.remove(&placed.key);
             return;
         }
         // A policy sees the old object too.
-        let was_secret = live.iter().flat_map(|live| &live.facts.managers).any(|entry| entry.mentions(SENSITIVE));
+        let was_secret = step.was_secret();
         let message = |text: &String| {
             let text = if placed.is_secret() || was_secret { without_values(text) } else { text };
             format!("the API server warns: {}", one_line(text, MOST_CHARS))

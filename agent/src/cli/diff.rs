@@ -21,7 +21,6 @@ use crate::cli::text::progress::fetch_progress;
 use crate::cli::text::style::{counted, harmless, harmless_lines};
 use crate::model::change::Action;
 use crate::model::fields::SecretFields;
-use crate::model::key::Key;
 use crate::model::marks;
 use crate::model::problem::{Problem, Reason};
 use crate::model::setup::Setup;
@@ -159,8 +158,7 @@ pub async fn execute(common: &Common, args: &Args) -> Result<ExitCode, Failure> 
 
 fn preview(report: Report, snapshot: &Snapshot, deployed: &AppLedger, setup: &Setup) -> Preview {
     let namespace = setup.scope.default_namespace();
-    let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
-    let manifests: HashMap<_, _> = snapshot.objects.iter().flat_map(keyed).collect();
+    let manifests = snapshot.by_key(namespace, |_| true);
     let difference = |written: Written| {
         let manifest = manifests.get(&written.change.object);
         Difference {

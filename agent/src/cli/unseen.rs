@@ -1,21 +1,17 @@
 //! What a preview can say with no age key, or with an account that may only read.
 
-use std::collections::HashMap;
-
 use croft_manifests::Object;
 
 use crate::apply::Written;
 use crate::model::fields::may_come_of_a_stand_in;
-use crate::model::key::{Key, SECRET};
+use crate::model::key::SECRET;
 use crate::model::problem::{Problem, Reason, Subject};
 use crate::report::Report;
 
 /// A stand-in differs from every live value, and the server may refuse it where it would take the real one.
 pub(super) fn allow_for_stand_ins(report: &mut Report, namespace: &str) {
     let Some(snapshot) = report.snapshot.clone().filter(|snapshot| snapshot.has_stand_ins) else { return };
-    let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
-    let sealed: HashMap<_, &Object> =
-        snapshot.objects.iter().filter(|object| object.sensitive()).flat_map(keyed).collect();
+    let sealed = snapshot.by_key(namespace, Object::sensitive);
     for written in &mut report.written {
         sealed.get(&written.change.object).into_iter().for_each(|object| take_live_values(written, object));
     }

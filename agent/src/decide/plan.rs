@@ -10,7 +10,7 @@ use crate::desired::{Placed, Wave};
 use crate::model::change::Drift;
 use crate::model::key::{Collection, Key};
 use crate::model::live::{Deployer, Live};
-use crate::model::marks::{IDENTITY, PART_OF, RESTART_MARK};
+use crate::model::marks::{IDENTITY, PART_OF, RESTART_MARK, SENSITIVE};
 use crate::model::problem::{Problem, Reason};
 use crate::model::state::State;
 use crate::model::state::limits::Room;
@@ -86,6 +86,11 @@ impl Step {
     pub fn wave(&self) -> Wave {
         let own = self.awaited().filter(|config| config.object.app() == self.placed.object.app());
         own.map(|config| config.options.wave).fold(self.placed.options.wave, Wave::max)
+    }
+
+    /// Whether the live object has values that no output may show, whatever its new manifest has.
+    pub fn was_secret(&self) -> bool {
+        self.live.iter().flat_map(|live| &live.facts.managers).any(|manager| manager.mentions(SENSITIVE))
     }
 
     /// Whether the mark of an earlier restart must be sent again. To drop it would replace the pods.

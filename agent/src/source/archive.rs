@@ -114,8 +114,7 @@ impl Archive {
         let load = || async move { shared(source.load(&setup, commit).await) };
         let rendered = self.rerender.ask(question, self.patience, load).await.known().cloned();
         if rendered.as_ref().is_some_and(|rendered| !self.is_current(rendered)) {
-            self.rerender.forget();
-            self.answered.notify_one();
+            self.rerender.outdate();
             return None;
         }
         rendered
@@ -190,8 +189,7 @@ impl Archive {
         };
         let answer = self.approved.ask(question, self.patience, find).await;
         if matches!(&answer, Evidence::Known(Some(snapshot)) if !self.is_current(snapshot)) {
-            self.approved.forget();
-            self.answered.notify_one();
+            self.approved.outdate();
             return Evidence::PENDING;
         }
         answer
@@ -207,8 +205,7 @@ impl Archive {
         let load = || async move { shared(source.load(&setup, source.commit(&setup, &id).await?).await) };
         let answer = self.qualified.ask(question, self.patience, load).await;
         if answer.known().is_some_and(|snapshot| !self.is_current(snapshot)) {
-            self.qualified.forget();
-            self.answered.notify_one();
+            self.qualified.outdate();
             return Evidence::PENDING;
         }
         answer

@@ -69,6 +69,12 @@ impl<Q: PartialEq, A: Clone + Send + 'static> Lookup<Q, A> {
         *self = Self::new(&self.answered);
     }
 
+    /// Forgets an answer that no longer holds, and calls for the pass that asks again.
+    pub fn outdate(&mut self) {
+        self.forget();
+        self.answered.notify_one();
+    }
+
     /// When a question that failed may be asked again.
     pub fn retry_at(&self) -> Option<Instant> {
         (self.running.is_none() && self.answer.failure().is_some()).then_some(self.retry.due)

@@ -1,6 +1,6 @@
 //! A commit that loaded.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use croft_config::Adoption;
 use croft_git::Commit;
@@ -105,6 +105,12 @@ impl Snapshot {
     /// Each object under both of the keys that it may have, as only the cluster knows which kinds are namespaced.
     pub(super) fn keys(&self, default_namespace: &str) -> HashSet<Key> {
         self.objects.iter().flat_map(|object| Key::either(object, default_namespace)).collect()
+    }
+
+    /// The objects that are `wanted`, each under both of its [`keys`](Self::keys).
+    pub fn by_key(&self, default_namespace: &str, wanted: impl Fn(&Object) -> bool) -> HashMap<Key, &Object> {
+        let keyed = |object| Key::either(object, default_namespace).map(|key| (key, object));
+        self.objects.iter().filter(|object| wanted(object)).flat_map(keyed).collect()
     }
 
     /// Whether `setup` would render the commit in the same way.

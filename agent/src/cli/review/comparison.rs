@@ -38,9 +38,7 @@ impl Placement<'_> {
     /// All that would be applied, or refused.
     fn objects(&self, namespace: &str) -> HashMap<&Key, (Digest, &Object)> {
         let Desired { objects, on_failure, refused, .. } = self.desired;
-        let keyed = |object| Key::either(object, namespace).map(|key| (key, object));
-        let by_key: HashMap<_, _> =
-            self.snapshot.objects.iter().filter(|_| !refused.is_empty()).flat_map(keyed).collect();
+        let by_key = self.snapshot.by_key(namespace, |_| !refused.is_empty());
         let refused = refused.iter().filter_map(|it| Some((&it.key, (it.digest, *by_key.get(&it.key)?))));
         objects.iter().chain(on_failure).map(|it| (&it.key, (it.digest, &it.object))).chain(refused).collect()
     }
